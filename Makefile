@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+C_FILES = $(shell find src tests bench -name '*.[ch]')
+
+.PHONY: demo test install lint format test-c test-python clean
+
+test: lint test-c test-python
+
+.venv/ready: apt-packages.txt requirements-dev.txt
+	.ci/apt-install $$(cat apt-packages.txt)
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	pip install --quiet -r requirements-dev.txt
+	touch $@
+
+install: .venv/ready
+	pip install --quiet --no-build-isolation --no-deps --config-settings=build-dir=build/release .
+
+build/sanitized/build.ninja: | .venv/ready
+	meson setup build/sanitized -Dtests=true -Dwerror=true -Dbuildtype=debug -Db_sanitize=address,undefined
+
+test-c: build/sanitized/build.ninja
+	meson test -C build/sanitized --print-errorlogs
+
+test-python: install
+	pytest -q
+
+lint: build/sanitized/build.ninja
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -n 8 clang-tidy --quiet -p build/sanitized
+	ruff check
+	ruff format --check
+	mypy
+
+format: .venv/ready
+	clang-format -i $(C_FILES)
+	ruff format
+	ruff check --fix
+
+clean:
+	rm -rf build

@@ -1,0 +1,37 @@
+project(
+  'gnaw',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.1',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=release'],
+)
+
+add_project_arguments('-D_GNU_SOURCE', '-DGNAW_VERSION="@0@"'.format(meson.project_version()), language: 'c')
+
+cc = meson.get_compiler('c')
+libraries = [cc.find_library('m')]
+foreach name, package : {
+  'glib-2.0': 'libglib2.0-dev',
+  'jansson': 'libjansson-dev',
+  'libzip': 'libzip-dev',
+  'libxxhash': 'libxxhash-dev',
+  'sqlite3': 'libsqlite3-dev',
+}
+  found = dependency(name, required: false, method: 'pkg-config', include_type: 'system')
+  if not found.found()
+    error('gnaw needs @0@. On Debian: apt-get install pkg-config @1@'.format(name, package))
+  endif
+  libraries += found
+endforeach
+
+python = import('python').find_installation(pure: false)
+
+subdir('src')
+
+install_subdir('python/gnaw', install_dir: python.get_install_dir(), exclude_directories: ['__pycache__'],
+  install_tag: 'python-runtime')
+
+if get_option('tests')
+  subdir('tests/c')
+endif

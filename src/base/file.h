@@ -1,0 +1,17 @@
+/* Files that are whole or absent, never half written. */
+#pragma once
+
+#include "base/error.h"
+
+/* Maps a regular file read-only. Failing is GNAW_ERROR_INPUT, as is a file of more than `limit` bytes. */
+GBytes *gnaw_file_map(const char *path, uint64_t limit, GError **error);
+
+/* Writes beside `path`, then renames. With `durable`, the bytes survive a power cut once this returns. */
+bool gnaw_file_write(const char *path, const void *data, size_t size, bool durable, GError **error);
+bool gnaw_file_write_text(const char *path, const char *text, GError **error);
+
+/* Makes the folder and its parents. */
+bool gnaw_file_make_folder(const char *path, GError **error);
+
+/* Removes a file or a whole folder as far as it can, without following links. */
+void gnaw_file_remove_tree(const char *path);

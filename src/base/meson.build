@@ -1,0 +1,1 @@
+sources += files('error.c', 'file.c', 'json.c', 'process.c', 'python.c')

@@ -1,0 +1,204 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct GnawProcess {
+    GPid keeper;
+    bool ended;
+    int status;
+};
+
+static volatile sig_atomic_t interrupted;
+
+/* The keeper lives between fork and an exec that never comes, so down to become_keeper nothing may allocate.
+ */
+
+static void kill_children(void) {
+    char list[4096];
+    int fd = open("/proc/thread-self/children", O_RDONLY);
+    ssize_t size = read(fd, list, sizeof list);
+    close(fd);
+    pid_t pid = 0;
+    for (ssize_t i = 0; i < size; i++) {
+        if (list[i] != ' ') {
+            pid = pid * 10 + (list[i] - '0');
+        } else if (pid > 0) {
+            kill(pid, SIGKILL);
+            pid = 0;
+        }
+    }
+}
+
+G_GNUC_NORETURN static void end_as(int status) {
+    if (WIFSIGNALED(status)) {
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, WTERMSIG(status));
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        signal(WTERMSIG(status), SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &only, NULL);
+        raise(WTERMSIG(status));
+    }
+    _exit(WEXITSTATUS(status));
+}
+
+G_GNUC_NORETURN static void keep(pid_t command, pid_t owner) {
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGCHLD);
+    sigaddset(&awaited, SIGTERM);
+    int status = SIGKILL;
+    bool running = true;
+    while (running && getppid() == owner && sigwaitinfo(&awaited, NULL) != SIGTERM) {
+        int reaped;
+        for (pid_t pid; (pid = waitpid(-1, &reaped, WNOHANG)) > 0;)
+            if (pid == command) {
+                status = reaped;
+                running = false;
+            }
+    }
+    if (running)
+        kill(command, SIGKILL);
+    /* The orphans of each child that dies become the keeper's own. */
+    do
+        kill_children();
+    while (wait(NULL) > 0);
+    end_as(status);
+}
+
+/* Returns only in the process that goes on to exec the command. */
+static void become_keeper(gpointer owner) {
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    pid_t command = fork();
+    if (command < 0)
+        _exit(127);
+    if (command == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        signal(SIGPIPE, SIG_DFL);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        return;
+    }
+    /* A signal to gnaw's whole process group must not take the keeper along. */
+    setpgid(0, 0);
+    closefrom(0);
+    keep(command, GPOINTER_TO_INT(owner));
+}
+
+GnawProcess *gnaw_process_start(const GnawSpawn *spawn, GError **error) {
+    int log = -1;
+    if (spawn->log && (log = open(spawn->log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0) {
+        (void)gnaw_cannot_do(error, "write", spawn->log);
+        return NULL;
+    }
+    g_autofree int *targets = g_new(int, spawn->n_fds + 1);
+    for (guint i = 0; i < spawn->n_fds; i++)
+        targets[i] = 3 + (int)i;
+    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH;
+    GPid keeper;
+    bool started = g_spawn_async_with_pipes_and_fds(
+        NULL, spawn->argv, (const char *const *)spawn->environment,
+        spawn->log ? flags : flags | G_SPAWN_CHILD_INHERITS_STDIN, become_keeper, GINT_TO_POINTER(getpid()),
+        -1, log, log, spawn->fds, targets, spawn->n_fds, &keeper, NULL, NULL, NULL, error);
+    if (log >= 0)
+        close(log);
+    if (!started)
+        return NULL;
+    GnawProcess *process = g_new0(GnawProcess, 1);
+    process->keeper = keeper;
+    return process;
+}
+
+bool gnaw_process_ended(GnawProcess *process, int *status) {
+    if (!process->ended)
+        process->ended = waitpid(process->keeper, &process->status, WNOHANG) > 0;
+    if (status)
+        *status = process->status;
+    return process->ended;
+}
+
+bool gnaw_process_wait(GnawProcess *process, int *status, GError **error) {
+    while (!gnaw_process_ended(process, status)) {
+        if (!gnaw_process_go_on(error))
+            return false;
+        g_usleep(5000);
+    }
+    return gnaw_process_go_on(error);
+}
+
+GPid gnaw_process_pid(const GnawProcess *process) {
+    return process->keeper;
+}
+
+void gnaw_process_free(GnawProcess *process) {
+    if (!process->ended) {
+        kill(process->keeper, SIGTERM);
+        while (waitpid(process->keeper, NULL, 0) < 0 && errno == EINTR)
+            ;
+    }
+    g_free(process);
+}
+
+uint64_t gnaw_process_memory(GPid root) {
+    static const char field[] = "Pss_Anon:";
+    g_autofree char *rollup_path = g_strdup_printf("/proc/%d/smaps_rollup", root);
+    g_autofree char *rollup = NULL;
+    const char *line = g_file_get_contents(rollup_path, &rollup, NULL, NULL) ? strstr(rollup, field) : NULL;
+    uint64_t bytes = line ? g_ascii_strtoull(line + strlen(field), NULL, 10) << 10 : 0;
+
+    g_autofree char *tasks_path = g_strdup_printf("/proc/%d/task", root);
+    g_autoptr(GDir) tasks = g_dir_open(tasks_path, 0, NULL);
+    for (const char *task; tasks && (task = g_dir_read_name(tasks));) {
+        g_autofree char *path = g_build_filename(tasks_path, task, "children", NULL);
+        g_autofree char *children = NULL;
+        if (!g_file_get_contents(path, &children, NULL, NULL))
+            continue;
+        char *next = children;
+        for (long child; (child = strtol(next, &next, 10)) > 0;)
+            bytes += gnaw_process_memory((GPid)child);
+    }
+    return bytes;
+}
+
+char *gnaw_process_describe(int status) {
+    if (!WIFSIGNALED(status))
+        return g_strdup_printf("exit status %d", WEXITSTATUS(status));
+    const char *name = sigabbrev_np(WTERMSIG(status));
+    return name ? g_strconcat("SIG", name, NULL) : g_strdup_printf("signal %d", WTERMSIG(status));
+}
+
+static void note_interrupt(G_GNUC_UNUSED int number) {
+    interrupted = 1;
+}
+
+void gnaw_process_catch_interrupts(void) {
+    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART};
+    struct sigaction hangup;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    /* Under nohup it stays ignored. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+bool gnaw_process_go_on(GError **error) {
+    if (interrupted)
+        g_set_error_literal(error, GNAW_ERROR, GNAW_ERROR_INTERRUPTED, "interrupted");
+    return !interrupted;
+}
+
+double gnaw_now(void) {
+    return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
+}

@@ -1,0 +1,44 @@
+/* Child processes that cannot outlive gnaw, and the wish to stop. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct GnawProcess GnawProcess;
+
+typedef struct {
+    const char *const *argv; /* argv[0] is looked up in PATH */
+    char **environment;      /* NULL for gnaw's own */
+    const char *log;         /* a file that takes stdout and stderr; NULL to share gnaw's terminal */
+    const int *fds;          /* descriptors that the child gets as 3, 4, ... */
+    guint n_fds;
+} GnawSpawn;
+
+/* Starts a command under a keeper process. When the command ends, or is freed, or the calling thread dies
+ * in any way, the keeper kills all that the command left running. */
+GnawProcess *gnaw_process_start(const GnawSpawn *spawn, GError **error);
+
+/* True once the command and its descendants are gone. `status` is the command's, as waitpid gives it. */
+bool gnaw_process_ended(GnawProcess *process, int *status);
+
+/* Waits for the end; fails only with GNAW_ERROR_INTERRUPTED. */
+bool gnaw_process_wait(GnawProcess *process, int *status, GError **error);
+
+/* The keeper: the root of the process tree. */
+GPid gnaw_process_pid(const GnawProcess *process);
+
+/* Kills what still runs, and waits for it. */
+void gnaw_process_free(GnawProcess *process);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawProcess, gnaw_process_free)
+
+/* Anonymous memory of `root` and its descendants in bytes, with shared pages split among their users. */
+uint64_t gnaw_process_memory(GPid root);
+
+/* "SIGSEGV" or "exit status 3". */
+char *gnaw_process_describe(int status);
+
+/* From here on SIGINT, SIGTERM and SIGHUP make gnaw_process_go_on fail, instead of killing gnaw. */
+void gnaw_process_catch_interrupts(void);
+bool gnaw_process_go_on(GError **error);
+
+/* Seconds on a clock that never goes back. */
+double gnaw_now(void);
