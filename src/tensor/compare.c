@@ -1,0 +1,207 @@
+#include "tensor/compare.h"
+
+#include <math.h>
+
+enum {
+    LANES = 8,        /* independent sums, so that the compiler may put them in vectors */
+    EAGER_MARGIN = 8, /* times eager mode's own worst error */
+    PROBE_MARGIN = 2, /* times the furthest that a probe moved */
+};
+
+static double relative_tolerance(const GnawDtype *dtype) {
+    int size = gnaw_dtype_part(dtype)->size;
+    return dtype->epsilon * (size == 8 ? 0x1p22 : size == 4 ? 1000 : size == 2 ? 4 : 1);
+}
+
+static bool same_shape(const GnawTensor *a, const GnawTensor *b) {
+    return a->rank == b->rank && memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0;
+}
+
+static bool same_number(double a, double b) {
+    return a == b || (isnan(a) && isnan(b));
+}
+
+typedef struct {
+    double excess[LANES];  /* the largest |a - e| - t |e| */
+    double squares[LANES]; /* the sum of e * e */
+    double poison[LANES];  /* NaN once a number is not finite */
+} Survey;
+
+/* Both blocks are padded with zeros to a multiple of LANES. */
+GNAW_VECTORISED static void survey_block(Survey *restrict survey, const double *restrict actual,
+                                         const double *restrict expected, int64_t count, double t) {
+    for (int64_t i = 0; i < count; i += LANES)
+        for (int lane = 0; lane < LANES; lane++) {
+            double e = expected[i + lane], excess = fabs(actual[i + lane] - e) - t * fabs(e);
+            survey->excess[lane] = excess > survey->excess[lane] ? excess : survey->excess[lane];
+            survey->squares[lane] += e * e;
+            survey->poison[lane] += excess * 0;
+        }
+}
+
+/* The common case in one vectorised pass: all is finite, and close without any witness. */
+static bool plainly_close(const GnawTensor *actual, const GnawTensor *expected, GnawTolerance tolerance) {
+    int64_t count = gnaw_tensor_count(actual);
+    if (!gnaw_dtype_is_inexact(actual->dtype))
+        return gnaw_tensor_is_packed(actual) && gnaw_tensor_is_packed(expected) &&
+               memcmp(actual->data, expected->data, count * actual->dtype->size) == 0;
+    double t = tolerance.rtol >= 0 ? tolerance.rtol : relative_tolerance(actual->dtype);
+    double a[GNAW_BLOCK], e[GNAW_BLOCK];
+    Survey survey = {0};
+    for (int64_t start = 0; start < count; start += GNAW_BLOCK) {
+        int64_t length = MIN(GNAW_BLOCK, count - start);
+        gnaw_tensor_read(actual, start, length, a);
+        gnaw_tensor_read(expected, start, length, e);
+        for (; length % LANES; length++)
+            a[length] = e[length] = 0;
+        survey_block(&survey, a, e, length, t);
+    }
+    double excess = 0, squares = 0;
+    for (int lane = 0; lane < LANES; lane++) {
+        excess = MAX(excess, survey.excess[lane]);
+        squares += survey.squares[lane] + survey.poison[lane];
+    }
+    return isfinite(squares) && excess <= (tolerance.atol >= 0 ? tolerance.atol : t * sqrt(squares / count));
+}
+
+enum { ACTUAL, EXPECTED, REFERENCE, FIRST_PROBE, MAX_RUNS = FIRST_PROBE + GNAW_PROBES };
+
+typedef struct {
+    GnawTensor tensors[MAX_RUNS];
+    double numbers[MAX_RUNS][GNAW_BLOCK];
+    int n_runs;
+    int64_t count;
+} Runs;
+
+static int64_t read_block(Runs *runs, int64_t start) {
+    int64_t length = MIN(GNAW_BLOCK, runs->count - start);
+    for (int run = 0; run < runs->n_runs; run++)
+        gnaw_tensor_read(&runs->tensors[run], start, length, runs->numbers[run]);
+    return length;
+}
+
+/* The part of the bound that all elements share. */
+static double measure_noise(Runs *runs, double t) {
+    double noise = 0, largest = 0, squares = 0; /* squares are in units of the largest, so none overflows */
+    int64_t finite = 0;
+    for (int64_t start = 0; start < runs->count; start += GNAW_BLOCK)
+        for (int64_t i = 0, length = read_block(runs, start); i < length; i++) {
+            double reference = runs->numbers[REFERENCE][i], size = fabs(reference);
+            if (!isfinite(reference) || !isfinite(runs->numbers[EXPECTED][i]))
+                continue;
+            finite++;
+            if (size > largest) {
+                squares *= (largest / size) * (largest / size);
+                largest = size;
+            }
+            squares += size > 0 ? (size / largest) * (size / largest) : 0;
+            noise = MAX(noise, EAGER_MARGIN * fabs(runs->numbers[EXPECTED][i] - reference));
+            for (int run = FIRST_PROBE; run < runs->n_runs; run++)
+                if (isfinite(runs->numbers[run][i]))
+                    noise = MAX(noise, PROBE_MARGIN * fabs(runs->numbers[run][i] - reference));
+        }
+    return noise + (finite ? t * largest * sqrt(squares / (double)finite) : 0);
+}
+
+/* Whether the healthy runs disagree about an element in a way that no tolerance measures. */
+static bool is_unsettled(const Runs *runs, int64_t i, bool exact) {
+    double expected = runs->numbers[EXPECTED][i];
+    for (int run = REFERENCE; run < runs->n_runs; run++) {
+        double other = runs->numbers[run][i];
+        if (!same_number(other, expected) && (exact || !isfinite(other) || !isfinite(expected)))
+            return true;
+    }
+    return false;
+}
+
+/* How far past its bound an element is; above 0 it is wrong. */
+static double excess_of(const Runs *runs, int64_t start, int64_t i, GnawTolerance bound) {
+    const GnawTensor *tensor = &runs->tensors[ACTUAL];
+    double actual = runs->numbers[ACTUAL][i], expected = runs->numbers[EXPECTED][i];
+    bool exact = !gnaw_dtype_is_inexact(tensor->dtype);
+    if (same_number(actual, expected)) {
+        /* Doubles cannot tell large integers apart. */
+        bool rounded = exact && fabs(actual) >= 0x1p53 && bound.rtol == 0 && bound.atol == 0;
+        return rounded &&
+               memcmp(gnaw_tensor_at(tensor, start + i), gnaw_tensor_at(&runs->tensors[EXPECTED], start + i),
+                      tensor->dtype->size) != 0;
+    }
+    if (is_unsettled(runs, i, exact))
+        return 0;
+    if (!isfinite(actual) || !isfinite(expected))
+        return INFINITY;
+    double reference = runs->numbers[REFERENCE][i];
+    return MIN(fabs(actual - reference) - bound.rtol * fabs(reference),
+               fabs(actual - expected) - bound.rtol * fabs(expected)) -
+           bound.atol;
+}
+
+GnawDifference gnaw_tensor_compare(const GnawTensor *actual, const GnawTensor *expected,
+                                   const GnawTensor *witnesses, int n_witnesses, GnawTolerance tolerance) {
+    if (actual->dtype != expected->dtype)
+        return (GnawDifference){.outcome = GNAW_OTHER_DTYPE, .final = true};
+    if (!same_shape(actual, expected))
+        return (GnawDifference){.outcome = GNAW_OTHER_SHAPE, .final = true};
+    bool given = tolerance.rtol >= 0 || tolerance.atol >= 0;
+    if (given)
+        tolerance = (GnawTolerance){MAX(tolerance.rtol, 0), MAX(tolerance.atol, 0)};
+    GnawTensor real_actual = gnaw_tensor_as_real(actual), real_expected = gnaw_tensor_as_real(expected);
+    if (gnaw_tensor_count(actual) == 0 || plainly_close(&real_actual, &real_expected, tolerance))
+        return (GnawDifference){.outcome = GNAW_SAME};
+
+    g_autofree Runs *runs = g_new(Runs, 1);
+    runs->count = gnaw_tensor_count(&real_actual);
+    runs->tensors[ACTUAL] = real_actual;
+    runs->tensors[EXPECTED] = runs->tensors[REFERENCE] = real_expected;
+    runs->n_runs = REFERENCE;
+    for (int i = 0; !given && i < n_witnesses && runs->n_runs < MAX_RUNS; i++) {
+        GnawTensor witness = gnaw_tensor_as_real(&witnesses[i]);
+        if (same_shape(&witness, &real_expected))
+            runs->tensors[runs->n_runs++] = witness;
+    }
+    runs->n_runs = MAX(runs->n_runs, FIRST_PROBE);
+    if (!given) {
+        double t = relative_tolerance(actual->dtype);
+        tolerance = (GnawTolerance){t, gnaw_dtype_is_inexact(actual->dtype) ? measure_noise(runs, t) : 0};
+    }
+
+    GnawDifference difference = {.allowed = tolerance, .final = given || n_witnesses > GNAW_PROBES};
+    double worst = 0;
+    for (int64_t start = 0; start < runs->count; start += GNAW_BLOCK)
+        for (int64_t i = 0, length = read_block(runs, start); i < length; i++) {
+            double excess = excess_of(runs, start, i, tolerance);
+            difference.wrong += excess > 0;
+            if (excess > worst) {
+                worst = excess;
+                difference.worst = (start + i) / (actual->dtype->kind == GNAW_DTYPE_COMPLEX ? 2 : 1);
+                difference.actual = runs->numbers[ACTUAL][i];
+                difference.expected = runs->numbers[EXPECTED][i];
+            }
+        }
+    difference.outcome = difference.wrong ? GNAW_OTHER_VALUES : GNAW_SAME;
+    return difference;
+}
+
+void gnaw_tensor_nudge(double *numbers, int64_t count, const GnawDtype *rounded_to, int probe) {
+    /* Wide types are summed in their own precision, and so gather more than one rounding. */
+    double step = rounded_to->epsilon * (gnaw_dtype_part(rounded_to)->size >= 4 ? 8 : 1);
+    /* A float64 result counts as exact if it needs no more digits than a float32 has. */
+    uint64_t spare_bits = (uint64_t)(MAX(rounded_to->epsilon, 0x1p-23) * 0x1p52) - 1;
+    double above = 0, below = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (fabs(numbers[i]) < INFINITY) {
+            above += MAX(numbers[i], 0);
+            below -= MIN(numbers[i], 0);
+        }
+    /* Where signs are mixed, a small number is what is left of larger ones, and has their error. */
+    double cancelled = count ? MIN(above, below) / (double)count : 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, &numbers[i], sizeof bits);
+        if (!(bits & spare_bits) || !isfinite(numbers[i]))
+            continue;
+        /* Probes come in opposite pairs, so one of two crosses any threshold that is near. */
+        bool up = (((bits >> 8) * UINT64_C(0x9e3779b97f4a7c15)) >> (63 - probe / 2) ^ (uint64_t)probe) & 1;
+        numbers[i] += (up ? step : -step) * MAX(fabs(numbers[i]), cancelled);
+    }
+}

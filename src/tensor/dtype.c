@@ -1,0 +1,102 @@
+#include "tensor/dtype.h"
+
+#include <math.h>
+
+static inline float from_bits(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline float from_half(uint16_t bits) {
+    uint32_t magnitude = (uint32_t)(bits & 0x7fff) << 13;
+    float value =
+        (bits & 0x7c00) == 0x7c00 ? from_bits(magnitude | 0x7f800000) : from_bits(magnitude) * 0x1p112F;
+    return bits & 0x8000 ? -value : value;
+}
+
+static double from_float8(uint8_t bits, int mantissa_bits, int bias) {
+    int exponent = (bits & 0x7f) >> mantissa_bits;
+    int mantissa = (bits & ((1 << mantissa_bits) - 1)) | (exponent ? 1 << mantissa_bits : 0);
+    double value = ldexp(mantissa, MAX(exponent, 1) - bias - mantissa_bits);
+    return bits & 0x80 ? -value : value;
+}
+
+/* Files put tensors at any address, so elements are fetched with memcpy. */
+#define READER(name, type, convert)                                                                          \
+    GNAW_VECTORISED static void name(const void *from, int64_t stride, int64_t count, double *restrict to) { \
+        type x;                                                                                              \
+        if (stride == 1) {                                                                                   \
+            for (int64_t i = 0; i < count; i++) {                                                            \
+                memcpy(&x, (const char *)from + i * (int64_t)sizeof x, sizeof x);                            \
+                to[i] = (double)(convert);                                                                   \
+            }                                                                                                \
+            return;                                                                                          \
+        }                                                                                                    \
+        for (int64_t i = 0; i < count; i++) {                                                                \
+            memcpy(&x, (const char *)from + i * stride * (int64_t)sizeof x, sizeof x);                       \
+            to[i] = (double)(convert);                                                                       \
+        }                                                                                                    \
+    }
+
+READER(read_bool, uint8_t, x != 0)
+READER(read_int8, int8_t, x)
+READER(read_int16, int16_t, x)
+READER(read_int32, int32_t, x)
+READER(read_int64, int64_t, x)
+READER(read_uint8, uint8_t, x)
+READER(read_uint16, uint16_t, x)
+READER(read_uint32, uint32_t, x)
+READER(read_uint64, uint64_t, x)
+READER(read_float16, uint16_t, from_half(x))
+READER(read_bfloat16, uint16_t, from_bits((uint32_t)x << 16))
+READER(read_float32, float, x)
+READER(read_float64, double, x)
+READER(read_e4m3fn, uint8_t, (x & 0x7f) == 0x7f ? NAN : from_float8(x, 3, 7))
+READER(read_e4m3fnuz, uint8_t, x == 0x80 ? NAN : from_float8(x, 3, 8))
+READER(read_e5m2, uint8_t, from_half((uint16_t)(x << 8)))
+READER(read_e5m2fnuz, uint8_t, x == 0x80 ? NAN : from_float8(x, 2, 16))
+READER(read_e8m0fnu, uint8_t, x == 0xff ? NAN : ldexp(1, x - 127))
+
+static const GnawDtype dtypes[] = {
+    {"float32", GNAW_DTYPE_FLOAT, 4, 0x1p-23, read_float32},
+    {"float64", GNAW_DTYPE_FLOAT, 8, 0x1p-52, read_float64},
+    {"float16", GNAW_DTYPE_FLOAT, 2, 0x1p-10, read_float16},
+    {"bfloat16", GNAW_DTYPE_FLOAT, 2, 0x1p-7, read_bfloat16},
+    {"bool", GNAW_DTYPE_BOOL, 1, 0, read_bool},
+    {"int64", GNAW_DTYPE_SIGNED, 8, 0, read_int64},
+    {"int32", GNAW_DTYPE_SIGNED, 4, 0, read_int32},
+    {"int16", GNAW_DTYPE_SIGNED, 2, 0, read_int16},
+    {"int8", GNAW_DTYPE_SIGNED, 1, 0, read_int8},
+    {"uint8", GNAW_DTYPE_UNSIGNED, 1, 0, read_uint8},
+    {"uint16", GNAW_DTYPE_UNSIGNED, 2, 0, read_uint16},
+    {"uint32", GNAW_DTYPE_UNSIGNED, 4, 0, read_uint32},
+    {"uint64", GNAW_DTYPE_UNSIGNED, 8, 0, read_uint64},
+    {"complex32", GNAW_DTYPE_COMPLEX, 4, 0x1p-10, read_float16},
+    {"complex64", GNAW_DTYPE_COMPLEX, 8, 0x1p-23, read_float32},
+    {"complex128", GNAW_DTYPE_COMPLEX, 16, 0x1p-52, read_float64},
+    {"float8_e4m3fn", GNAW_DTYPE_FLOAT, 1, 0x1p-3, read_e4m3fn},
+    {"float8_e4m3fnuz", GNAW_DTYPE_FLOAT, 1, 0x1p-3, read_e4m3fnuz},
+    {"float8_e5m2", GNAW_DTYPE_FLOAT, 1, 0x1p-2, read_e5m2},
+    {"float8_e5m2fnuz", GNAW_DTYPE_FLOAT, 1, 0x1p-2, read_e5m2fnuz},
+    {"float8_e8m0fnu", GNAW_DTYPE_FLOAT, 1, 1, read_e8m0fnu},
+    {"float4_e2m1fn_x2", GNAW_DTYPE_UNSIGNED, 1, 0, read_uint8},
+    {"bits8", GNAW_DTYPE_UNSIGNED, 1, 0, read_uint8},
+    {"bits16", GNAW_DTYPE_UNSIGNED, 2, 0, read_uint16},
+};
+
+const GnawDtype *gnaw_dtype_find(const char *name) {
+    for (size_t i = 0; name && i < G_N_ELEMENTS(dtypes); i++)
+        if (g_str_equal(dtypes[i].name, name))
+            return &dtypes[i];
+    return NULL;
+}
+
+const GnawDtype *gnaw_dtype_part(const GnawDtype *dtype) {
+    const GnawDtype *part = dtypes;
+    if (dtype->kind != GNAW_DTYPE_COMPLEX)
+        return dtype;
+    while (part->read != dtype->read)
+        part++;
+    return part;
+}

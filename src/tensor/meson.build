@@ -1,0 +1,1 @@
+sources += files('compare.c', 'dtype.c', 'store.c', 'tensor.c')

@@ -1,0 +1,28 @@
+/* The store: a folder of raw tensor storages, each named by the hash of its bytes. Any number of processes
+ * may add to one store at once. A store is passed as its folder's path. */
+#pragma once
+
+#include "base/error.h"
+
+enum { GNAW_HASH_SIZE = 33 }; /* 32 hex digits of XXH3-128, and a NUL */
+
+void gnaw_store_hash(const void *data, size_t size, char hash[GNAW_HASH_SIZE]);
+bool gnaw_store_is_hash(const char *text);
+
+/* Writes the bytes unless they are there already. The folder must exist. */
+bool gnaw_store_put(const char *store, const void *data, size_t size, char hash[GNAW_HASH_SIZE],
+                    GError **error);
+
+/* Maps a storage. One that is missing or does not match its name is GNAW_ERROR_INPUT. */
+GBytes *gnaw_store_map(const char *store, const char *hash, GError **error);
+
+bool gnaw_store_has(const char *store, const char *hash);
+
+/* Gives `to` a storage of `from`: a hard link, or a copy across file systems. With `durable` it is synced. */
+bool gnaw_store_share(const char *from, const char *to, const char *hash, bool durable, GError **error);
+
+/* Removes every file whose name is not in the set `keep`. */
+void gnaw_store_prune(const char *store, GHashTable *keep);
+
+/* The bytes that the store takes. */
+uint64_t gnaw_store_size(const char *store);

@@ -1,0 +1,20 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+GNAW = Path(sys.executable).parent / "gnaw"
+
+
+@pytest.fixture
+def gnaw(tmp_path):
+    """Runs the installed command in the test's own folder, and checks its exit status."""
+
+    def run(*words, status=0, **options):
+        command = [GNAW, *map(str, words)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900, **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run
