@@ -1,0 +1,19 @@
+"""gnaw reduces a program that breaks under an ML compiler to a few ops on tiny tensors.
+
+Importing gnaw does not import torch: each public name loads its module when it is first used.
+"""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "GnawError": "gnaw.errors",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gnaw' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

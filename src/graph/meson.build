@@ -1,0 +1,1 @@
+sources += files('case.c', 'folder.c', 'graph.c', 'settings.c', 'value.c')

@@ -1,0 +1,92 @@
+#include "graph/settings.h"
+
+static bool is_flag(const json_t *json) {
+    return json_is_boolean(json);
+}
+
+static bool is_text(const json_t *json) {
+    return json_is_string(json);
+}
+
+static bool is_count(const json_t *json) {
+    return json_integer_value(json) > 0 && json_integer_value(json) <= 65536;
+}
+
+static bool is_dtype(const json_t *json) {
+    return gnaw_dtype_find(json_string_value(json));
+}
+
+static bool is_module(const json_t *json) {
+    return gnaw_is_dotted_name(json_string_value(json));
+}
+
+static bool is_argument(const json_t *arg, G_GNUC_UNUSED void *data) {
+    return gnaw_arg_verify(arg, NULL) && !gnaw_arg_node(arg) && !json_object_get(arg, "graph");
+}
+
+static bool is_constant(const json_t *json) {
+    return gnaw_arg_walk(json, is_argument, NULL);
+}
+
+static bool is_backend(const json_t *json) {
+    if (!json_is_string(json))
+        return false;
+    g_auto(GStrv) parts = g_strsplit(json_string_value(json), ":", 2);
+    return parts[0] && (!parts[1] || (gnaw_is_dotted_name(parts[0]) && gnaw_is_dotted_name(parts[1])));
+}
+
+typedef struct {
+    const char *key;
+    enum { ONE, LIST, MAP } holder; /* the keys of a map are dotted names */
+    bool (*is_sound)(const json_t *json);
+} Setting;
+
+static const Setting known[] = {
+    {"backend", ONE, is_backend},     {"mode", ONE, is_text},
+    {"options", MAP, is_constant},    {"grad", ONE, is_flag},
+    {"backward", ONE, is_flag},       {"inference", ONE, is_flag},
+    {"autocast", MAP, is_dtype},      {"threads", ONE, is_count},
+    {"default_dtype", ONE, is_dtype}, {"matmul_precision", ONE, is_text},
+    {"deterministic", ONE, is_flag},  {"config", MAP, is_constant},
+    {"imports", LIST, is_module},     {"path", LIST, is_text},
+    {"torch", ONE, is_text},
+};
+
+static bool is_sound(const Setting *setting, json_t *json) {
+    const char *key;
+    size_t index;
+    json_t *item;
+    if (setting->holder == ONE)
+        return setting->is_sound(json);
+    json_array_foreach (json, index, item)
+        if (!setting->is_sound(item))
+            return false;
+    json_object_foreach (json, key, item)
+        if (!gnaw_is_dotted_name(key) || !setting->is_sound(item))
+            return false;
+    return setting->holder == LIST ? json_is_array(json) : json_is_object(json);
+}
+
+bool gnaw_settings_verify(const json_t *settings, GError **error) {
+    const char *key;
+    json_t *json;
+    if (!json_is_object(settings))
+        return gnaw_bad_input(error, "a case needs the object \"settings\"");
+    json_object_foreach ((json_t *)settings, key, json) {
+        size_t i = 0;
+        while (i < G_N_ELEMENTS(known) && !g_str_equal(known[i].key, key))
+            i++;
+        if (i == G_N_ELEMENTS(known))
+            return gnaw_bad_input(error, "unknown setting \"%.40s\"", key);
+        if (!is_sound(&known[i], json)) {
+            g_autofree char *text = gnaw_json_text(json);
+            return gnaw_bad_input(error, "the setting \"%s\" cannot be %.80s", key, text);
+        }
+    }
+    return true;
+}
+
+const char *gnaw_settings_backend(const json_t *settings) {
+    const char *backend = gnaw_json_get_string(settings, "backend");
+    return backend ? backend : "inductor";
+}
