@@ -44,11 +44,19 @@ static bool write_all(int fd, const char *data, size_t size) {
 }
 
 bool gnaw_file_write(const char *path, const void *data, size_t size, bool durable, GError **error) {
+    return gnaw_file_write_parts(path, &(GnawFilePart){data, size}, 1, durable, error);
+}
+
+bool gnaw_file_write_parts(const char *path, const GnawFilePart *parts, size_t n_parts, bool durable,
+                           GError **error) {
     g_autofree char *partial = g_strconcat(path, ".partial-XXXXXX", NULL);
     int fd = g_mkstemp_full(partial, O_WRONLY | O_CLOEXEC, 0666);
     if (fd < 0)
         return gnaw_cannot_do(error, "write", path);
-    bool whole = write_all(fd, data, size) && (!durable || fsync(fd) == 0);
+    bool whole = true;
+    for (size_t i = 0; whole && i < n_parts; i++)
+        whole = write_all(fd, parts[i].data, parts[i].size);
+    whole = whole && (!durable || fsync(fd) == 0);
     whole = close(fd) == 0 && whole && rename(partial, path) == 0;
     if (!whole) {
         (void)gnaw_cannot_do(error, "write", path);

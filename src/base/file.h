@@ -10,6 +10,15 @@ GBytes *gnaw_file_map(const char *path, uint64_t limit, GError **error);
 bool gnaw_file_write(const char *path, const void *data, size_t size, bool durable, GError **error);
 bool gnaw_file_write_text(const char *path, const char *text, GError **error);
 
+typedef struct {
+    const void *data;
+    size_t size;
+} GnawFilePart;
+
+/* Likewise, for bytes that do not lie together. */
+bool gnaw_file_write_parts(const char *path, const GnawFilePart *parts, size_t n_parts, bool durable,
+                           GError **error);
+
 /* Makes the folder and its parents. */
 bool gnaw_file_make_folder(const char *path, GError **error);
 

@@ -96,7 +96,8 @@ const GnawDtype *gnaw_dtype_part(const GnawDtype *dtype) {
     const GnawDtype *part = dtypes;
     if (dtype->kind != GNAW_DTYPE_COMPLEX)
         return dtype;
-    while (part->read != dtype->read)
+    /* Readers cannot be compared: one that is picked at load time has two addresses. */
+    while (part->epsilon != dtype->epsilon)
         part++;
     return part;
 }

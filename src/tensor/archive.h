@@ -1,0 +1,24 @@
+/* Reading the zips that PyTorch writes, in which all entries lie in one folder of any name. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct GnawArchive GnawArchive;
+
+/* Compressed entries may inflate to this many times the file's size, all together. */
+enum { GNAW_ARCHIVE_MAX_INFLATION = 1024 };
+
+/* Whether the bytes start as a zip does. */
+bool gnaw_archive_is_zip(GBytes *bytes);
+
+/* All errors are GNAW_ERROR_INPUT. */
+GnawArchive *gnaw_archive_open(GBytes *bytes, GError **error);
+void gnaw_archive_free(GnawArchive *archive);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawArchive, gnaw_archive_free)
+
+/* The entries' names below that folder, in order and ended by NULL. The archive owns them. */
+const char *const *gnaw_archive_names(const GnawArchive *archive);
+bool gnaw_archive_has(const GnawArchive *archive, const char *name);
+
+/* An entry whose checksum, if it has one, is right. One that is not compressed is not copied either. */
+GBytes *gnaw_archive_read(GnawArchive *archive, const char *name, GError **error);

@@ -1,0 +1,43 @@
+/* Reading a pickle (protocols 2 to 5) as inert data: a call in it is noted, and never made. */
+#pragma once
+
+#include "base/error.h"
+
+enum { GNAW_PICKLE_MAX_STEPS = 1 << 24 }; /* opcodes in one pickle */
+
+typedef enum {
+    GNAW_PICKLE_OTHER,      /* None, a float, bytes, a huge integer */
+    GNAW_PICKLE_INT,        /* also a bool */
+    GNAW_PICKLE_TEXT,       /* `text` */
+    GNAW_PICKLE_GLOBAL,     /* `text` is the name, and `of` the module's */
+    GNAW_PICKLE_SEQUENCE,   /* a tuple, list or set: `items` */
+    GNAW_PICKLE_DICT,       /* `pairs` */
+    GNAW_PICKLE_CALL,       /* `of` called with `args`, then given `items`, `pairs` and `state` */
+    GNAW_PICKLE_PERSISTENT, /* what the id `of` stands for */
+} GnawPickleKind;
+
+/* Values may share parts and hold cycles. What a kind does not use is 0 or NULL, as are empty arrays. */
+typedef struct GnawPickleValue {
+    GnawPickleKind kind;
+    int64_t number;
+    char *text;
+    const struct GnawPickleValue *of, *args, *state;
+    GPtrArray *items;
+    GPtrArray *pairs; /* key, value, key, ... */
+} GnawPickleValue;
+
+typedef struct {
+    const GnawPickleValue *root;
+    size_t size;       /* the bytes that it took, up to and with its STOP */
+    GPtrArray *values; /* all of them, in the order of their making */
+} GnawPickle;
+
+/* Failing is GNAW_ERROR_INPUT. The result does not point into `data`. */
+GnawPickle *gnaw_pickle_parse(const void *data, size_t size, GError **error);
+void gnaw_pickle_free(GnawPickle *pickle);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawPickle, gnaw_pickle_free)
+
+/* These accept NULL and any kind. Where there is no such part, they give a value of kind OTHER, 0 or "". */
+const GnawPickleValue *gnaw_pickle_item(const GnawPickleValue *value, guint index);
+guint gnaw_pickle_length(const GnawPickleValue *value);
+const char *gnaw_pickle_text(const GnawPickleValue *value);
