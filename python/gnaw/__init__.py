@@ -8,6 +8,7 @@ from typing import Any
 
 _HOMES = {
     "GnawError": "gnaw.errors",
+    "op_name": "gnaw.origins",
 }
 
 __all__ = sorted(_HOMES)

@@ -2,9 +2,15 @@
 
 import json
 import re
+from contextlib import AbstractContextManager
 from typing import Any
 
+import torch.fx.traceback
+
 from gnaw.lib import Json
+
+# Keys of a node's "custom" meta, which every tracer of PyTorch's hands on.
+_NAME, _ORIGIN = "gnaw.op_name ", "gnaw.origin"
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)(?:\n +(?!File ")(.*))?')
 _STEP = re.compile(r"\._(?:modules|parameters|buffers)\['(.*?)'\]|\['?(.*?)'?\]|\.(\w+)")
@@ -20,7 +26,21 @@ def _module_path(source: str) -> str:
     return ".".join(steps[1:] if steps[0] == "self" else steps)
 
 
+def op_name(name: str) -> AbstractContextManager[None]:
+    """Names the ops of a `with` block. The name ends up in their `op_name` in HLO; nested names are joined."""
+    return torch.fx.traceback.annotate({_NAME + name: name})
+
+
+def tracing_from(origin: Json) -> AbstractContextManager[None]:
+    """Ops that are traced in the block, under preserve_node_meta, get this origin."""
+    return torch.fx.traceback.annotate({_ORIGIN: origin})
+
+
 def origin_of(meta: dict[str, Any]) -> Json:
+    custom = meta.get("custom") or {}
+    if _ORIGIN in custom:
+        return custom[_ORIGIN]
+    name = "/".join(part for key, part in custom.items() if str(key).startswith(_NAME))
     stack = [
         {"file": file, "line": int(line), "function": function, "code": code.strip()}
         for file, line, function, code in _FRAME.findall(meta.get("stack_trace") or "")
@@ -32,7 +52,22 @@ def origin_of(meta: dict[str, Any]) -> Json:
         }
         for path, kind in (meta.get("nn_module_stack") or {}).values()
     ]
-    return {key: part for key, part in {"stack": stack, "modules": modules}.items() if part}
+    return {key: part for key, part in {"stack": stack, "modules": modules, "name": name}.items() if part}
+
+
+def meta_of(origin: Json) -> dict[str, Any]:
+    """The inverse of origin_of."""
+    frames = (
+        f'  File "{frame.get("file", "")}", line {frame.get("line", 0)}, in {frame.get("function", "")}\n'
+        f"    {frame.get('code', '')}\n"
+        for frame in origin.get("stack", [])
+    )
+    modules = [(module.get("path", ""), module.get("class", "")) for module in origin.get("modules", [])]
+    return {
+        "stack_trace": "".join(frames),
+        "nn_module_stack": {f"L__self__{path}": (path, kind) for path, kind in modules},
+        "custom": {_NAME + origin["name"]: origin["name"]} if "name" in origin else {},
+    }
 
 
 class Origins:
