@@ -4,6 +4,7 @@ import torch
 
 from gnaw import origins, retrace
 from gnaw.case import Case
+from gnaw.lib import Json
 
 
 def exported_program(case: Case) -> torch.export.ExportedProgram:
@@ -20,3 +21,17 @@ def exported_program(case: Case) -> torch.export.ExportedProgram:
             if origin and node.op == "call_function":
                 node.meta.update(origins.meta_of(origin))
     return program
+
+
+def _write_pt2(case: Case, path: str) -> None:
+    program = exported_program(case)
+    with retrace.refusing("save the exported program"):
+        torch.export.save(program, path)
+
+
+_WRITERS = {"pt2": _write_pt2}
+
+
+def export(request: Json) -> None:
+    """Writes the case in the folder request["case"] to request["path"], in the format request["to"]."""
+    _WRITERS[request["to"]](Case.load(request["case"]), request["path"])
