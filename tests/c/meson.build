@@ -1,6 +1,7 @@
 support = static_library('support', 'support.c', dependencies: gnaw)
 
 foreach name : [
+  'stats',
   'tensor',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', link_with: support, dependencies: gnaw),

@@ -1,0 +1,15 @@
+/* A tensor in five numbers, from one pass over its memory. */
+#pragma once
+
+#include "tensor/tensor.h"
+
+/* A complex element is two numbers. */
+typedef struct {
+    double min, max, mean; /* of the finite numbers; NaN if there are none */
+    int64_t nans, infs;
+} GnawStats;
+
+GnawStats gnaw_tensor_stats(const GnawTensor *tensor);
+
+/* Appends "min -1.5  max 2  mean 0.25", then "  nan 3" and "  inf 1" where there are any. */
+void gnaw_stats_append(GString *text, const GnawStats *stats);
