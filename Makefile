@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 
-.PHONY: demo test install lint format test-c test-python clean
+.PHONY: demo test fuzz install lint format test-c test-python clean
 
 test: lint test-c test-python
 
@@ -25,6 +25,22 @@ test-c: build/sanitized/build.ninja
 
 test-python: install
 	pytest -q
+
+FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 600
+
+build/fuzz/build.ninja: | .venv/ready
+	CC=clang meson setup build/fuzz -Dtests=true -Dfuzz=true -Dbuildtype=debugoptimized -Db_lundef=false \
+	  -Db_sanitize=address,undefined -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+
+# An input that fails is left in build/fuzz/, under its target's name.
+fuzz: install build/fuzz/build.ninja
+	meson compile -C build/fuzz $(FUZZ_TARGETS:%=fuzz_%)
+	python tests/fuzz/seeds.py build/fuzz/corpus
+	cd build/fuzz && for target in $(FUZZ_TARGETS); do \
+	  G_SLICE=always-malloc G_DEBUG=fatal-criticals tests/fuzz/fuzz_$$target corpus/$$target -verbosity=0 \
+	    -max_total_time=$(FUZZ_SECONDS) -timeout=20 -print_final_stats=1 -artifact_prefix=$$target- || exit; \
+	done
 
 lint: build/sanitized/build.ninja
 	clang-format --dry-run --Werror $(C_FILES)

@@ -34,4 +34,5 @@ install_subdir('python/gnaw', install_dir: python.get_install_dir(), exclude_dir
 
 if get_option('tests')
   subdir('tests/c')
+  subdir('tests/fuzz')
 endif

@@ -1,0 +1,38 @@
+#include "fuzz.h"
+
+#include "graph/edit.h"
+#include "graph/print.h"
+
+void fuzz_use_case(const GnawCase *kase) {
+    static const GnawPrintFlags styles[] = {GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES,
+                                            GNAW_PRINT_NAMES | GNAW_PRINT_OFFLOAD};
+    if (!kase)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(styles); i++) {
+        g_autofree char *printed = gnaw_case_print_json(kase, styles[i]);
+        g_assert_nonnull(printed);
+    }
+    char key[GNAW_HASH_SIZE];
+    gnaw_case_key(kase, key);
+    g_assert_cmpint(gnaw_case_input_bytes(kase), >=, 0);
+    g_autoptr(GnawCase) trimmed =
+        gnaw_case_with_graph(kase, gnaw_graph_drop_unused_inputs(json_incref(kase->graph->json)));
+    g_assert_cmpuint(gnaw_graph_count_ops(trimmed->graph), ==, gnaw_graph_count_ops(kase->graph));
+}
+
+void fuzz_use_tensors(const GPtrArray *tensors) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; tensors && i < tensors->len; i++) {
+        const GnawTensor *tensor = &((const GnawSavedTensor *)tensors->pdata[i])->tensor;
+        int64_t count = gnaw_tensor_count(tensor);
+        gnaw_tensor_append_type(text, tensor);
+        if (count == 0)
+            continue;
+        gnaw_tensor_append_element(text, tensor->dtype, gnaw_tensor_at(tensor, 0));
+        gnaw_tensor_append_element(text, tensor->dtype, gnaw_tensor_at(tensor, count - 1));
+    }
+}
+
+void fuzz_check_outcome(const void *result, const GError *error) {
+    g_assert_true(result ? !error : g_error_matches(error, GNAW_ERROR, GNAW_ERROR_INPUT));
+}

@@ -1,0 +1,14 @@
+/* What the fuzz targets share. */
+#pragma once
+
+#include "graph/case.h"
+#include "tensor/saved.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Each does with what a parser accepted what the commands would, and accepts NULL. */
+void fuzz_use_case(const GnawCase *kase);
+void fuzz_use_tensors(const GPtrArray *tensors);
+
+/* A parser either gives a result or says why not. */
+void fuzz_check_outcome(const void *result, const GError *error);

@@ -1,0 +1,89 @@
+"""Writes a folder of sound files for each fuzz target to start from: python seeds.py FOLDER."""
+
+import io
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.attention.flex_attention import flex_attention
+from torch.utils.checkpoint import checkpoint
+
+from gnaw.from_fx import Converter
+
+
+def saved(thing, **options):
+    file = io.BytesIO()
+    torch.save(thing, file, **options)
+    return file.getvalue()
+
+
+def pt_seeds():
+    # With checksums, no mutation would get past the zip.
+    torch.serialization.set_crc32_options(False)
+    base = torch.arange(12.0).reshape(3, 4)
+    nested = {"view": base.t()[1:], "more": [base, (torch.ones(2, dtype=torch.cfloat).conj(), 1.5, 2**70)]}
+    for thing in (base, nested, torch.nn.Linear(2, 2), torch.ones(2, dtype=torch.uint16), torch.eye(2).to_sparse()):
+        yield saved(thing)
+        yield saved(thing, pickle_protocol=5)
+    yield saved(nested, _use_new_zipfile_serialization=False)
+    yield saved(torch.nn.Linear(2, 2), _use_new_zipfile_serialization=False, pickle_protocol=4)
+
+
+def npy_seeds():
+    for array in (np.eye(3), np.ones((2, 3), ">i2", order="F"), np.array(True), np.zeros((0, 2), "c8")):
+        for version in ((1, 0), (3, 0)):
+            file = io.BytesIO()
+            np.lib.format.write_array(file, array, version)
+            yield file.getvalue()
+
+
+class Square(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * x
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return 2 * gradient * ctx.saved_tensors[0]
+
+
+def plain(x, y):
+    with torch.autocast("cpu"), torch.no_grad():
+        y[..., 1:] = -(x.T @ y)[:, :1].to(torch.float32, memory_format=torch.contiguous_format)
+    y += float("inf")
+    return y.view(x.size(0), -1).split(2), x * 1j
+
+
+def nested(x, y):
+    return Square.apply(x), checkpoint(torch.sin, x, use_reentrant=False), torch.cond(y.sum() > 0, torch.sin, torch.cos, (y,))
+
+
+def attention(x, y):
+    query = y[None, None]
+    return flex_attention(query, query, query, lambda score, b, h, q, k: score + y[q, k])
+
+
+def case_seeds():
+    settings = {"backend": "a.b:c", "autocast": {"cpu": "bfloat16"}, "options": {"a.b": [1]}, "imports": ["math"], "threads": 2}
+    cases = []
+
+    def keep(module, inputs):
+        with tempfile.TemporaryDirectory() as store:
+            cases.append(Converter(module).case([int(x) if isinstance(x, torch.SymInt) else x for x in inputs], store, settings))
+        return module
+
+    for function in (plain, nested, attention):
+        torch.compile(function, backend=keep, dynamic=function is plain)(torch.ones(3, 3, requires_grad=True), torch.ones(3, 3))
+    return [json.dumps(case).encode() for case in cases]
+
+
+if __name__ == "__main__":
+    for target, seeds in {"pt": pt_seeds, "npy": npy_seeds, "case": case_seeds}.items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds()):
+            (folder / f"seed{number}").write_bytes(seed)
