@@ -44,7 +44,8 @@ void gnaw_cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 void gnaw_cli_print_json(const json_t *json);
 
-/* Opens any INPUT as a case. One that is not a case folder keeps its tensors under the folder `scratch`. */
+/* Opens any INPUT as a case. One that is not a case folder keeps its tensors under the folder `scratch`, or
+ * nowhere if that is NULL. */
 GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **error);
 
 /* A new temporary folder, which is removed when the variable goes out of scope. */

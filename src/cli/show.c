@@ -1,14 +1,131 @@
+#include "base/file.h"
 #include "cli/cli.h"
+#include "graph/edit.h"
+#include "graph/print.h"
+#include "graph/pt2.h"
+#include "tensor/saved.h"
+#include "tensor/stats.h"
+
+#include <stdio.h>
+
+enum {
+    SHOWN_ELEMENTS = 8,
+    /* A view can repeat a few bytes so often that no pass over it would end. */
+    MAX_REPEATED_ELEMENTS = 1 << 28,
+};
+
+static void append_case(GString *text, const GnawCase *kase, const GnawPrinted *printed) {
+    guint n_ops = gnaw_graph_count_all_ops(kase->graph), n_inputs = kase->graph->n_inputs;
+    g_autofree char *size = g_format_size(gnaw_case_input_bytes(kase));
+    g_string_append_printf(text, "# %u op%s on %u input%s (%s)\n", n_ops, n_ops == 1 ? "" : "s", n_inputs,
+                           n_inputs == 1 ? "" : "s", size);
+    const char *key;
+    json_t *setting;
+    json_object_foreach ((json_t *)kase->settings, key, setting) {
+        g_autoptr(json_t) arg =
+            json_is_object(setting) ? json_pack("{sO}", "dict", setting) : json_incref(setting);
+        g_string_append_printf(text, "# %s: ", key);
+        gnaw_print_constant(text, arg);
+        g_string_append_c(text, '\n');
+    }
+    for (guint i = 0; i < printed->modules->len; i++)
+        g_string_append_printf(text, "import %s\n", (const char *)printed->modules->pdata[i]);
+    g_string_append_printf(text, "import torch\n\n\n%s", printed->source);
+}
+
+static bool show_case(const char *path, GError **error) {
+    g_autoptr(GnawCase) kase = gnaw_cli_open_input(path, NULL, error);
+    if (!kase)
+        return false;
+    g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES);
+    if (gnaw_cli.json) {
+        g_autoptr(json_t) json =
+            json_pack("{sssIsIsssO}", "kind", "case", "ops",
+                      (json_int_t)gnaw_graph_count_all_ops(kase->graph), "input_bytes",
+                      (json_int_t)gnaw_case_input_bytes(kase), "source", printed->source, "case", kase->json);
+        gnaw_cli_print_json(json);
+    } else {
+        g_autoptr(GString) text = g_string_new(NULL);
+        append_case(text, kase, printed);
+        fputs(text->str, stdout);
+    }
+    return true;
+}
+
+static bool has_stats(const GnawTensor *tensor) {
+    return gnaw_tensor_count(tensor) <= MAX(gnaw_tensor_span(tensor), MAX_REPEATED_ELEMENTS);
+}
+
+static void print_tensor(const GnawSavedTensor *saved) {
+    const GnawTensor *tensor = &saved->tensor;
+    int64_t count = gnaw_tensor_count(tensor);
+    g_autoptr(GString) text = g_string_new(NULL);
+    gnaw_print_one_line(text, saved->name);
+    g_string_append(text, text->len ? ": " : "");
+    gnaw_tensor_append_type(text, tensor);
+    if (!g_str_equal(saved->device, "cpu"))
+        gnaw_print_one_line(g_string_append(text, " on "), saved->device);
+    if (count > 0 && has_stats(tensor)) {
+        GnawStats stats = gnaw_tensor_stats(tensor);
+        gnaw_stats_append(g_string_append(text, "  "), &stats);
+    }
+    for (int64_t i = 0; i < MIN(count, SHOWN_ELEMENTS); i++)
+        gnaw_tensor_append_element(g_string_append(text, i ? ", " : "\n    "), tensor->dtype,
+                                   gnaw_tensor_at(tensor, i));
+    printf("%s%s\n", text->str, count > SHOWN_ELEMENTS ? ", ..." : "");
+}
+
+static json_t *describe_tensor(const GnawSavedTensor *saved) {
+    const GnawTensor *tensor = &saved->tensor;
+    json_t *shape = json_array();
+    for (int axis = 0; axis < tensor->rank; axis++)
+        json_array_append_new(shape, json_integer(tensor->shape[axis]));
+    json_t *json = json_pack("{sssssoso}", "name", saved->name, "dtype", tensor->dtype->name, "shape", shape,
+                             "device", gnaw_json_string(saved->device));
+    if (has_stats(tensor)) {
+        GnawStats stats = gnaw_tensor_stats(tensor);
+        json_object_update_new(json, json_pack("{so?so?so?sIsI}", "min", json_real(stats.min), "max",
+                                               json_real(stats.max), "mean", json_real(stats.mean), "nans",
+                                               (json_int_t)stats.nans, "infs", (json_int_t)stats.infs));
+    }
+    return json;
+}
+
+static bool show_tensors(const char *path, GError **error) {
+    g_autoptr(GPtrArray) tensors = gnaw_saved_read(path, error);
+    if (!tensors)
+        return false;
+    g_autoptr(json_t) json = json_pack("{sss[]}", "kind", "tensors", "tensors");
+    for (guint i = 0; i < tensors->len; i++)
+        if (gnaw_cli.json)
+            json_array_append_new(json_object_get(json, "tensors"), describe_tensor(tensors->pdata[i]));
+        else
+            print_tensor(tensors->pdata[i]);
+    if (gnaw_cli.json)
+        gnaw_cli_print_json(json);
+    else if (tensors->len == 0)
+        gnaw_cli_note("%s holds no tensors", path);
+    return true;
+}
+
+static bool is_tensor_file(const char *path) {
+    g_autoptr(GBytes) bytes = gnaw_file_map(path, UINT64_MAX, NULL);
+    return bytes && gnaw_saved_recognises(bytes) && !gnaw_pt2_recognises(bytes);
+}
 
 static int show(char **argv, GError **error) {
     g_auto(GStrv) operands = gnaw_cli_parse(&gnaw_command_show, NULL, argv, 1, error);
-    g_autoptr(GnawScratch) scratch = operands ? gnaw_cli_scratch_new(error) : NULL;
-    g_autoptr(GnawCase) kase = scratch ? gnaw_cli_open_input(operands[0], scratch, error) : NULL;
-    if (kase)
-        gnaw_cli_print_json(kase->json);
+    if (operands && is_tensor_file(operands[0]))
+        show_tensors(operands[0], error);
+    else if (operands)
+        show_case(operands[0], error);
     return GNAW_EXIT_YES;
 }
 
 const GnawCommand gnaw_command_show = {
-    "show", "PATH", "Print a case", "  gnaw show gnaw-out/case\n", show,
+    "show",
+    "PATH",
+    "Print a case, a trace or a tensor file",
+    "  gnaw show gnaw-out\n  gnaw show model.pt2\n  gnaw show --json weights.pt\n",
+    show,
 };

@@ -5,6 +5,7 @@
 
 /* Python refuses more than 20 nested blocks. */
 enum { MAX_DEPTH = 16 };
+enum { MAX_TYPES_IN_LINE = 3 };
 
 typedef struct {
     GnawPrinter printer;
@@ -99,11 +100,24 @@ static GHashTable *find_sizes(const GnawPrinter *printer) {
     return sizes;
 }
 
+static void append_type(GString *text, const json_t *value) {
+    const json_t *shape = json_object_get(value, "shape");
+    g_autoptr(GString) type = g_string_new(gnaw_json_get_string(value, "dtype"));
+    g_string_append_c(type, '[');
+    for (size_t axis = 0; axis < json_array_size(shape); axis++) {
+        const char *symbol = gnaw_value_symbol(value, axis);
+        g_string_append_printf(type, "%s%s%s%jd", axis ? ", " : "", symbol ? symbol : "", symbol ? "=" : "",
+                               (intmax_t)gnaw_json_int_at(shape, axis));
+    }
+    gnaw_print_string(text, g_string_append_c(type, ']')->str);
+}
+
 static void print_head(Function *function) {
     GnawPrinter *printer = &function->printer;
     g_autoptr(GHashTable) sizes = find_sizes(printer);
     g_autoptr(GString) prologue = g_string_new(NULL);
-    const char *separator = "";
+    bool tall = function->flags & GNAW_PRINT_TYPES && printer->graph->n_inputs > MAX_TYPES_IN_LINE;
+    const char *separator = tall ? "\n    " : "";
     g_string_append_printf(printer->text, "def %s(", printer->function);
     for (guint i = 0; i < printer->graph->n_inputs; i++) {
         const json_t *value = printer->graph->nodes[i].value;
@@ -115,16 +129,13 @@ static void print_head(Function *function) {
         if (size || function->waiting[i])
             continue;
         g_string_append_printf(printer->text, "%s%s", separator, printer->variables[i]);
-        separator = ", ";
+        separator = tall ? ",\n    " : ", ";
         if (function->top)
             g_array_append_val(function->top->parameters, i);
-        if (function->flags & GNAW_PRINT_TYPES && gnaw_value_is_tensor(value)) {
-            GnawTensor layout = gnaw_value_layout(value);
-            gnaw_tensor_append_type(g_string_append(printer->text, ": \""), &layout);
-            g_string_append_c(printer->text, '"');
-        }
+        if (function->flags & GNAW_PRINT_TYPES && gnaw_value_is_tensor(value))
+            append_type(g_string_append(printer->text, ": "), value);
     }
-    g_string_append_printf(printer->text, "):\n%s", prologue->str);
+    g_string_append_printf(printer->text, "%s):\n%s", tall ? "\n" : "", prologue->str);
 }
 
 static void print_op(Function *function, guint index) {

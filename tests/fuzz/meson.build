@@ -3,6 +3,7 @@ foreach name, mutators : {
   'case': ['mutate_json.c'],
   'npy': [],
   'pt': [],
+  'pt2': ['mutate_json.c'],
 }
   parts = ['fuzz_' + name + '.c', 'fuzz.c'] + mutators
   if get_option('fuzz')

@@ -1,31 +1,39 @@
 """Writes a folder of sound files for each fuzz target to start from: python seeds.py FOLDER."""
 
+import base64
 import io
 import json
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import torch
+import torch.utils.serialization
+from gnaw.from_fx import Converter
 from torch.nn.attention.flex_attention import flex_attention
 from torch.utils.checkpoint import checkpoint
-
-from gnaw.from_fx import Converter
 
 
 def saved(thing, **options):
     file = io.BytesIO()
-    torch.save(thing, file, **options)
+    # With checksums, no mutation would get past the zip.
+    with torch.utils.serialization.config.patch("save.compute_crc32", False):
+        torch.save(thing, file, **options)
     return file.getvalue()
 
 
 def pt_seeds():
-    # With checksums, no mutation would get past the zip.
-    torch.serialization.set_crc32_options(False)
     base = torch.arange(12.0).reshape(3, 4)
     nested = {"view": base.t()[1:], "more": [base, (torch.ones(2, dtype=torch.cfloat).conj(), 1.5, 2**70)]}
-    for thing in (base, nested, torch.nn.Linear(2, 2), torch.ones(2, dtype=torch.uint16), torch.eye(2).to_sparse()):
+    for thing in (
+        base,
+        nested,
+        torch.nn.Linear(2, 2),
+        torch.ones(2, dtype=torch.uint16),
+        torch.eye(2).to_sparse(),
+    ):
         yield saved(thing)
         yield saved(thing, pickle_protocol=5)
     yield saved(nested, _use_new_zipfile_serialization=False)
@@ -59,7 +67,11 @@ def plain(x, y):
 
 
 def nested(x, y):
-    return Square.apply(x), checkpoint(torch.sin, x, use_reentrant=False), torch.cond(y.sum() > 0, torch.sin, torch.cos, (y,))
+    return (
+        Square.apply(x),
+        checkpoint(torch.sin, x, use_reentrant=False),
+        torch.cond(y.sum() > 0, torch.sin, torch.cos, (y,)),
+    )
 
 
 def attention(x, y):
@@ -68,21 +80,82 @@ def attention(x, y):
 
 
 def case_seeds():
-    settings = {"backend": "a.b:c", "autocast": {"cpu": "bfloat16"}, "options": {"a.b": [1]}, "imports": ["math"], "threads": 2}
+    settings = {
+        "backend": "a.b:c",
+        "autocast": {"cpu": "bfloat16"},
+        "options": {"a.b": [1]},
+        "imports": ["math"],
+        "threads": 2,
+    }
     cases = []
 
     def keep(module, inputs):
         with tempfile.TemporaryDirectory() as store:
-            cases.append(Converter(module).case([int(x) if isinstance(x, torch.SymInt) else x for x in inputs], store, settings))
+            cases.append(
+                Converter(module).case(
+                    [int(x) if isinstance(x, torch.SymInt) else x for x in inputs], store, settings
+                )
+            )
         return module
 
     for function in (plain, nested, attention):
-        torch.compile(function, backend=keep, dynamic=function is plain)(torch.ones(3, 3, requires_grad=True), torch.ones(3, 3))
-    return [json.dumps(case).encode() for case in cases]
+        torch.compile(function, backend=keep, dynamic=function is plain)(
+            torch.ones(3, 3, requires_grad=True), torch.ones(3, 3)
+        )
+    for case in cases:
+        del case["origins"][3:]
+        yield json.dumps(case).encode()
+
+
+class Updating(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(3))
+        self.register_buffer("count", self.weight.detach()[:1], persistent=False)
+
+    def forward(self, x, scale):
+        self.count.add_(scale)
+        return x.mul_(self.weight).max(0)[1]
+
+
+class Modes(torch.nn.Module):
+    def forward(self, x, scale):
+        with torch.no_grad(), torch.autocast("cpu"):
+            return torch.cond(x.size(0) * 2 + 1 > 9, torch.sin, torch.cos, (x,))
+
+
+class Arguments(torch.nn.Module):
+    def forward(self, x, scale):
+        index = torch.zeros_like(x, dtype=torch.long, device="cpu", memory_format=torch.contiguous_format)
+        return torch.cat(x.split(2, 1), 1)[:, index].clamp(-torch.inf) * 1j
+
+
+def without_unread_parts(entry):
+    return {
+        key: part for key, part in entry.items() if key not in ("from_node", "torch_fn", "module_call_graph")
+    }
+
+
+def pt2_seeds():
+    for model in (Updating, Modes, Arguments):
+        program = torch.export.export(
+            model(), (torch.ones(3, 3), 2), dynamic_shapes=({0: torch.export.Dim.AUTO}, None)
+        )
+        file = io.BytesIO()
+        torch.export.save(program.run_decompositions({}) if model is Updating else program, file)
+        with zipfile.ZipFile(file) as archive:
+            entries = {
+                name.partition("/")[2]: json.loads(archive.read(name), object_hook=without_unread_parts)
+                if name.endswith(".json")
+                else base64.b64encode(archive.read(name)).decode()
+                for name in archive.namelist()
+                if "/data/" in name or "/models/" in name
+            }
+        yield json.dumps(entries).encode()
 
 
 if __name__ == "__main__":
-    for target, seeds in {"pt": pt_seeds, "npy": npy_seeds, "case": case_seeds}.items():
+    for target, seeds in {"pt": pt_seeds, "npy": npy_seeds, "case": case_seeds, "pt2": pt2_seeds}.items():
         folder = Path(sys.argv[1], target)
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds()):
