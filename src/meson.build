@@ -2,6 +2,7 @@ sources = []
 subdir('base')
 subdir('tensor')
 subdir('graph')
+subdir('trace')
 
 headers = include_directories('.')
 core = static_library('gnaw-core', sources, dependencies: libraries, include_directories: headers, pic: true)

@@ -22,6 +22,8 @@ typedef struct {
 } GnawCommand;
 
 extern const GnawCommand gnaw_command_show;
+extern const GnawCommand gnaw_command_trace;
+extern const GnawCommand gnaw_command_diff;
 
 /* The options that every command has. */
 typedef struct {

@@ -5,6 +5,8 @@
 #include <stdio.h>
 
 static const GnawCommand *const commands[] = {
+    &gnaw_command_trace,
+    &gnaw_command_diff,
     &gnaw_command_show,
 };
 

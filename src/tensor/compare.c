@@ -8,7 +8,7 @@ enum {
     PROBE_MARGIN = 2, /* times the furthest that a probe moved */
 };
 
-static double relative_tolerance(const GnawDtype *dtype) {
+double gnaw_dtype_tolerance(const GnawDtype *dtype) {
     int size = gnaw_dtype_part(dtype)->size;
     return dtype->epsilon * (size == 8 ? 0x1p22 : size == 4 ? 1000 : size == 2 ? 4 : 1);
 }
@@ -45,7 +45,7 @@ static bool plainly_close(const GnawTensor *actual, const GnawTensor *expected, 
     if (!gnaw_dtype_is_inexact(actual->dtype))
         return gnaw_tensor_is_packed(actual) && gnaw_tensor_is_packed(expected) &&
                memcmp(actual->data, expected->data, count * actual->dtype->size) == 0;
-    double t = tolerance.rtol >= 0 ? tolerance.rtol : relative_tolerance(actual->dtype);
+    double t = tolerance.rtol >= 0 ? tolerance.rtol : gnaw_dtype_tolerance(actual->dtype);
     double a[GNAW_BLOCK], e[GNAW_BLOCK];
     Survey survey = {0};
     for (int64_t start = 0; start < count; start += GNAW_BLOCK) {
@@ -161,7 +161,7 @@ GnawDifference gnaw_tensor_compare(const GnawTensor *actual, const GnawTensor *e
     }
     runs->n_runs = MAX(runs->n_runs, FIRST_PROBE);
     if (!given) {
-        double t = relative_tolerance(actual->dtype);
+        double t = gnaw_dtype_tolerance(actual->dtype);
         tolerance = (GnawTolerance){t, gnaw_dtype_is_inexact(actual->dtype) ? measure_noise(runs, t) : 0};
     }
 

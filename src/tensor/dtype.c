@@ -92,6 +92,10 @@ const GnawDtype *gnaw_dtype_find(const char *name) {
     return NULL;
 }
 
+const GnawDtype *gnaw_dtype_at(size_t index) {
+    return index < G_N_ELEMENTS(dtypes) ? &dtypes[index] : NULL;
+}
+
 const GnawDtype *gnaw_dtype_part(const GnawDtype *dtype) {
     const GnawDtype *part = dtypes;
     if (dtype->kind != GNAW_DTYPE_COMPLEX)

@@ -23,6 +23,9 @@ typedef struct GnawDtype {
 /* NULL for an unknown name, or for NULL. */
 const GnawDtype *gnaw_dtype_find(const char *name);
 
+/* Each dtype in turn, and NULL past the last. */
+const GnawDtype *gnaw_dtype_at(size_t index);
+
 /* The float type of a complex type's parts; any other type is its own. */
 const GnawDtype *gnaw_dtype_part(const GnawDtype *dtype);
 

@@ -1,0 +1,113 @@
+"""Puts hooks around each launch as Inductor writes its wrapper. By then fusion and the reuse of buffers are
+settled, so the kernels are those of a run without hooks."""
+
+import ctypes
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torch import fx
+from torch._inductor import codecache, ir, scheduler
+from torch._inductor.codegen.wrapper import PythonWrapperCodegen
+from torch._inductor.virtualized import V
+from torch.export.pt2_archive._package import AOTICompiledModel
+
+from gnaw import lib
+from gnaw.trace import sites, wrappers
+from gnaw.trace.patching import around
+
+_count_launches = lib.function("gnaw_launch_count", ctypes.c_int64)
+
+
+@dataclass
+class _Progress:
+    """Of the code generation for one graph and its subgraphs."""
+
+    pending: dict[str, ir.Operation] = field(default_factory=dict)  # what the next fused kernel holds
+    sources: dict[str, str] = field(default_factory=dict)
+    extern: sites.Site | None = None
+
+
+def _progress() -> _Progress:
+    graph = V.graph
+    while hasattr(graph, "parent"):
+        graph = graph.parent
+    return vars(graph).setdefault("gnaw_progress", _Progress())
+
+
+def _hook_launches(key_of: Callable[[sites.Site], str]) -> None:
+    @around(scheduler.Scheduler, "codegen")
+    def start_graph(original: Any, planner: Any) -> None:
+        # Kernels may have been generated to time them, and this may be a subgraph of an extern call.
+        _progress().pending.clear()
+        _progress().extern = None
+        original(planner)
+
+    @around(scheduler.BaseSchedulerNode, "mark_run")
+    def note_operation(original: Any, node: Any) -> None:
+        if isinstance(node, scheduler.SchedulerNode):
+            _progress().pending[node.get_name()] = node.node
+        original(node)
+
+    @around(PythonWrapperCodegen, "define_kernel")
+    def note_source(
+        original: Any, wrapper: Any, kernel_name: str, kernel_body: str, *a: Any, **k: Any
+    ) -> None:
+        # A Python wrapper holds the source in a string.
+        quoted = kernel_body.split("'''")
+        _progress().sources[kernel_name] = (quoted[1] if len(quoted) == 3 else kernel_body).strip()
+        original(wrapper, kernel_name, kernel_body, *a, **k)
+
+    @around(PythonWrapperCodegen, "generate_kernel_call")
+    def hook_fused(original: Any, wrapper: Any, kernel_name: str, call_args: Any, **options: Any) -> None:
+        progress, write = _progress(), functools.partial(original, wrapper, kernel_name, call_args, **options)
+        source = progress.sources.get(kernel_name, "")
+        if progress.extern:  # the user's own Triton kernel
+            progress.extern.kernel, progress.extern.source = kernel_name, source
+            return write()
+        site = sites.fused(kernel_name, source, call_args, list(progress.pending.values()))
+        progress.pending.clear()
+        wrappers.surround(wrapper, site, key_of(site), write)
+
+    @around(scheduler.ExternKernelSchedulerNode, "codegen")
+    def hook_extern(original: Any, node: Any, wrapper: Any) -> None:
+        if not sites.is_launch(node.node):
+            return original(node, wrapper)
+        progress = _progress()
+        site = progress.extern = sites.extern(node.node)
+        wrappers.surround(wrapper, site, key_of(site), functools.partial(original, node, wrapper))
+        progress.extern = None
+
+
+def _separate_graph_cache() -> None:
+    """Hooks hold the model's lines, which the key of a cached graph otherwise ignores."""
+    version = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+    @around(codecache.FxGraphHashDetails, "__init__")
+    def extend_key(original: Any, details: Any, module: Any, *args: Any, **kwargs: Any) -> None:
+        original(details, module, *args, **kwargs)
+        parts = module.modules() if isinstance(module, fx.GraphModule) else ()
+        graphs = [part.graph for part in parts if isinstance(part, fx.GraphModule)]
+        details.gnaw_hooks = version.hexdigest(), sites.to_json([sites.describe_ops(g.nodes) for g in graphs])
+
+
+def _notice_packages_without_hooks() -> None:
+    @around(AOTICompiledModel, "__call__")
+    def call(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+        launches = _count_launches()
+        result = original(model, *args, **kwargs)
+        if _count_launches() == launches and not vars(model).get("gnaw_noticed"):
+            model.gnaw_noticed = True
+            print("gnaw: this package was built without hooks; build it under gnaw trace", file=sys.stderr)
+        return result
+
+
+def install(key_of: Callable[[sites.Site], str] = lambda site: "") -> None:
+    """`key_of` gives the key under which blame knows a site."""
+    _hook_launches(key_of)
+    _separate_graph_cache()
+    _notice_packages_without_hooks()

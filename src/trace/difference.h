@@ -1,0 +1,21 @@
+/* How two tensors differ, as JSON: "dtypes" or "shapes" (a pair each), or else "wrong" of "count" numbers,
+ * with the "index" of the worst element and its two "values" as text. */
+#pragma once
+
+#include "base/json.h"
+#include "tensor/compare.h"
+
+/* NULL if gnaw_tensor_compare finds them the same. */
+json_t *gnaw_difference_find(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
+                             int n_witnesses, GnawTolerance tolerance);
+
+/* The same under gnaw's own tolerance, as text for g_free. */
+char *gnaw_difference_text(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
+                           int n_witnesses);
+
+/* For two tensors of an index whose files are not at hand. Beside the above, it may give the name of a
+ * "statistic" and its two "values". */
+json_t *gnaw_difference_of_records(const json_t *a, const json_t *b, GnawTolerance tolerance);
+
+/* Appends a clause such as "2 of 36 numbers differ, most at [2, 5]: 1.5 against nan". */
+void gnaw_difference_append(GString *text, const json_t *difference);

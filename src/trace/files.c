@@ -1,0 +1,103 @@
+#include "trace/files.h"
+
+#include "base/file.h"
+#include "tensor/pt.h"
+#include "tensor/stats.h"
+#include "tensor/store.h"
+
+#include <math.h>
+#include <unistd.h>
+
+struct GnawTraceFiles {
+    char *folder;
+    uint64_t room;
+    json_t *saved; /* by hash: the record of the latest file that was written out */
+};
+
+GnawTraceFiles *gnaw_trace_files_new(const char *folder, uint64_t byte_limit) {
+    return g_memdup2(&(GnawTraceFiles){g_strdup(folder), byte_limit, json_object()}, sizeof(GnawTraceFiles));
+}
+
+void gnaw_trace_files_free(GnawTraceFiles *files) {
+    g_free(files->folder);
+    json_decref(files->saved);
+    g_free(files);
+}
+
+char *gnaw_trace_file_name(const char *phase, const char *kernel, const char *tensor, const char *device) {
+    enum { LONGEST = 240, LONGEST_TENSOR = 160 }; /* a name has 255 bytes, and a suffix while it is written */
+    g_autofree char *end = g_strdup_printf("_%.*s_%s.pt", LONGEST_TENSOR, tensor, device);
+    int room = LONGEST - (int)(strlen(phase) + strlen("_launch_") + strlen(end));
+    char *name = g_strdup_printf("%s_launch_%.*s%s", phase, room, kernel, end);
+    return g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.:", '_');
+}
+
+json_t *gnaw_trace_shape(const GnawTensor *tensor) {
+    json_t *shape = json_array();
+    for (int axis = 0; axis < tensor->rank; axis++)
+        json_array_append_new(shape, json_integer(tensor->shape[axis]));
+    return shape;
+}
+
+json_t *gnaw_trace_measure(const GnawTensor *tensor) {
+    GnawStats stats = gnaw_tensor_stats(tensor);
+    /* json_real gives NULL for NaN, which "o?" turns into null. */
+    return json_pack("{ss so so? so? so? sI sI}", "dtype", tensor->dtype->name, "shape",
+                     gnaw_trace_shape(tensor), "min", json_real(stats.min), "max", json_real(stats.max),
+                     "mean", json_real(stats.mean), "nans", (json_int_t)stats.nans, "infs",
+                     (json_int_t)stats.infs);
+}
+
+/* Of all that decides the bytes of the tensor's file. */
+static void hash_tensor(const GnawTensor *tensor, char hash[GNAW_HASH_SIZE]) {
+    gnaw_store_hash(tensor->data, gnaw_tensor_span(tensor), hash);
+    g_autoptr(GString) whole = g_string_new(hash);
+    gnaw_tensor_append_type(whole, tensor);
+    g_string_append_len(whole, (const char *)tensor->stride, tensor->rank * (gssize)sizeof *tensor->stride);
+    gnaw_store_hash(whole->str, whole->len, hash);
+}
+
+static bool link_to(const GnawTraceFiles *files, const json_t *earlier, const char *to) {
+    g_autofree char *from = g_build_filename(files->folder, gnaw_json_get_string(earlier, "file"), NULL);
+    return link(from, to) == 0;
+}
+
+static json_t *save_dense(GnawTraceFiles *files, const char *path, const GnawTensor *tensor, GError **error) {
+    enum { WRAPPING = 1024 }; /* at least what a file has beside the elements */
+    char hash[GNAW_HASH_SIZE];
+    hash_tensor(tensor, hash);
+    const json_t *earlier = json_object_get(files->saved, hash);
+    uint64_t size = gnaw_tensor_span(tensor) + WRAPPING + 20 * tensor->rank;
+    g_autofree char *to = g_build_filename(files->folder, path, NULL);
+    g_autofree char *parent = g_path_get_dirname(to);
+    /* Once one tensor does not fit, none is saved, so that the files are those of the run's beginning. */
+    if (!earlier && size > files->room)
+        files->room = 0;
+    if (files->room && !gnaw_file_make_folder(parent, error))
+        return NULL;
+    if (files->room && earlier && link_to(files, earlier, to))
+        return gnaw_json_with(earlier, "file", json_string(path));
+
+    g_autoptr(json_t) record = gnaw_trace_measure(tensor);
+    json_object_set_new(record, "hash", json_string(hash));
+    if (size <= files->room) {
+        if (!gnaw_pt_write(to, tensor, error))
+            return NULL;
+        files->room -= size;
+        json_object_set_new(record, "file", json_string(path));
+        json_object_set(files->saved, hash, record);
+    }
+    return json_copy(record);
+}
+
+json_t *gnaw_trace_files_save(GnawTraceFiles *files, const char *path, const GnawTensor *tensor,
+                              GError **error) {
+    if (gnaw_tensor_span(tensor) <= gnaw_tensor_count(tensor) * tensor->dtype->size)
+        return save_dense(files, path, tensor, error);
+    /* What lies in the gaps must not count. */
+    g_autoptr(GBytes) bytes = gnaw_tensor_gather(tensor);
+    GnawTensor packed = *tensor;
+    packed.data = g_bytes_get_data(bytes, NULL);
+    gnaw_tensor_pack(&packed);
+    return save_dense(files, path, &packed, error);
+}

@@ -1,0 +1,2 @@
+sources += files('files.c', 'options.c', 'recorder.c', 'tap.c')
+sources += files('diff.c', 'difference.c', 'pairing.c', 'print.c', 'printer.c', 'trace.c')
