@@ -5,6 +5,8 @@
 #include "graph/pt2.h"
 #include "tensor/saved.h"
 #include "tensor/stats.h"
+#include "trace/files.h"
+#include "trace/print.h"
 
 #include <stdio.h>
 
@@ -77,17 +79,10 @@ static void print_tensor(const GnawSavedTensor *saved) {
 
 static json_t *describe_tensor(const GnawSavedTensor *saved) {
     const GnawTensor *tensor = &saved->tensor;
-    json_t *shape = json_array();
-    for (int axis = 0; axis < tensor->rank; axis++)
-        json_array_append_new(shape, json_integer(tensor->shape[axis]));
-    json_t *json = json_pack("{sssssoso}", "name", saved->name, "dtype", tensor->dtype->name, "shape", shape,
-                             "device", gnaw_json_string(saved->device));
-    if (has_stats(tensor)) {
-        GnawStats stats = gnaw_tensor_stats(tensor);
-        json_object_update_new(json, json_pack("{so?so?so?sIsI}", "min", json_real(stats.min), "max",
-                                               json_real(stats.max), "mean", json_real(stats.mean), "nans",
-                                               (json_int_t)stats.nans, "infs", (json_int_t)stats.infs));
-    }
+    json_t *json = json_pack("{sssssoso}", "name", saved->name, "dtype", tensor->dtype->name, "shape",
+                             gnaw_trace_shape(tensor), "device", gnaw_json_string(saved->device));
+    if (has_stats(tensor))
+        json_object_update_new(json, gnaw_trace_measure(tensor));
     return json;
 }
 
@@ -108,6 +103,24 @@ static bool show_tensors(const char *path, GError **error) {
     return true;
 }
 
+static bool show_trace(const char *path, GError **error) {
+    g_autoptr(GnawTrace) trace = gnaw_trace_read(path, true, error);
+    if (!trace)
+        return false;
+    g_autoptr(json_t) summary = gnaw_trace_summarise(trace);
+    if (gnaw_cli.json) {
+        g_autoptr(json_t) json =
+            json_pack("{sssOsO}", "kind", "trace", "summary", summary, "launches", trace->launches);
+        gnaw_cli_print_json(json);
+    } else {
+        g_autoptr(GString) text = g_string_new(NULL);
+        gnaw_trace_append_table(text, trace);
+        gnaw_trace_append_findings(text, summary);
+        fputs(text->str, stdout);
+    }
+    return true;
+}
+
 static bool is_tensor_file(const char *path) {
     g_autoptr(GBytes) bytes = gnaw_file_map(path, UINT64_MAX, NULL);
     return bytes && gnaw_saved_recognises(bytes) && !gnaw_pt2_recognises(bytes);
@@ -117,6 +130,8 @@ static int show(char **argv, GError **error) {
     g_auto(GStrv) operands = gnaw_cli_parse(&gnaw_command_show, NULL, argv, 1, error);
     if (operands && is_tensor_file(operands[0]))
         show_tensors(operands[0], error);
+    else if (operands && gnaw_trace_recognises(operands[0]))
+        show_trace(operands[0], error);
     else if (operands)
         show_case(operands[0], error);
     return GNAW_EXIT_YES;

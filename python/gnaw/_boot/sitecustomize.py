@@ -15,22 +15,35 @@ BOOT = os.path.dirname(os.path.abspath(__file__))
 
 
 class Finder:
+    hook = os.environ.get("GNAW_HOOK")
+    within_torch = False
+
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
         if name == "gnaw":
             return importlib.util.spec_from_file_location(
                 name, os.path.join(os.path.dirname(BOOT), "__init__.py")
             )
-        if name != "torch._dynamo" or "GNAW_HOOK" not in os.environ:
+        # torch._dynamo may be imported by a part of torch that the hook needs: wait for the outermost one.
+        if not name.startswith("torch.") or not self.hook or self.within_torch:
             return None
         spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
+        if spec is None or spec.loader is None:
+            return spec
         run_module = spec.loader.exec_module
 
         def run_module_then_hook(module: Any) -> None:
-            import pkgutil
+            self.within_torch = True
+            try:
+                run_module(module)
+            finally:
+                self.within_torch = False
+            if self.hook and "torch._dynamo" in sys.modules:
+                import pkgutil
 
-            run_module(module)
-            sys.modules["torch"].__dict__["_dynamo"] = module
-            pkgutil.resolve_name(os.environ["GNAW_HOOK"])()
+                parent, _, child = name.rpartition(".")
+                sys.modules[parent].__dict__[child] = sys.modules[name]
+                hook, self.hook = self.hook, None
+                pkgutil.resolve_name(hook)()
 
         spec.loader.exec_module = run_module_then_hook
         return spec

@@ -127,7 +127,7 @@ def _attempt(node: fx.Node, values: Values, evaluate: Callable[[Any], int], call
 
 
 def run(nodes: list[fx.Node], known: Values, evaluate: Callable[[Any], int]) -> Values:
-    """`evaluate` gives the number for a symbolic size. What cannot be computed has an Unknown as its value."""
+    """`evaluate` gives the number for a symbolic size. What cannot be computed gets an Unknown."""
     values = dict(known)
     for node in nodes:
         values[node] = _attempt(node, values, evaluate, _call)

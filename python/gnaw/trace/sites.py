@@ -1,4 +1,4 @@
-"""A site is a place in Inductor's generated code that launches a kernel. This reads one from the scheduler."""
+"""A site is a place in Inductor's generated code that launches a kernel."""
 
 import base64
 import json
@@ -101,12 +101,21 @@ def written_by(operation: ir.Operation) -> list[str]:
     ]
 
 
+def _wholes(buffer: ir.Buffer) -> list[str]:
+    """The concatenations that a buffer is a part of."""
+    if not isinstance(buffer.layout, ir.NonOwningLayout):
+        return []
+    whole = V.graph.get_buffer(buffer.layout.view.get_name())
+    return [whole.get_name(), *_wholes(whole)]
+
+
 def _arguments(names: Iterable[Any], operations: Sequence[ir.Operation]) -> list[Argument]:
     writers = {name: operation for operation in operations for name in written_by(operation)}
-    defined = {output.get_name() for operation in operations for output in operation.get_outputs()}
+    outputs = [output for operation in operations for output in operation.get_outputs()]
+    defined = {name for output in outputs for name in (output.get_name(), *_wholes(output))}
 
     def role(name: str) -> str:
-        if name not in writers:
+        if name not in writers and name not in defined:
             return "in"
         while name in defined and name in V.graph.wrapper_code.reuses:
             name = V.graph.wrapper_code.reuses[name]
