@@ -3,6 +3,7 @@ subdir('base')
 subdir('tensor')
 subdir('graph')
 subdir('trace')
+subdir('hlo')
 
 headers = include_directories('.')
 core = static_library('gnaw-core', sources, dependencies: libraries, include_directories: headers, pic: true)

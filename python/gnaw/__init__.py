@@ -8,6 +8,8 @@ from typing import Any
 
 _HOMES = {
     "GnawError": "gnaw.errors",
+    "exported_program_to_stablehlo": "gnaw.hlo.programs",
+    "save_torch_model_as_stablehlo": "gnaw.hlo.programs",
     "op_name": "gnaw.origins",
 }
 

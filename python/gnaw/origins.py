@@ -27,7 +27,7 @@ def _module_path(source: str) -> str:
 
 
 def op_name(name: str) -> AbstractContextManager[None]:
-    """Names the ops of a `with` block. The name ends up in their `op_name` in HLO; nested names are joined."""
+    """Names the ops of a `with` block. The name goes into their `op_name` in HLO; nested ones are joined."""
     return torch.fx.traceback.annotate({_NAME + name: name})
 
 

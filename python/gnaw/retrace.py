@@ -41,6 +41,31 @@ class Interpreter(fx.Interpreter):
         return lambda *inputs: Interpreter(subgraph, self.table).run(*inputs)
 
 
+def symbols_of(value: Json) -> dict[int, str]:
+    """The symbolic axes of a tensor, with their expressions."""
+    return {axis: symbol for axis, symbol in enumerate(value.get("sym", [])) if symbol}
+
+
+def sizes_of(tensors: Sequence[torch.Tensor], symbols: Sequence[dict[int, str]]) -> dict[str, Any]:
+    """The size that each expression stands for. Axes that share one must be equally long."""
+    sizes: dict[str, Any] = {}
+    for tensor, axes in zip(tensors, symbols, strict=True):
+        for axis, symbol in axes.items():
+            torch._check(sizes.setdefault(symbol, tensor.size(axis)) == tensor.size(axis))
+    return sizes
+
+
+def check_ranges(sizes: dict[str, Any], ranges: dict[str, Any]) -> None:
+    """Like torch.export, takes a least size of 2 to allow 0 and 1 as well."""
+    for symbol, size in sizes.items():
+        least, greatest = ranges.get(symbol, (None, None))
+        # A size may have been reduced to below its range.
+        if isinstance(size, torch.SymInt) and least is not None and 2 < least <= size.node.hint:
+            torch._check(size >= int(least))
+        if isinstance(size, torch.SymInt) and greatest is not None and size.node.hint <= greatest < 2**62:
+            torch._check(size <= int(greatest))
+
+
 class CaseModule(torch.nn.Module):
     """A case as a module that takes its tensors. A scalar input is the size that it stands for, or fixed."""
 
@@ -49,11 +74,8 @@ class CaseModule(torch.nn.Module):
         inputs, nodes = case.inputs(), case.graph["inputs"]
         self.nodes = [node for node in nodes if "scalar" not in node["value"]]
         self.examples = tuple(given for given in inputs if isinstance(given, torch.Tensor))
-        # The symbolic axes of each tensor, with their expressions.
-        self.symbols = [
-            {axis: symbol for axis, symbol in enumerate(node["value"].get("sym", [])) if symbol}
-            for node in self.nodes
-        ]
+        self.symbols = [symbols_of(node["value"]) for node in self.nodes]
+        self._ranges = case.json.get("ranges", {})
         self._scalars = [
             (position, node["value"].get("sym"), inputs[position])
             for position, node in enumerate(nodes)
@@ -65,10 +87,8 @@ class CaseModule(torch.nn.Module):
         self._autocast = case.settings.get("autocast", {})
 
     def forward(self, *tensors: torch.Tensor) -> Any:
-        sizes: dict[str, Any] = {}
-        for tensor, symbols in zip(tensors, self.symbols, strict=True):
-            for axis, symbol in symbols.items():
-                torch._check(sizes.setdefault(symbol, tensor.size(axis)) == tensor.size(axis))
+        sizes = sizes_of(tensors, self.symbols)
+        check_ranges(sizes, self._ranges)
         inputs = list(tensors)
         for position, symbol, example in self._scalars:
             inputs.insert(position, sizes.get(symbol, example))

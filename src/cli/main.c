@@ -7,6 +7,7 @@
 static const GnawCommand *const commands[] = {
     &gnaw_command_trace,
     &gnaw_command_diff,
+    &gnaw_command_export,
     &gnaw_command_show,
 };
 

@@ -3,6 +3,7 @@ executable(
   files(
     'common.c',
     'diff.c',
+    'export.c',
     'input.c',
     'main.c',
     'show.c',

@@ -52,6 +52,18 @@ static char *find_model(GnawArchive *archive, GError **error) {
     return NULL;
 }
 
+/* NULL if the program has no symbolic size. */
+static json_t *read_ranges(const json_t *program) {
+    const json_t *constraints = json_object_get(program, "range_constraints");
+    json_t *range, *ranges = json_object_size(constraints) ? json_object() : NULL;
+    const char *symbol;
+    json_object_foreach ((json_t *)constraints, symbol, range)
+        json_object_set_new(
+            ranges, symbol,
+            json_pack("[O?O?]", json_object_get(range, "min_val"), json_object_get(range, "max_val")));
+    return ranges;
+}
+
 static json_t *read_case(GnawPt2Reader *reader) {
     g_autofree char *entry = g_strdup_printf("models/%s.json", reader->model);
     g_autoptr(json_t) program = gnaw_pt2_read_json(reader, entry);
@@ -61,9 +73,10 @@ static json_t *read_case(GnawPt2Reader *reader) {
         gnaw_pt2_fail(reader, "its schema has version %jd, and gnaw reads version %d", (intmax_t)major,
                       SCHEMA_MAJOR);
     g_autoptr(json_t) input_values = gnaw_pt2_input_values(reader, module);
-    return json_pack("{sis{ss*}sosO}", "format", GNAW_CASE_FORMAT, "settings", "torch",
+    return json_pack("{sis{ss*}sosOso*}", "format", GNAW_CASE_FORMAT, "settings", "torch",
                      gnaw_json_get_string(program, "torch_version"), "graph",
-                     gnaw_pt2_graph(reader, module, input_values), "origins", reader->origins);
+                     gnaw_pt2_graph(reader, module, input_values), "origins", reader->origins, "ranges",
+                     read_ranges(program));
 }
 
 GnawCase *gnaw_pt2_parse(GBytes *bytes, const char *store, GError **error) {

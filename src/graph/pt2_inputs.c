@@ -75,6 +75,7 @@ static json_t *read_weight(Inputs *inputs, const char *folder, const json_t *tab
     set_layout(value, &layout, gnaw_pt2_example(json_object_get(meta, "storage_offset")));
     set_flag(value, "requires_grad", gnaw_json_get_bool(meta, "requires_grad"));
     set_flag(value, "parameter", gnaw_json_get_bool(payload, "is_param"));
+    json_object_set_new(value, "weight", json_string(name));
     if (g_bytes_get_size(storage) == 0 && gnaw_tensor_count(&layout) != 0)
         gnaw_pt2_fail(reader, "it has no data; export the model with real tensors, not fake or meta ones");
     else

@@ -12,7 +12,7 @@ from typing import Any
 from gnaw.case import Case
 
 # Backends that do not go through torch.compile, as "module:function".
-_OWN: dict[str, str] = {}
+_OWN: dict[str, str] = {"xla": "gnaw.backends.xla:build"}
 
 
 def build(case: Case) -> Callable[..., Any]:

@@ -1,0 +1,105 @@
+/* One node on its way to StableHLO: its row in the table of ops, and its arguments by the names that the op's
+ * schema gives them. A reader that meets what it cannot lower refuses the node, and returns a harmless value.
+ */
+#pragma once
+
+#include "graph/case.h"
+#include "hlo/compute.h"
+
+typedef struct HloCall HloCall;
+typedef struct HloLowering HloLowering;
+
+enum {
+    HLO_COMPLEX = 1, /* the lowering is right for complex numbers too */
+    HLO_EXACT = 2,   /* it rounds nothing, so 16-bit floats need no widening */
+};
+
+/* A row of the table of ops. */
+typedef struct {
+    const char *names; /* targets, between spaces, without "torch.ops.", "aten." and ".default" */
+    /* The result may have another dtype than the node's; it is converted. NULL after hlo_refuse. */
+    Hlo (*lower)(const HloCall *c);
+    int flags;
+    const char *op; /* the rest tells apart the rows that share a function */
+    int n_axes;
+    Hlo (*unary)(Hlo x);
+    Hlo (*binary)(Hlo x, Hlo y);
+    HloSize (*fold)(HloBuilder *b, HloSize x, HloSize y);
+} HloOp;
+
+/* The row for a target, or NULL. */
+const HloOp *hlo_find_op(const char *target);
+
+struct HloCall {
+    HloBuilder *b;
+    HloLowering *lowering;
+    const HloOp *row;
+    const GnawGraph *graph;
+    const GnawNode *node;
+    const Hlo *results;     /* of the graph's earlier nodes */
+    uint64_t used_items;    /* a bit for each item of its result that is used; the last is for the rest */
+    const GnawDtype *dtype; /* of its result, or of the first item of that */
+    const GnawDtype *default_dtype; /* torch's */
+};
+
+/* The dtype of a tensor's value, or the widest that a Python number of this kind has; otherwise NULL. */
+const GnawDtype *hlo_dtype_of(HloBuilder *b, const json_t *value);
+const GnawDtype *hlo_dtype_of_literal(HloBuilder *b, const json_t *literal);
+
+/* NULL if the argument is None, or the op has none of this name. */
+const json_t *hlo_arg(const HloCall *c, const char *name);
+
+/* What the node that an argument names was lowered to, or NULL if it names none. */
+Hlo hlo_result_of(const HloCall *c, const json_t *arg);
+
+/* A tensor or a number as a tensor, converted unless `dtype` is NULL. NULL if `arg` is. */
+Hlo hlo_operand(const HloCall *c, const json_t *arg, const GnawDtype *dtype);
+
+static inline Hlo hlo_arg_tensor(const HloCall *c, const char *name) {
+    return hlo_operand(c, hlo_arg(c, name), NULL);
+}
+
+/* In the dtype of the result, and in the one that torch computes it in. */
+static inline Hlo hlo_arg_cast(const HloCall *c, const char *name) {
+    return hlo_operand(c, hlo_arg(c, name), c->dtype);
+}
+
+static inline Hlo hlo_arg_wide(const HloCall *c, const char *name) {
+    return hlo_operand(c, hlo_arg(c, name), hlo_wide_dtype(c->b, c->dtype));
+}
+
+static inline bool hlo_arg_flag(const HloCall *c, const char *name) {
+    return json_is_true(hlo_arg(c, name));
+}
+
+/* Whether the argument is this number, or this string. */
+bool hlo_arg_is(const HloCall *c, const char *name, double number);
+bool hlo_arg_says(const HloCall *c, const char *name, const char *text);
+
+/* x times a factor such as "alpha", if the op has it. */
+Hlo hlo_arg_scale(const HloCall *c, const char *name, Hlo x);
+
+/* A Python number as a fraction of sizes. False if it depends on data, or has no exact form. */
+bool hlo_fraction(const HloCall *c, const json_t *arg, HloSize *numerator, HloSize *denominator);
+
+HloSize hlo_size(const HloCall *c, const json_t *arg);
+HloSize hlo_arg_size(const HloCall *c, const char *name, HloSize if_none);
+HloList hlo_arg_sizes(const HloCall *c, const char *name);
+
+/* Arguments that StableHLO takes only as constants. A list is stretched to `n` items if it has one. */
+int64_t hlo_arg_int(const HloCall *c, const char *name);
+HloList hlo_arg_ints(const HloCall *c, const char *name, int n);
+
+/* Axes, counted from the front. A tensor of rank 0 has an axis 0, but that is left out of lists. */
+int hlo_arg_axis(const HloCall *c, const char *name, int rank);
+HloList hlo_arg_axes(const HloCall *c, const char *name, int rank);
+
+/* `computed`, or better what torch knows this axis of the result to be. */
+HloSize hlo_result_size(const HloCall *c, int axis, HloSize computed);
+
+static inline bool hlo_is_used(const HloCall *c, int item) {
+    return c->used_items >> MIN(item, 63) & 1;
+}
+
+/* Lowers the subgraph that `arg` names into the block at hand, and returns the tuple of its outputs. */
+Hlo hlo_inline(const HloCall *c, const json_t *arg, const Hlo *inputs);

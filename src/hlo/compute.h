@@ -1,0 +1,70 @@
+/* Ops that compute elements. Operands are broadcast to each other, but must have one dtype. */
+#pragma once
+
+#include "hlo/layout.h"
+
+/* Scalar constants. An integer wraps around, as it does in torch. */
+Hlo hlo_float(HloBuilder *b, const GnawDtype *dtype, double number);
+Hlo hlo_integer(HloBuilder *b, const GnawDtype *dtype, int64_t number);
+/* A scalar of x's dtype. */
+Hlo hlo_like(Hlo x, double number);
+Hlo hlo_size_like(Hlo x, HloSize size);
+Hlo hlo_zeros(HloBuilder *b, const GnawDtype *dtype, HloList shape);
+
+Hlo hlo_convert(Hlo x, const GnawDtype *dtype);
+/* torch computes on 16-bit floats in float32, and rounds once for each op. */
+const GnawDtype *hlo_wide_dtype(HloBuilder *b, const GnawDtype *dtype);
+Hlo hlo_widen(Hlo x);
+
+static inline bool hlo_is_float(Hlo x) {
+    return x->dtype->kind == GNAW_DTYPE_FLOAT;
+}
+
+/* `op` is the name of an op of StableHLO, and `direction` is "LT", "EQ" and so on. */
+Hlo hlo_unary(const char *op, Hlo x);
+Hlo hlo_binary(const char *op, Hlo x, Hlo y);
+Hlo hlo_compare(Hlo x, const char *direction, Hlo y);
+Hlo hlo_select(Hlo condition, Hlo then, Hlo otherwise);
+
+static inline Hlo hlo_add(Hlo x, Hlo y) {
+    return hlo_binary("add", x, y);
+}
+
+static inline Hlo hlo_subtract(Hlo x, Hlo y) {
+    return hlo_binary("subtract", x, y);
+}
+
+static inline Hlo hlo_multiply(Hlo x, Hlo y) {
+    return hlo_binary("multiply", x, y);
+}
+
+static inline Hlo hlo_divide(Hlo x, Hlo y) {
+    return hlo_binary("divide", x, y);
+}
+
+static inline Hlo hlo_is(Hlo x, const char *direction, double number) {
+    return hlo_compare(x, direction, hlo_like(x, number));
+}
+
+static inline Hlo hlo_is_nan(Hlo x) {
+    return hlo_compare(x, "NE", x);
+}
+
+/* "real", "imag" or "abs" of a complex tensor. */
+Hlo hlo_part(const char *op, Hlo x);
+Hlo hlo_complex(Hlo real, Hlo imaginary);
+
+/* The scalar that changes nothing under "add", "multiply", "maximum", "minimum", "and" or "or". */
+Hlo hlo_identity(HloBuilder *b, const GnawDtype *dtype, const char *op);
+
+/* Reduces with one of those ops. With `keep`, the axes stay, with size 1. */
+Hlo hlo_reduce(const char *op, Hlo x, HloList axes, bool keep);
+Hlo hlo_mean(Hlo x, HloList axes, bool keep);
+/* Gives a reduced tensor the axes back that `x` lost. */
+Hlo hlo_keep_axes(Hlo reduced, Hlo x, HloList axes);
+
+/* The running reduction along an axis. */
+Hlo hlo_scan(const char *op, Hlo x, int axis);
+
+/* Replaces `state` by what `step` makes of it, for as long as its first item is less than `limit`. */
+void hlo_loop(Hlo *state, int n, Hlo limit, void (*step)(Hlo *state, const void *data), const void *data);

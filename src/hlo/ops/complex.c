@@ -1,0 +1,109 @@
+/* Complex numbers and Fourier transforms. */
+#include "hlo/call.h"
+
+static Hlo lower_complex(const HloCall *c) {
+    Hlo real = hlo_arg_tensor(c, "real");
+    return hlo_complex(real, hlo_arg_tensor(c, "imag"));
+}
+
+static Hlo lower_polar(const HloCall *c) {
+    Hlo length = hlo_arg_tensor(c, "abs"), angle = hlo_arg_tensor(c, "angle");
+    Hlo real = hlo_multiply(length, hlo_unary("cosine", angle));
+    return hlo_complex(real, hlo_multiply(length, hlo_unary("sine", angle)));
+}
+
+static Hlo conjugate(Hlo x) {
+    if (x->dtype->kind != GNAW_DTYPE_COMPLEX)
+        return x;
+    Hlo real = hlo_part("real", x);
+    return hlo_complex(real, hlo_unary("negate", hlo_part("imag", x)));
+}
+
+static Hlo lower_conjugate(const HloCall *c) {
+    return conjugate(hlo_arg_tensor(c, "self"));
+}
+
+static Hlo lower_view_as_real(const HloCall *c) {
+    Hlo x = hlo_arg_tensor(c, "self");
+    Hlo column = hlo_reshape(x, hlo_list_join(x->shape, HLO_LIST(1)));
+    return hlo_concatenate((Hlo[]){hlo_part("real", column), hlo_part("imag", column)}, 2, hlo_rank(x));
+}
+
+static Hlo lower_view_as_complex(const HloCall *c) {
+    Hlo x = hlo_arg_tensor(c, "self");
+    int last = hlo_rank(x) - 1;
+    Hlo real = hlo_slice(x, last, 0, 1, 1);
+    return hlo_reshape(hlo_complex(real, hlo_slice(x, last, 1, 1, 1)), hlo_list_part(x->shape, 0, last));
+}
+
+/* Along one axis, whose signal has `length` points and becomes `size` long. An inverse divides by `length`.
+ */
+static Hlo transform(Hlo x, const char *type, const GnawDtype *dtype, int axis, HloSize length,
+                     HloSize size) {
+    int last = hlo_rank(x) - 1;
+    if (!hlo_is_static(length))
+        hlo_refuse(x->builder, "the length of the transform is symbolic");
+    x = hlo_move_axis(x, axis, last);
+    x = hlo_op(x->builder, dtype, hlo_list_with(x->shape, last, size), "fft %v, type = %s, length = [%d]", x,
+               type, length);
+    return hlo_move_axis(x, last, axis);
+}
+
+static Hlo transform_complex(Hlo x, const char *type, HloList axes) {
+    for (int i = 0; i < axes.n; i++) {
+        HloSize length = x->shape.at[axes.at[i]];
+        x = transform(x, type, x->dtype, (int)axes.at[i], length, length);
+    }
+    return x;
+}
+
+/* torch divides by the number of points to the power of 0, 1/2 or 1. */
+static Hlo normalise(const HloCall *c, Hlo x, HloList lengths, bool inverse) {
+    double power = inverse - (double)hlo_arg_int(c, "normalization") / 2;
+    if (power == 0)
+        return x;
+    Hlo points = hlo_convert(hlo_size_tensor(c->b, hlo_size_product(c->b, lengths)), c->b->f64);
+    return hlo_multiply(x, hlo_convert(hlo_binary("power", points, hlo_like(points, power)), x->dtype));
+}
+
+static Hlo lower_complex_to_complex(const HloCall *c) {
+    Hlo x = hlo_arg_tensor(c, "self");
+    HloList axes = hlo_arg_axes(c, "dim", hlo_rank(x));
+    bool inverse = !hlo_arg_flag(c, "forward");
+    return normalise(c, transform_complex(x, inverse ? "IFFT" : "FFT", axes), hlo_list_pick(x->shape, axes),
+                     inverse);
+}
+
+static Hlo lower_real_to_complex(const HloCall *c) {
+    Hlo x = hlo_arg_tensor(c, "self");
+    HloList axes = hlo_arg_axes(c, "dim", hlo_rank(x)), lengths = hlo_list_pick(x->shape, axes);
+    if (hlo_arg_flag(c, "onesided")) {
+        HloSize length = lengths.at[--axes.n];
+        x = transform(x, "RFFT", c->dtype, (int)axes.at[axes.n], length,
+                      hlo_is_static(length) ? length / 2 + 1 : length);
+    }
+    return normalise(c, transform_complex(hlo_convert(x, c->dtype), "FFT", axes), lengths, false);
+}
+
+static Hlo lower_complex_to_real(const HloCall *c) {
+    Hlo x = hlo_arg_tensor(c, "self");
+    HloList axes = hlo_arg_axes(c, "dim", hlo_rank(x));
+    int last = (int)axes.at[axes.n - 1];
+    HloSize length = hlo_arg_int(c, "last_dim_size");
+    x = transform_complex(hlo_slice(x, last, 0, length / 2 + 1, 1), "IFFT",
+                          hlo_list_part(axes, 0, axes.n - 1));
+    x = transform(x, "IRFFT", c->dtype, last, length, length);
+    return normalise(c, x, hlo_list_pick(x->shape, axes), true);
+}
+
+const HloOp hlo_complex_ops[] = {
+    {"complex", lower_complex, .flags = HLO_COMPLEX},
+    {"polar", lower_polar, .flags = HLO_COMPLEX},
+    {"_conj _conj_physical", lower_conjugate, .flags = HLO_COMPLEX},
+    {"view_as_real", lower_view_as_real, .flags = HLO_COMPLEX},
+    {"view_as_complex", lower_view_as_complex, .flags = HLO_COMPLEX},
+    {"_fft_c2c", lower_complex_to_complex, .flags = HLO_COMPLEX},
+    {"_fft_r2c", lower_real_to_complex, .flags = HLO_COMPLEX},
+    {"_fft_c2r", lower_complex_to_real, .flags = HLO_COMPLEX},
+    {0},
+};

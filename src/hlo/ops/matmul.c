@@ -1,0 +1,69 @@
+/* Products of matrices, and distances between their rows. */
+#include "hlo/call.h"
+
+/* Of matrices, or of batches of them. 16-bit floats are summed in float32. */
+static Hlo multiply(const HloCall *c, const char *left, const char *right) {
+    Hlo x = hlo_arg_cast(c, left), y = hlo_arg_cast(c, right);
+    int64_t batch = hlo_rank(x) - 2;
+    HloList shape = hlo_list_with(x->shape, (int)batch + 1, y->shape.at[batch + 1]);
+    return hlo_op(c->b, hlo_wide_dtype(c->b, c->dtype), shape,
+                  "dot_general %v, %v, %scontracting_dims = [%d] x [%d]", x, y,
+                  batch ? "batching_dims = [0] x [0], " : "", batch + 1, batch);
+}
+
+static Hlo lower_product(const HloCall *c) {
+    return multiply(c, "self", "mat2");
+}
+
+static Hlo lower_addmm(const HloCall *c) {
+    Hlo product = hlo_arg_scale(c, "alpha", multiply(c, "mat1", "mat2"));
+    /* With no weight, not even a NaN of "self" counts. */
+    return hlo_arg_is(c, "beta", 0) ? product
+                                    : hlo_add(product, hlo_arg_scale(c, "beta", hlo_arg_wide(c, "self")));
+}
+
+/* The p-norm of the differences along their last axis. */
+static Hlo norm(const HloCall *c, Hlo difference) {
+    HloList last = HLO_LIST(hlo_rank(difference) - 1);
+    Hlo x = hlo_unary("abs", difference), p = hlo_arg_wide(c, "p");
+    if (hlo_arg_is(c, "p", 0))
+        return hlo_reduce("add", hlo_convert(hlo_is(x, "NE", 0), x->dtype), last, false);
+    if (hlo_arg_is(c, "p", 2))
+        return hlo_unary("sqrt", hlo_reduce("add", hlo_multiply(x, x), last, false));
+    if (json_object_get(hlo_arg(c, "p"), "float"))
+        return hlo_binary("maximum", hlo_reduce("maximum", x, last, false), hlo_like(x, 0));
+    return hlo_binary("power", hlo_reduce("add", hlo_binary("power", x, p), last, false),
+                      hlo_divide(hlo_like(p, 1), p));
+}
+
+/* [..., rows, columns] gains an axis of size 1, before or after its rows. */
+static Hlo spread(Hlo x, bool after) {
+    return hlo_insert_axis(x, hlo_rank(x) - 2 + after);
+}
+
+static Hlo lower_cdist(const HloCall *c) {
+    Hlo x = spread(hlo_arg_wide(c, "x1"), true);
+    return norm(c, hlo_subtract(x, spread(hlo_arg_wide(c, "x2"), false)));
+}
+
+/* The distances above the diagonal go to their places, and the others out of range. */
+static Hlo lower_pdist(const HloCall *c) {
+    HloBuilder *b = c->b;
+    Hlo x = hlo_arg_wide(c, "self"), all = norm(c, hlo_subtract(spread(x, true), spread(x, false)));
+    HloSize n = x->shape.at[0],
+            count = hlo_size_divide(b, hlo_size_multiply(b, n, hlo_size_subtract(b, n, 1)), 2);
+    Hlo row = hlo_iota(b, all->shape, 0), column = hlo_iota(b, all->shape, 1), one = hlo_like(row, 1);
+    Hlo next = hlo_add(row, one),
+        skipped = hlo_divide(hlo_multiply(next, hlo_add(next, one)), hlo_like(row, 2));
+    Hlo place = hlo_subtract(hlo_add(hlo_multiply(row, hlo_size_like(row, n)), column), skipped);
+    place = hlo_select(hlo_compare(row, "LT", column), place, hlo_size_like(row, count));
+    return hlo_scatter(hlo_zeros(b, x->dtype, HLO_LIST(count)), HLO_LIST(0), &place, all, NULL);
+}
+
+const HloOp hlo_matmul_ops[] = {
+    {"mm bmm", lower_product, .flags = HLO_COMPLEX},
+    {"addmm", lower_addmm, .flags = HLO_COMPLEX},
+    {"_cdist_forward", .lower = lower_cdist},
+    {"_pdist_forward", .lower = lower_pdist},
+    {0},
+};

@@ -1,0 +1,43 @@
+/* The table of ops. Each file in ops/ holds the rows of one family, beside their functions. */
+#include "hlo/call.h"
+#include "hlo/lower.h"
+
+#define FAMILIES(X)                                                                                          \
+    X(arithmetic)                                                                                            \
+    X(complex) X(control) X(convolution) X(create) X(index) X(logic) X(math) X(matmul) X(norm) X(number)     \
+        X(pool) X(reduce) X(shape) X(sort)
+
+#define DECLARE(family) extern const HloOp hlo_##family##_ops[];
+#define LIST(family) hlo_##family##_ops,
+FAMILIES(DECLARE)
+static const HloOp *const families[] = {FAMILIES(LIST)};
+
+static GHashTable *rows_by_name;
+
+static void *index_rows(G_GNUC_UNUSED void *unused) {
+    rows_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
+        for (const HloOp *row = families[i]; row->names; row++) {
+            g_autofree char **names = g_strsplit(row->names, " ", -1);
+            for (char **name = names; *name; name++)
+                g_hash_table_insert(rows_by_name, *name, (HloOp *)row);
+        }
+    return NULL;
+}
+
+static const char *skip(const char *text, const char *prefix) {
+    return g_str_has_prefix(text, prefix) ? text + strlen(prefix) : text;
+}
+
+const HloOp *hlo_find_op(const char *target) {
+    static GOnce once = G_ONCE_INIT;
+    g_once(&once, index_rows, NULL);
+    const char *start = skip(skip(target, "torch.ops."), "aten.");
+    g_autofree char *name =
+        g_strndup(start, strlen(start) - (g_str_has_suffix(start, ".default") ? strlen(".default") : 0));
+    return g_hash_table_lookup(rows_by_name, name);
+}
+
+bool gnaw_hlo_has_lowering(const char *target) {
+    return hlo_find_op(target);
+}
