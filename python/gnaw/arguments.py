@@ -83,6 +83,17 @@ def name_of(target: Any) -> str | None:
     return None
 
 
+# Things without a name, by their description. Only the process that met them can rebuild their ops.
+_opaque: dict[str, Any] = {}
+
+
+def opaque(thing: Any) -> dict[str, str]:
+    description = str(getattr(thing, "__qualname__", type(thing).__qualname__))
+    while _opaque.setdefault(description, thing) is not thing:
+        description = f"{description.partition(' #')[0]} #{id(thing):x}"
+    return {"opaque": description}
+
+
 def encode(thing: Any, special: Callable[[Any], Any] = lambda thing: None) -> Any:
     """`special` may encode a part first, such as an fx node; it returns None for all else."""
     if (encoded := special(thing)) is not None:
@@ -111,7 +122,7 @@ def encode(thing: Any, special: Callable[[Any], Any] = lambda thing: None) -> An
     if isinstance(thing, torch.device):
         return {"device": str(thing)}
     name = name_of(thing)
-    return {"object": name} if name else {"opaque": getattr(thing, "__qualname__", type(thing).__qualname__)}
+    return {"object": name} if name else opaque(thing)
 
 
 def decode(encoded: Any, look_up: Callable[[str, str], Any] | None = None) -> Any:
@@ -125,6 +136,8 @@ def decode(encoded: Any, look_up: Callable[[str, str], Any] | None = None) -> An
         return look_up(tag, inside)
     if tag == "dict":
         return {key: decode(item, look_up) for key, item in inside.items()}
+    if tag == "opaque" and inside in _opaque:
+        return _opaque[inside]
     if tag not in _DECODERS:
         raise CannotRebuild(f"{inside} has no name by which another process could find it")
     return _DECODERS[tag](decode(inside, look_up))

@@ -34,6 +34,7 @@ def native_json(thing: Any) -> Iterator[int]:
 class Case:
     json: Json
     store: str
+    offload: bool = False  # whether to load inputs just before their first use, where that is sound
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Case":

@@ -16,7 +16,7 @@ _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 UNNAMED = "operator.call"
 
 
-def _example(number: Any) -> Any:
+def example(number: Any) -> Any:
     return (number.node.hint or 0) if isinstance(number, _SYMBOLIC) else number
 
 
@@ -31,14 +31,14 @@ def type_of(traced: Any) -> Json:
             return {}
         value = {
             "dtype": tensors.dtype_name(traced.dtype),
-            "shape": [_example(size) for size in traced.shape],
+            "shape": [example(size) for size in traced.shape],
         }
         symbols = [_symbol(size) for size in traced.shape]
         return value | {"sym": symbols} if any(symbols) else value
     if isinstance(traced, (list, tuple)):
         return {"items": [type_of(item) for item in traced]}
     if traced is None or isinstance(traced, (bool, int, float, *_SYMBOLIC)):
-        value = {"scalar": arguments.encode(_example(traced))}
+        value = {"scalar": arguments.encode(example(traced))}
         return value | {"sym": _symbol(traced)} if _symbol(traced) else value
     return {}
 
@@ -110,10 +110,8 @@ class Converter:
                 self._names[node.target] = arguments.name_of(node.target)
             target = self._names[node.target]
         if target is None:
-            target, args = (
-                UNNAMED,
-                [{"opaque": str(getattr(node.target, "__qualname__", node.target))}, *args],
-            )
+            called = self.module.get_submodule(node.target) if node.op == "call_module" else node.target
+            target, args = UNNAMED, [arguments.opaque(called), *args]
         op: Json = {"name": node.name, "target": target, "args": args}
         if node.kwargs:
             op["kwargs"] = {key: self._encode(argument) for key, argument in node.kwargs.items()}

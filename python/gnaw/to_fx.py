@@ -8,16 +8,23 @@ import torch
 from torch import fx
 
 from gnaw import arguments
+from gnaw.from_fx import UNNAMED
 from gnaw.lib import Json
 
 # Stands between a graph and each of its ops: (op, function, args, kwargs) -> result.
 Hook = Callable[[Json, Callable[..., Any], list[Any], dict[str, Any]], Any]
 
 
+class Deferred(functools.partial[Any]):
+    """An input that `run` calls for just before its first use."""
+
+
 def function_of(op: Json) -> Callable[..., Any]:
     target = op["target"]
     if target.startswith("."):
         return lambda receiver, *args, **kwargs: getattr(receiver, target[1:])(*args, **kwargs)
+    if target == UNNAMED:
+        return lambda function, *args, **kwargs: function(*args, **kwargs)
     return arguments.resolve(target)
 
 
@@ -77,7 +84,11 @@ def operands_of(op: Json) -> list[str]:
     return names_in([op.get("args"), op.get("kwargs")])
 
 
-def run(graph: Json, inputs: Sequence[Any], hook: Hook, inner_hook: Hook | None = None) -> Any:
+def plain(_: Json, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    return function(*args, **kwargs)
+
+
+def run(graph: Json, inputs: Sequence[Any], hook: Hook = plain, inner_hook: Hook | None = None) -> Any:
     """Runs a graph eagerly, and lets go of each value after its last use. Subgraphs get `inner_hook`."""
     values = {node["name"]: given for node, given in zip(graph["inputs"], inputs, strict=True)}
     operands = [[op["name"], *operands_of(op)] for op in graph["ops"]]
@@ -86,6 +97,8 @@ def run(graph: Json, inputs: Sequence[Any], hook: Hook, inner_hook: Hook | None 
     subgraph = functools.cache(lambda name: module(graph["subgraphs"][name], inner_hook))
 
     def look_up(tag: str, name: str) -> Any:
+        if tag == "node" and isinstance(values[name], Deferred):
+            values[name] = values[name]()
         return values[name] if tag == "node" else subgraph(name)
 
     for index, op in enumerate(graph["ops"]):

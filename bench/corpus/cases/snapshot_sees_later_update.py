@@ -1,4 +1,4 @@
-"""A snapshot of an input receives the values from a later in-place update; only the mutated input is wrong."""
+"""A snapshot of an input receives the values of a later in-place update; only that input is wrong."""
 
 import torch
 

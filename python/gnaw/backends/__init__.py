@@ -18,3 +18,20 @@ _OWN: dict[str, str] = {"xla": "gnaw.backends.xla:build"}
 def build(case: Case) -> Callable[..., Any]:
     name = case.settings.get("backend", "inductor")
     return pkgutil.resolve_name(_OWN.get(name, "gnaw.backends.dynamo:build"))(case)
+
+
+def verify(name: str) -> None:
+    """Raises GnawError if there is no such backend."""
+    if name not in _OWN:
+        pkgutil.resolve_name("gnaw.backends.dynamo:find")(name)
+
+
+def has_gradients(case: Case) -> bool:
+    return case.settings.get("backend") not in _OWN
+
+
+def reuse_key(case: Case) -> str:
+    """Cases of one graph that have the same key can share what `build` gave."""
+    if case.settings.get("backend") not in _OWN:
+        return ""  # Dynamo guards its code itself
+    return str([node["value"] | {"data": None} for node in case.graph["inputs"]])

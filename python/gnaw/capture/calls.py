@@ -1,0 +1,193 @@
+"""Standing between the program and one of its compiled graphs."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gnaw import backends, settings
+from gnaw.capture.graph import Graph
+from gnaw.capture.process import Watch
+from gnaw.case import Case
+from gnaw.errors import CANNOT, GnawError
+from gnaw.internals import dynamo
+from gnaw.judge import observe
+from gnaw.judge.trial import Found
+from gnaw.lib import Json
+from gnaw.scene import describe_exception
+
+
+def _with_settings(case: Case, **changes: Any) -> Case:
+    return Case(case.json | {"settings": case.settings | changes}, case.store)
+
+
+class Watched:
+    """A graph of the program: compiles it, and checks its first calls."""
+
+    def __init__(self, watch: Watch, handover: dynamo.Handover) -> None:
+        self.watch, self.number = watch, watch.count
+        watch.count += 1
+        self.graph = Graph(handover, watch.plan["settings"], watch.store)
+        self.calls_left = watch.plan["calls"]
+        # The program itself runs eagerly when another compiler is under test.
+        self.bypassed = self.graph.replaced or "test" in watch.plan["rules"]
+        self.compiled: Callable[..., Any] = handover.module.forward
+        self._replays: dict[str, Any] = {}
+        self._first: Case | None = None
+
+    def save(self, inputs: Sequence[Any]) -> Case | None:
+        """The case of a call. It is on disk before the compiler gets to see it."""
+        try:
+            case = self.graph.case(inputs)
+            if self.graph.collective and (self._first or dynamo.is_recompiling()):
+                # The other ranks would not join in another run.
+                raise GnawError("it has collectives, and only their first run is recorded")
+            self.publish(self.graph.portable(case))
+        except GnawError as error:
+            if error.code == CANNOT:
+                raise
+            self.watch.note(f"a graph cannot be saved, so it is not checked: {error}")
+            self.watch.scene.write(f"{self.number}.json", {"unsaved": str(error)})
+            self.calls_left = 0
+            return None
+        return case
+
+    def publish(self, case: Case) -> None:
+        self.watch.cases[self.number] = case
+        self.watch.scene.write(f"{self.number}.json", {"case": case.json, "lost": self.graph.describe_foreign()})
+
+    def compile(self, handover: dynamo.Handover) -> Callable[..., Any]:
+        with self.watch.checking(self.number):
+            with dynamo.outside_tracing():
+                self._first = self.save(handover.inputs) and self.watch.cases[self.number]
+            try:
+                with self.watch.scene.during("compile"):
+                    self.compiled = self.compiled if self.bypassed else handover.compile()
+            except Exception as error:
+                if dynamo.is_request(error):
+                    raise
+                raise Found(describe_exception(error, True)) from None
+
+        def call(*inputs: Any) -> Any:
+            return self._call(inputs)
+
+        return call
+
+    def _call(self, inputs: Sequence[Any]) -> Any:
+        watch = self.watch
+        if watch.pid != os.getpid() or watch.checker == threading.get_ident():
+            return self.compiled(*inputs)
+        if self.calls_left == 0:
+            return self._call_unchecked(inputs)
+        self.calls_left -= 1
+        if self.graph.collective:
+            self.calls_left = 0
+            with watch.checking(self.number), settings.no_modes():
+                self._conclude(self._replay(watch.cases[self.number]))
+            return self._call_unchecked(inputs)
+        with watch.checking(self.number):
+            case = self.save(inputs)
+            outcome = self._call_checked(case, inputs) if case else None
+            watch.prune()
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome[0] if outcome else self._call_unchecked(inputs)
+
+    def _call_unchecked(self, inputs: Sequence[Any]) -> Any:
+        try:
+            with self.watch.scene.during("unchecked", self.number):
+                return self.compiled(*inputs)
+        except Exception as error:
+            with self.watch.checking(self.number), settings.no_modes():
+                case = None if self.bypassed or self.graph.collective else self.save(inputs)
+                if case and self._expect(case):
+                    raise Found(describe_exception(error, False)) from None
+            raise
+
+    def _expect(self, case: Case) -> observe.Observation | None:
+        try:
+            return self.watch.trial.expect(case)
+        except Found:
+            return None
+
+    def _call_checked(self, case: Case, inputs: Sequence[Any]) -> tuple[Any] | BaseException | None:
+        """What the program's call returned or raised; None if it is still to be made."""
+        if self.bypassed:
+            with settings.no_modes():
+                self._conclude(self._replay(case))
+            self._await_backward(case)
+            return None
+        before = settings.random_state()
+        try:
+            returned = self.watch.trial.guarded("run", self.compiled, *inputs)
+        except Found as found:
+            with settings.no_modes():
+                if found.__cause__ is None or self._expect(case):
+                    raise
+            return found.__cause__
+        values = observe.visible(case.graph, returned, inputs)
+        values = {place: thing for place, thing in values.items() if not self._is_float(place)}
+        drew = settings.random_state() != before
+        with settings.no_modes():
+            expected = self._expect(case)
+            if expected and (drew or expected.drawn):
+                del expected
+                case = self._with_eager_randomness(case)
+                self._conclude(self._replay(case))
+            elif expected:
+                self._conclude(self.watch.trial.judge(case, observe.Observation(values), expected))
+        self._await_backward(case)
+        return (returned,)
+
+    def _is_float(self, place: observe.Place) -> bool:
+        return place.what == "input" and place.path[0] in self.graph.floats
+
+    def _with_eager_randomness(self, case: Case) -> Case:
+        self._replays.setdefault("random", None)
+        switch = {"torch._inductor.config.fallback_random": True}
+        return _with_settings(case, config=case.settings.get("config", {}) | switch)
+
+    def _await_backward(self, case: Case) -> None:
+        needed = any(node["value"].get("requires_grad") for node in case.graph["inputs"])
+        if needed and case.settings.get("grad") and backends.has_gradients(case):
+            self.watch.waiting.append((self.check_gradients, _with_settings(case, backward=True)))
+
+    def check_gradients(self, case: Case) -> None:
+        with self.watch.checking(self.number), settings.no_modes():
+            if self._replays:
+                return self._conclude(self._replay(case))
+            self.publish(self.graph.portable(case))
+            self._conclude(self.watch.trial.replay(case, lambda _: self._call_on_copies))
+
+    def _call_on_copies(self, *inputs: Any) -> Any:
+        return self.compiled(*self.graph.arguments(inputs))
+
+    def _replay(self, case: Case) -> Json:
+        """Compiles the case itself, once for each set of input types."""
+        case = case if self.graph.collective else self.graph.portable(case)
+        self.publish(case)
+        try:
+            settings.import_modules(case.settings)
+        except GnawError as error:
+            self.watch.stop(error.as_answer())
+
+        def build(case: Case) -> Any:
+            key = backends.reuse_key(case)
+            if self._replays.get(key) is None:
+                self._replays[key] = backends.build(case)
+            return self._replays[key]
+
+        return self.watch.trial.replay(case, build)
+
+    def _conclude(self, finding: Json) -> None:
+        if "invalid" in finding:
+            if not finding["eager"]:
+                self.watch.note(f"a graph is not checked: {finding['invalid'].splitlines()[0]}")
+        elif "unjudged" in finding:
+            self.watch.note("a graph's values are not checked: it draws other random numbers than eager mode")
+        elif _is_failure(finding):
+            raise Found(finding)
+
+
+def _is_failure(finding: Json) -> bool:
+    return finding["command"]["status"] in (0, 126, 127) if "command" in finding else bool(finding)

@@ -1,0 +1,112 @@
+"""One graph of the program, and the case of each call of it."""
+
+import ctypes
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from gnaw import from_fx, lib, record, settings, to_fx
+from gnaw.capture.homes import Homes
+from gnaw.case import Case, native_json
+from gnaw.errors import GnawError
+from gnaw.internals import config, dynamo
+from gnaw.lib import Json
+
+_cut_away = lib.fallible("gnaw_cut_away", ctypes.c_void_p, *[ctypes.c_void_p] * 3)
+
+
+def is_collective(op: Json) -> bool:
+    return "c10d" in op["target"] or op["target"].startswith("torch.distributed.")
+
+
+class Graph:
+    def __init__(self, handover: dynamo.Handover, overrides: Json, store: str) -> None:
+        """`overrides` are settings that the command line gives."""
+        self.store = store
+        self.converter = from_fx.Converter(handover.module)
+        placeholders = [node for node in handover.module.graph.nodes if node.op == "placeholder"]
+        self.floats = [index for index, node in enumerate(placeholders) if dynamo.is_wrapped_float(node)]
+        self._unwrap_floats()
+        homes = Homes()
+        graph = self.converter.graph
+        self.collective = any(map(is_collective, graph["ops"]))
+        # The ops that no worker can run.
+        self.foreign = [op for op in graph["ops"] if is_collective(op) or not self._is_portable(op, homes)]
+        self.losses: list[str] = []  # what of the program's settings no worker can have
+        self.settings = settings.current() | self._name_settings(handover, homes) | homes.settings()
+        self.replaced = overrides.get("backend", self.settings["backend"]) != self.settings["backend"]
+        if self.replaced:
+            self.settings = {key: self.settings[key] for key in self.settings.keys() - {"mode", "options"}}
+            self.losses.clear()
+        for key, setting in overrides.items():
+            self.settings[key] = self.settings.get(key, []) + setting if isinstance(setting, list) else setting
+
+    def _unwrap_floats(self) -> None:
+        graph = self.converter.graph
+        names = {graph["inputs"][index]["name"] for index in self.floats}
+        for index in self.floats:
+            graph["inputs"][index]["value"] = {"sym": f"zf{index}"}
+        for op in graph["ops"] if names else ():
+            if op["target"] == ".item" and op["args"][0]["node"] in names:
+                op["target"] = "torch.sym_float"
+
+    def _is_portable(self, op: Json, homes: Homes) -> bool:
+        subgraphs = self.converter.graph.get("subgraphs", {})
+        text = json.dumps(op) if subgraphs else ""
+        used = [subgraph for name, subgraph in subgraphs.items() if json.dumps({"graph": name}) in text]
+        return all(homes.can_rebuild(part) for part in (op, *used))
+
+    def _name_settings(self, handover: dynamo.Handover, homes: Homes) -> Json:
+        backend = handover.backend if isinstance(handover.backend, str) else homes.name(handover.backend)
+        if backend is None:
+            backend = str(getattr(handover.backend, "__name__", "unnamed")).replace(":", "")
+            self.losses.append(f"the backend {backend}")
+        named: Json = {"backend": backend}
+        if "mode" in handover.keywords:
+            named["mode"] = handover.keywords["mode"]
+        for key, given in ("options", handover.keywords.get("options", {})), ("config", config.changed()):
+            for name, setting in given.items():
+                encoded = homes.encode(setting)
+                if homes.can_rebuild({"args": encoded}):
+                    named.setdefault(key, {})[name] = encoded
+                else:
+                    self.losses.append(name)
+        return named
+
+    def case(self, inputs: Sequence[Any]) -> Case:
+        """Saves the inputs as they are now."""
+        plain = [from_fx.example(given) for given in inputs]
+        for index in self.floats:
+            plain[index] = plain[index].item()
+        with torch._C.DisableTorchFunction():
+            return Case(self.converter.case(plain, self.store, self.settings), self.store)
+
+    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
+        """The inputs of a case, as the compiled graph takes them."""
+        own = list(inputs[: len(inputs) - len(self.converter.constants)])
+        for index in self.floats:
+            own[index] = torch.tensor(own[index], dtype=torch.float64, device="cpu")
+        return own
+
+    def portable(self, case: Case) -> Case:
+        """The case with the values of foreign ops in their stead. That takes a run of it."""
+        if not self.foreign:
+            return case
+        try:
+            with settings.no_modes():
+                recording = record.record(case, None, 1 << 62)
+        except GnawError:
+            raise
+        except Exception as error:
+            raise GnawError(f"it fails in eager mode: {type(error).__name__}: {error}") from None
+        names = [op["name"] for op in self.foreign]
+        with case.native() as pointer, native_json(recording) as values, native_json(names) as foreign:
+            return Case(json.loads(lib.take_text(_cut_away(pointer, values, foreign))), self.store)
+
+    def describe_foreign(self) -> list[str]:
+        def describe(op: Json) -> str:
+            return op["args"][0]["opaque"] if op["target"] == to_fx.UNNAMED else op["target"]
+
+        return list(dict.fromkeys(map(describe, self.foreign))) + self.losses

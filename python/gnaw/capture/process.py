@@ -1,0 +1,76 @@
+"""What gnaw keeps in one process of the program."""
+
+import collections
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import NoReturn
+
+from gnaw.case import Case
+from gnaw.errors import CANNOT, GnawError
+from gnaw.internals.canaries import Canaries
+from gnaw.judge.trial import Found, Trial
+from gnaw.lib import Json
+from gnaw.scene import Scene
+
+# How many calls may wait for the program's backward pass, to have their gradients checked.
+_MAX_WAITING = 64
+
+
+class Watch:
+    def __init__(self, plan: Json, canaries: Canaries) -> None:
+        self.plan, self.pid = plan, os.getpid()
+        self.scene = Scene(os.path.join(plan["folder"], str(self.pid)))
+        self.trial = Trial(self.scene, canaries, plan["rules"])
+        self.store = os.path.join(self.scene.folder, "tensors")
+        os.makedirs(self.store, exist_ok=True)
+        self.cases: dict[int, Case] = {}  # the last of each graph
+        self.waiting = collections.deque[tuple[Callable[[Case], None], Case]](maxlen=_MAX_WAITING)
+        self.notes: list[str] = []
+        self.count = 0
+        self.lock = threading.RLock()
+        self.checker: int | None = None  # the thread that is running a check
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+            self.scene.write("notes.json", self.notes)
+
+    def stop(self, finding: Json) -> NoReturn:
+        """gnaw ends the program once it has read this."""
+        for stream in sys.stdout, sys.stderr:
+            with contextlib.suppress(Exception):
+                stream.flush()
+        try:
+            self.scene.write("answer.json", finding if "error" in finding else {"result": finding})
+        except OSError as error:
+            sys.exit(f"gnaw cannot write in {self.scene.folder}: {error.strerror}")
+        while True:
+            signal.pause()
+
+    def prune(self) -> None:
+        cases = [*self.cases.values(), *(case for _, case in self.waiting)]
+        kept = {node["value"].get("data") for case in cases for node in case.graph["inputs"]}
+        for name in set(os.listdir(self.store)) - kept:
+            os.unlink(os.path.join(self.store, name))
+
+    @contextlib.contextmanager
+    def checking(self, number: int) -> Iterator[None]:
+        """What is found in the block ends the program, unless the graph fails in eager mode too."""
+        with self.lock, self.scene.during("eager", number):
+            self.checker = threading.get_ident()
+            try:
+                yield
+            except Found as found:
+                self.stop(found.finding)
+            except OSError as error:
+                if not str(error.filename or self.scene.folder).startswith(self.scene.folder):
+                    raise
+                self.stop(GnawError(f"cannot write in {self.scene.folder}: {error}", CANNOT).as_answer())
+            except GnawError as error:
+                self.stop(error.as_answer())
+            finally:
+                self.checker = None

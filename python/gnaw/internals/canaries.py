@@ -1,0 +1,62 @@
+"""Known bytes after each buffer that Inductor allocates on the CPU, so that a kernel which writes past its
+buffer is caught every time, and before it corrupts the heap."""
+
+import contextlib
+import ctypes
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from gnaw import internals
+from gnaw.lib import Json
+
+# src/report/repro.c prints the same guard.
+_PATTERN = b"\xa5" * 1024
+# Dead buffers are let go once this many bytes have been allocated.
+_SWEEP_BYTES = 1 << 20
+
+
+class Overrun(BaseException):
+    def __init__(self, frame: Json) -> None:
+        self.frame = frame  # where the buffer was allocated
+
+
+class Canaries:
+    def __init__(self) -> None:
+        self._buffers: list[tuple[torch.UntypedStorage, int, Json]] | None = None
+        self._unswept = 0
+        self._use_count = internals.find("torch._C:_storage_Use_Count")
+        internals.wrap("torch:_C._dynamo.guards._empty_strided_cpu", self._allocate)
+
+    def _allocate(self, plain: Callable[..., Any], shape: Sequence[int], stride: Any, dtype: Any) -> Any:
+        if self._buffers is None or min(shape, default=1) <= 0 or min(stride, default=0) < 0:
+            return plain(shape, stride, dtype)
+        size = (1 + sum((n - 1) * step for n, step in zip(shape, stride, strict=True))) * dtype.itemsize
+        self._unswept += size
+        if self._unswept > _SWEEP_BYTES:
+            self._sweep()
+        storage = torch.UntypedStorage(size + len(_PATTERN), device="cpu")
+        ctypes.memmove(storage.data_ptr() + size, _PATTERN, len(_PATTERN))
+        caller = sys._getframe(2)
+        self._buffers.append((storage, size, {"file": caller.f_code.co_filename, "line": caller.f_lineno}))
+        return plain((0,), (1,), dtype).set_(storage, 0, shape, stride)
+
+    def _sweep(self) -> None:
+        assert self._buffers is not None
+        for storage, size, frame in self._buffers:
+            resized = storage.nbytes() != size + len(_PATTERN)
+            if not resized and ctypes.string_at(storage.data_ptr() + size, len(_PATTERN)) != _PATTERN:
+                raise Overrun(frame)
+        self._buffers[:] = [buffer for buffer in self._buffers if self._use_count(buffer[0]._cdata) > 1]
+        self._unswept = 0
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        outer, self._buffers = self._buffers, []
+        try:
+            yield
+            self._sweep()
+        finally:
+            self._buffers = outer

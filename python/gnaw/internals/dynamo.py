@@ -1,0 +1,110 @@
+"""The door between Dynamo and its backends."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx
+
+from gnaw import internals
+from gnaw.lib import Json
+
+
+@dataclass
+class Handover:
+    """A graph on its way to a backend."""
+
+    module: fx.GraphModule
+    inputs: Sequence[Any]
+    compile: Callable[[], Callable[..., Any]]
+    backend: Any  # a name if torch knows it by one, or else the function
+    keywords: Json  # "mode" and "options"
+
+
+def _describe(wrapper: Any, patches: Json | None) -> tuple[Any, Json]:
+    if not hasattr(wrapper, "compiler_fn"):
+        options = wrapper.config | (patches or {})
+        return "inductor", {"options": options} if options else {}
+    function, name = wrapper.compiler_fn, wrapper.compiler_name
+    registered = internals.find("torch._dynamo.backends.registry:_BACKENDS")
+    everywhere = name in registered and (
+        registered[name] is not None or str(getattr(function, "__module__", "")).startswith("torch.")
+    )
+    return name if everywhere else function, dict(wrapper.kwargs)
+
+
+def intercept(handle: Callable[[Handover], Callable[..., Any]]) -> None:
+    """`handle` stands between torch.compile and every backend. It returns what Dynamo is to call."""
+
+    def call(original: Any, wrapper: Any, module: Any, inputs: Any, **keywords: Any) -> Any:
+        compile = functools.partial(original, wrapper, module, inputs, **keywords)
+        backend, given = _describe(wrapper, keywords.get("config_patches"))
+        # torch.cond and its kin use such a backend to run eagerly.
+        if getattr(backend, "__module__", None) == "torch._dynamo.backends.debugging":
+            return compile()
+        return handle(Handover(module, inputs, compile, backend, given))
+
+    internals.wrap("torch:_TorchCompileInductorWrapper.__call__", call)
+    internals.wrap("torch:_TorchCompileWrapper.__call__", call)
+
+
+def intercept_backward(handle: Callable[..., Any]) -> None:
+    """`handle(original, *args, **kwargs)` stands around each run of autograd's engine."""
+    internals.wrap("torch.autograd:_engine_run_backward", handle)
+
+
+def is_request(error: BaseException) -> bool:
+    """Whether a backend raised this to have Dynamo trace again, or skip the frame."""
+    errors = internals.find("torch._dynamo:exc")
+    return isinstance(error, (errors.RestartAnalysis, errors.SkipFrame))
+
+
+def is_compile_error(error: BaseException) -> bool:
+    return isinstance(error, internals.find("torch._dynamo.exc:BackendCompilerFailed"))
+
+
+def is_wrapped_float(placeholder: fx.Node) -> bool:
+    """Whether the input is a Python float that Dynamo passes as a tensor."""
+    wrapped = getattr(placeholder.meta.get("grapharg"), "pass_arg_as_tensor", False)
+    return wrapped and all(user.target == "item" for user in placeholder.users)
+
+
+def is_recompiling() -> bool:
+    compile_id = internals.find("torch._guards:CompileContext").current_compile_id()
+    return bool(compile_id and compile_id.frame_compile_id)
+
+
+def outside_tracing() -> Any:
+    return internals.find("torch._guards:tracing")(None)
+
+
+def mark(tensor: torch.Tensor, static: Sequence[int], own: Sequence[int]) -> None:
+    for axis in static:
+        torch._dynamo.mark_static(tensor, axis)
+    for axis in own:
+        torch._dynamo.maybe_mark_dynamic(tensor, axis)
+
+
+def find_backend(name: str) -> Any:
+    return internals.find("torch._dynamo.backends.registry:lookup_backend")(name)
+
+
+def custom_op_files(namespace: str, name: str) -> list[str]:
+    """The source files that may have registered an operator, the likeliest first."""
+    qualified = f"{namespace}::{name}"
+    definition = internals.find("torch._library.custom_ops:OPDEFS").get(qualified)
+    function = getattr(definition, "_init_fn", None)
+    files = [function.__code__.co_filename] if hasattr(function, "__code__") else []  # type: ignore[union-attr]
+    fake = internals.find("torch._library.simple_registry:singleton").find(qualified).fake_impl.kernel
+    places = [fake.source] if fake else []
+    for line in internals.find("torch._C:_dispatch_dump")(qualified).splitlines():
+        places += line.split("registered at ")[1:]
+    return files + [place.rpartition(".py:")[0] + ".py" for place in places if ".py:" in place]
+
+
+def is_tracing_error(error: BaseException) -> bool:
+    errors = internals.find("torch._dynamo:exc")
+    shapes = internals.find("torch.fx.experimental.symbolic_shapes:ConstraintViolationError")
+    return isinstance(error, (errors.TorchDynamoException, shapes)) and not is_compile_error(error)

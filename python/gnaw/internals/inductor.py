@@ -1,0 +1,83 @@
+"""Changes to Inductor that leave the code that it generates as it is."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from gnaw import internals
+from gnaw.errors import GnawError
+
+
+def _build_atomically(run: Callable[[str, str], None], command: str, cwd: str) -> None:
+    """Inductor trusts any file in its cache, so a build that is killed must not leave half of one."""
+    words = shlex.split(command)
+    if "-o" not in words or "-E" in words:
+        return run(command, cwd)
+    at = words.index("-o") + 1
+    target = os.path.join(cwd, words[at])
+    words[at] = f"{target}.{os.getpid()}.partial"
+    run(shlex.join(words), cwd)
+    os.replace(words[at], target)
+
+
+def _name_sources(call: Callable[..., None], group: Any, wrapper: Any, name: str) -> None:
+    """Gives C++ kernels the "Source Nodes" comment that other kernels have in the wrapper."""
+    describe = internals.find("torch._inductor.utils:get_kernel_metadata")
+    wrapper.make_comment(describe(group.scheduled_nodes, wrapper)[0])
+    call(group, wrapper, name)
+
+
+def prepare() -> None:
+    """A cached graph would skip the code under test. Kernels are cached by their source, which is safe."""
+    internals.find("torch._inductor.config:").fx_graph_cache = False
+    internals.find("torch._functorch.config:").enable_autograd_cache = False
+    internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", _build_atomically)
+    with contextlib.suppress(GnawError):  # only a hint is lost
+        internals.wrap("torch._inductor.codegen.cpp:KernelGroup.call_kernel", _name_sources)
+
+
+def use_one_process() -> None:
+    internals.find("torch._inductor.config:").compile_threads = 1
+    internals.find("torch._inductor.runtime.cache_dir_utils:cache_dir")()
+
+
+class Kernels:
+    """While `skipped`, C++ kernels are not built, and do nothing."""
+
+    def __init__(self) -> None:
+        self.skipped = False
+        self._last: tuple[Any, ...] = ()
+        internals.wrap("torch._inductor.async_compile:AsyncCompile.cpp_pybinding", self._bind)
+
+    def _bind(self, bind: Callable[..., Any], compiler: Any, *kernel: Any) -> Any:
+        self._last = kernel
+        return (lambda *_: None) if self.skipped else bind(compiler, *kernel)
+
+    def build_headers(self) -> None:
+        """Does all that the last kernel needs, short of building it."""
+        cache = internals.find("torch._inductor.codecache:CppPythonBindingsCodeCache")
+        cache.load_pybinding_async(*self._last)
+
+
+def source_nodes(thing: Any) -> list[torch.fx.Node]:
+    """The fx nodes that a buffer, a scheduler's node or an fx node stands for."""
+    if isinstance(thing, torch.fx.Node):
+        return [thing]
+    if not type(thing).__module__.startswith(("torch._inductor.ir", "torch._inductor.scheduler")):
+        return []
+    held = getattr(thing, "__dict__", {})
+    parts = [*held.get("snodes", ()), held.get("node"), held.get("data"), *(held.get("origins") or ())]
+    return [node for part in parts for node in source_nodes(part)]
+
+
+def dynamo_name(node: torch.fx.Node) -> str:
+    """The name, in Dynamo's graph, of the op that a node was traced from."""
+    if "example_value" in node.meta and "val" not in node.meta:
+        return node.name
+    if sources := node.meta.get("from_node"):
+        return sources[0].name
+    return (node.meta.get("source_fn_stack") or [(node.name,)])[0][0]

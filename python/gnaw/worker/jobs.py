@@ -1,0 +1,82 @@
+"""The jobs that a reduction needs."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from gnaw import backends, record
+from gnaw.backends import printed
+from gnaw.case import Case
+from gnaw.errors import GnawError
+from gnaw.internals import dynamo
+from gnaw.internals.canaries import Canaries
+from gnaw.internals.inductor import Kernels
+from gnaw.judge.trial import Found, Trial, invalid
+from gnaw.lib import Json
+from gnaw.scene import Scene, describe_exception
+
+_LABEL = re.compile(r"# (\w+)$", re.MULTILINE)
+
+
+@dataclass
+class Job:
+    case: Case  # its settings for the whole process are in force
+    request: Json
+    scene: Scene
+    kernels: Kernels
+    canaries: Canaries
+
+
+def _limit_gpu_memory(job: Job) -> None:
+    devices = {node["value"].get("device", "cpu") for node in job.case.graph["inputs"]}
+    for device in (device for device in devices if device.startswith("cuda")):
+        if not torch.cuda.is_available():
+            raise GnawError(f"the case needs the device {device}, which this torch cannot reach")
+        total = torch.cuda.get_device_properties(device).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(1.0, job.request["memory_limit"] / total), device)
+
+
+def query(job: Job) -> Json:
+    """With "shallow", only whether the case compiles is of interest."""
+    shallow = job.kernels.skipped = job.request.get("shallow", False)
+
+    def compile(handover: dynamo.Handover) -> Callable[..., Any]:
+        if job.scene.phase != "run":  # some ops use torch.compile even in eager mode
+            return handover.compile()
+        labels = {
+            node.name: label[1]
+            for node in handover.module.graph.nodes
+            if (label := _LABEL.search(node.meta.get("stack_trace") or ""))
+        }
+        job.scene.write("names.json", labels)
+        try:
+            with job.scene.during("compile"):
+                compiled = handover.compile()
+        except Exception as error:
+            if dynamo.is_request(error) or isinstance(error, GnawError):
+                raise
+            raise Found(describe_exception(error, True)) from None
+        if shallow and not job.case.settings.get("backward"):
+            raise Found({})
+        return compiled
+
+    _limit_gpu_memory(job)
+    dynamo.intercept(compile)
+    return Trial(job.scene, job.canaries, job.request["rules"]).replay(job.case)
+
+
+def record_values(job: Job) -> Json:
+    _limit_gpu_memory(job)
+    request, deferred = job.request, printed.loaded_inputs(job.case)
+    try:
+        return record.record(job.case, request.get("wanted"), request["budget"], deferred)
+    except Exception as error:
+        return invalid(error)
+
+
+def verify_backend(job: Job) -> Json:
+    backends.verify(job.case.settings.get("backend", "inductor"))
+    return {}

@@ -1,0 +1,118 @@
+"""The parent. It must start no thread and touch no GPU, since neither survives a fork."""
+
+import gc
+import json
+import os
+import pkgutil
+import select
+import sys
+import tempfile
+import traceback
+import warnings
+
+import torch
+
+from gnaw import settings
+from gnaw.case import Case
+from gnaw.errors import GnawError
+from gnaw.internals import inductor
+from gnaw.internals.canaries import Canaries
+from gnaw.lib import Json
+from gnaw.scene import Scene
+from gnaw.worker.jobs import Job
+
+_CHANNEL = 3
+
+
+class Zygote:
+    def __init__(self) -> None:
+        self.threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        inductor.prepare()
+        inductor.use_one_process()
+        self.kernels, self.canaries = inductor.Kernels(), Canaries()
+
+    def warm_up(self, backend: str) -> None:
+        """Pays once for what the first compile in a process loads, probes and builds."""
+        self.kernels.skipped = True
+        # Autograd would start a thread for each GPU.
+        with_backward = torch.accelerator.current_accelerator() is None
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            square = torch.ones(4, 4, requires_grad=with_backward)
+            result = torch.compile(lambda x: (x @ x).softmax(-1).sum(), backend=backend)(square)
+            if with_backward:
+                result.backward()
+        if backend == "inductor":
+            self.kernels.build_headers()
+        self.kernels.skipped = False
+        torch.compiler.reset()
+        gc.collect()
+        gc.freeze()
+
+    def _work(self, folder: str) -> None:
+        os.close(_CHANNEL)
+        log = os.open(os.path.join(folder, "log"), os.O_WRONLY | os.O_CREAT, 0o666)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.environ["TMPDIR"] = tempfile.tempdir = folder
+        scene = Scene(folder)
+        with open(os.path.join(folder, "request.json"), encoding="utf-8") as file:
+            request = json.load(file)
+        case = Case(request["case"], request["store"], request.get("offload", False))
+        try:
+            settings.apply_to_process(case.settings, self.threads)
+            job = Job(case, request, scene, self.kernels, self.canaries)
+            answer = {"result": pkgutil.resolve_name(request["function"])(job)}
+        except GnawError as error:
+            answer = error.as_answer()
+        scene.write("answer.json", answer)
+        # Freeing what the compiled code allocated is where a corrupt heap shows.
+        gc.collect()
+
+    def start(self, folder: str) -> int:
+        pid = os.fork()
+        if pid:
+            os.setpgid(pid, pid)
+            return pid
+        status = 1
+        try:
+            os.setpgid(0, 0)
+            self._work(folder)
+            status = 0
+        except SystemExit as exit:
+            status = exit.code if isinstance(exit.code, int) else 1
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            sys.stderr.flush()
+            os._exit(status)
+
+
+def _tell(message: Json) -> None:
+    os.write(_CHANNEL, json.dumps(message).encode() + b"\n")
+
+
+def main() -> None:
+    os.setpgid(0, 0)  # Ctrl-C is for gnaw to act on
+    try:
+        zygote = Zygote()
+    except GnawError as error:
+        sys.exit(str(error))
+    folders: dict[int, str] = {}
+    with open(_CHANNEL, "rb", buffering=0, closefd=False) as channel:
+        while True:
+            if select.select([channel], [], [], 0.004 if folders else None)[0]:
+                if not (line := channel.readline()):
+                    return
+                order = json.loads(line)
+                if "warm" in order:
+                    zygote.warm_up(order["warm"])
+                else:
+                    pid = zygote.start(order["scene"])
+                    folders[pid] = order["scene"]
+                    _tell({"scene": order["scene"], "pid": pid})
+            for pid in list(folders):
+                ended, status = os.waitpid(pid, os.WNOHANG)
+                if ended:
+                    _tell({"scene": folders.pop(pid), "status": status})

@@ -1,0 +1,10 @@
+/* What this machine can spare. */
+#pragma once
+
+#include "base/error.h"
+
+/* Most of the memory that is available now, within the process's control group. */
+uint64_t gnaw_machine_memory(void);
+
+/* Most of the free space on the file system of `path`. */
+uint64_t gnaw_machine_disk(const char *path);

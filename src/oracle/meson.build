@@ -1,0 +1,1 @@
+sources += files('capture.c', 'machine.c', 'scene.c', 'verdict.c', 'workers.c', 'zygote.c')

@@ -1,0 +1,30 @@
+/* What a search asks its questions of: workers, a Python predicate, or a plain C function. */
+#pragma once
+
+#include "oracle/verdict.h"
+
+typedef struct {
+    const GnawCase *kase;
+    double limit; /* in seconds; a query that takes longer is a hang */
+    bool shallow; /* only a failure that is "early" is of interest, so the oracle may skip the rest */
+    char key[GNAW_HASH_SIZE]; /* the same for the same question, and another for each new attempt at it */
+    json_t *verdict;          /* set by the oracle; the asker owns it */
+} GnawQuery;
+
+typedef struct GnawOracle GnawOracle;
+
+struct GnawOracle {
+    /* Returns once the first query has a verdict. The others are likely to be asked next, the likeliest
+     * first: the oracle may work on them, sets the verdicts that it has, and drops work on any other. */
+    bool (*ask)(GnawOracle *oracle, GnawQuery *queries, guint count, GError **error);
+
+    /* The JSON of graph/recording.h, or {"invalid": why} if eager mode cannot run the case. Without `wanted`
+     * it saves the values that are cheap to save. With it, it saves those versions, and may then stop. */
+    json_t *(*record)(GnawOracle *oracle, const GnawCase *kase, const json_t *wanted, GError **error);
+
+    /* The case in the ops that the compiler works on, or {"invalid": why}. May be NULL. */
+    json_t *(*decompose)(GnawOracle *oracle, const GnawCase *kase, GError **error);
+
+    double op_cost; /* what each op adds to a query's time, as a share of an empty query's */
+    guint width;    /* how many queries it works on at once */
+};

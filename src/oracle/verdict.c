@@ -1,0 +1,158 @@
+#include "oracle/verdict.h"
+
+#include "graph/print.h"
+
+json_t *gnaw_verdict_new(const char *kind, const char *signature, const char *message) {
+    return json_pack("{ssso*so*}", "kind", kind, "signature", signature ? gnaw_json_string(signature) : NULL,
+                     "message", message ? gnaw_json_string(message) : NULL);
+}
+
+bool gnaw_verdict_is(const json_t *verdict, const char *kind) {
+    return g_strcmp0(gnaw_json_get_string(verdict, "kind"), kind) == 0;
+}
+
+bool gnaw_verdict_is_failure(const json_t *verdict) {
+    return json_object_get(verdict, "signature");
+}
+
+bool gnaw_verdict_same_bug(const json_t *a, const json_t *b) {
+    return gnaw_verdict_is(a, gnaw_json_get_string(b, "kind")) &&
+           json_equal(json_object_get(a, "signature"), json_object_get(b, "signature"));
+}
+
+static bool may_be_memory_fault(const json_t *verdict) {
+    return gnaw_verdict_is(verdict, "crash") || gnaw_verdict_is(verdict, "wrong-result");
+}
+
+bool gnaw_verdict_may_be_same_bug(const json_t *a, const json_t *b) {
+    return gnaw_verdict_same_bug(a, b) || (may_be_memory_fault(a) && may_be_memory_fault(b));
+}
+
+bool gnaw_verdict_stack_is_early(const json_t *frames) {
+    size_t index;
+    json_t *frame;
+    json_array_foreach (frames, index, frame)
+        if (g_regex_match_simple("/(async_compile|codecache|cpp_builder|compile_tasks|select_algorithm)\\.py$",
+                                 gnaw_json_get_string(frame, "file"), 0, 0))
+            return false;
+    return json_array_size(frames) > 0;
+}
+
+static char *replace_all(const char *pattern, char *text, const char *with) {
+    g_autofree char *old = text;
+    g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
+    return g_regex_replace_literal(regex, old, -1, 0, with, 0, NULL);
+}
+
+/* The start of a message, without the names and numbers that change with the graph. */
+static char *gist_of(const char *message) {
+    const char *diagnostic = strstr(message, " error: ");
+    const char *start = diagnostic ? diagnostic + strlen(" error: ") : message;
+    char *gist = g_strndup(start, strcspn(start, "\n;([{<"));
+    gist = replace_all("\\S*/\\S*", gist, "PATH");
+    gist = replace_all("-?\\d+", gist, "N");
+    return g_strstrip(replace_all("(?<=^.{60}).*", gist, ""));
+}
+
+static char *signature_of(const json_t *exception, const json_t *frame) {
+    const char *type = gnaw_json_get_string(exception, "type");
+    if (!frame || g_str_equal(type, "RecursionError"))
+        return g_strdup(type);
+    const char *function = gnaw_json_get_string(frame, "function");
+    g_autofree char *file = g_path_get_basename(gnaw_json_get_string(frame, "file"));
+    /* Generated code is another in each graph, and the rest only pass on what something else raised. */
+    if (g_regex_match_simple("^(c[a-z0-9]{51}\\.py|<.*|_ops\\.py|cpp_builder\\.py)$", file,
+                             0, 0) ||
+        g_str_equal(function, "_engine_run_backward")) {
+        g_autofree char *gist = gist_of(gnaw_json_get_string(exception, "message"));
+        return g_strdup_printf("%s: %s", type, gist);
+    }
+    return g_strdup_printf("%s in %s (%s:%jd)", type, function, file,
+                           (intmax_t)gnaw_json_get_int(frame, "line"));
+}
+
+static json_t *invalid_because(const char *message) {
+    json_t *verdict = gnaw_verdict_new("invalid", NULL, message);
+    if (g_regex_match_simple("^(OutOf)?MemoryError|can't allocate memory|bad_alloc|Killed signal terminated",
+                             message, 0, 0))
+        json_object_set_new(verdict, "memory", json_true());
+    return verdict;
+}
+
+static json_t *from_exception(const json_t *exception, const json_t *frames, GError **error) {
+    g_autofree char *message = g_strdup_printf("%s: %s", gnaw_json_get_string(exception, "type"),
+                                               gnaw_json_get_string(exception, "message"));
+    if (strstr(message, "No space left on device") || strstr(message, "InvalidCxxCompiler")) {
+        (void)gnaw_cannot(error, "the compiler cannot work on this machine: %.1000s", message);
+        return NULL;
+    }
+    json_t *verdict = invalid_because(message);
+    if (gnaw_json_get_bool(verdict, "memory"))
+        return verdict;
+    json_decref(verdict);
+    bool compiling = gnaw_json_get_bool(exception, "compiling");
+    g_autofree char *signature = signature_of(exception, json_array_get(frames, 0));
+    verdict = gnaw_verdict_new(compiling ? "compile-error" : "runtime-error", signature, message);
+    if (compiling && gnaw_verdict_stack_is_early(frames))
+        json_object_set_new(verdict, "early", json_true());
+    return verdict;
+}
+
+static void append_type(GString *text, const json_t *value) {
+    g_string_append(text, gnaw_json_get_string(value, "dtype"));
+    gnaw_print_constant(text, json_object_get(value, "shape"));
+}
+
+static json_t *from_difference(const json_t *difference) {
+    const json_t *actual = json_object_get(difference, "actual");
+    const json_t *expected = json_object_get(difference, "expected");
+    const char *what = gnaw_json_get_string(difference, "what");
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%s %jd", g_str_equal(what, "gradient") ? "the gradient of input" : what,
+                    (intmax_t)gnaw_json_int_at(json_object_get(difference, "path"), 0));
+    if (json_object_get(difference, "wrong")) {
+        int64_t wrong = gnaw_json_get_int(difference, "wrong");
+        append_type(g_string_append(text, ", "), expected);
+        g_string_append_printf(text, ", has %jd wrong value%s; the worst is ", (intmax_t)wrong,
+                               wrong == 1 ? "" : "s");
+        gnaw_print_constant(text, json_object_get(actual, "worst"));
+        gnaw_print_constant(g_string_append(text, ", where eager mode has "), json_object_get(expected, "worst"));
+    } else if (actual) {
+        append_type(g_string_append(text, " is "), actual);
+        append_type(g_string_append(text, ", where eager mode has "), expected);
+    } else {
+        g_string_append(text, " is missing");
+    }
+    json_t *verdict = gnaw_verdict_new("wrong-result", "differs from eager mode", text->str);
+    json_object_set(verdict, "difference", (json_t *)difference);
+    return verdict;
+}
+
+static json_t *from_command(const json_t *command, GError **error) {
+    int64_t status = gnaw_json_get_int(command, "status");
+    g_autofree char *output = g_strstrip(g_strdup(gnaw_json_get_string(command, "output")));
+    if (status == 126 || status == 127) {
+        (void)gnaw_bad_input(error, "the --test command cannot be run: %s", output);
+        return NULL;
+    }
+    return status ? gnaw_verdict_new("ok", NULL, NULL)
+                  : gnaw_verdict_new("runtime-error", "the test command exits with 0", output);
+}
+
+json_t *gnaw_verdict_from_finding(const json_t *finding, GError **error) {
+    const json_t *part;
+    if ((part = json_object_get(finding, "exception")))
+        return from_exception(part, json_object_get(finding, "frames"), error);
+    if ((part = json_object_get(finding, "difference")))
+        return from_difference(part);
+    if ((part = json_object_get(finding, "command")))
+        return from_command(part, error);
+    if ((part = json_object_get(finding, "invalid")))
+        return invalid_because(json_string_value(part));
+    if (gnaw_json_get_bool(finding, "overrun")) {
+        json_t *verdict = gnaw_verdict_new("crash", "fatal signal", "a kernel writes past the end of a buffer");
+        json_object_set_new(verdict, "overrun", json_true());
+        return verdict;
+    }
+    return json_pack("{sssO*}", "kind", "ok", "unjudged", json_object_get(finding, "unjudged"));
+}

@@ -1,0 +1,42 @@
+/* The oracle that runs each query in a process of its own. */
+#pragma once
+
+#include "base/python.h"
+#include "oracle/oracle.h"
+
+typedef struct {
+    const GnawPython *python;
+    const char *folder; /* for temporary files; an absolute path */
+    guint jobs;
+    uint64_t memory_limit; /* for all workers together */
+    uint64_t disk_limit;
+    bool offload;  /* even if the inputs would fit */
+    json_t *rules; /* how to judge: see gnaw_workers_rules */
+    /* Called many times a second while waiting. Its error ends the wait. May be NULL. */
+    bool (*tick)(void *data, GError **error);
+    void *data;
+} GnawWorkerOptions;
+
+/* `test` is the user's command, or NULL. */
+json_t *gnaw_workers_rules(double rtol, double atol, const char *test, const char *test_format);
+
+/* The options' pointers must outlive it. No process is started until one is needed. */
+GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options);
+void gnaw_workers_free(GnawOracle *workers);
+
+/* Starts Python ahead of need, and if `kase` is not NULL, makes it ready for that case's backend. */
+bool gnaw_workers_prepare(GnawOracle *workers, const GnawCase *kase, GError **error);
+
+/* Ends all processes. The next job starts them again. */
+void gnaw_workers_rest(GnawOracle *workers);
+
+/* Whether the case's inputs are too large to be in memory together. */
+bool gnaw_workers_must_offload(const GnawOracle *workers, const GnawCase *kase);
+
+/* Calls `function` ("module:name") on a Job of python/gnaw/worker/jobs.py, whose request has the keys of
+ * `request` (stolen; may be NULL). A job that dies or overruns `limit` gives {"invalid": why}. */
+json_t *gnaw_workers_call(GnawOracle *workers, const char *function, const GnawCase *kase, json_t *request,
+                          double limit, GError **error);
+
+/* The environment for a Python that is to know nothing of the user's compiler settings but what a case says. */
+GStrv gnaw_workers_environment(char **environment);

@@ -1,0 +1,142 @@
+#include "oracle/zygote.h"
+
+#include "base/file.h"
+#include "base/process.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct GnawZygote {
+    GnawProcess *process;
+    int channel;
+    char *folder, *log;
+    GString *unread;
+    GHashTable *children; /* scene -> GnawChild */
+    GHashTable *released; /* the set of those that are not known to have ended yet */
+    guint n_forks;
+    bool warm;
+};
+
+static void free_child(gpointer data) {
+    GnawChild *child = data;
+    gnaw_file_remove_tree(child->scene);
+    g_free(child->scene);
+    g_free(child);
+}
+
+GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GError **error) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        (void)gnaw_cannot_do(error, "connect to", python->executable);
+        return NULL;
+    }
+    const char *argv[] = {python->executable, "-c", "import gnaw.worker.zygote as z; z.main()", NULL};
+    g_autofree char *log = g_build_filename(folder, "workers.log", NULL);
+    g_auto(GStrv) environment = g_environ_setenv(g_strdupv(python->environment), "PYTHONHASHSEED", "0", FALSE);
+    GnawSpawn spawn = {.argv = argv, .environment = environment, .log = log, .fds = &ends[1], .n_fds = 1};
+    GnawProcess *process = gnaw_process_start(&spawn, error);
+    close(ends[1]);
+    if (!process) {
+        close(ends[0]);
+        return NULL;
+    }
+    GnawZygote *zygote = g_new(GnawZygote, 1);
+    *zygote = (GnawZygote){.process = process,
+                           .channel = ends[0],
+                           .folder = g_strdup(folder),
+                           .log = g_steal_pointer(&log),
+                           .unread = g_string_new(NULL),
+                           .children = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_child),
+                           .released = g_hash_table_new(NULL, NULL)};
+    return zygote;
+}
+
+void gnaw_zygote_free(GnawZygote *zygote) {
+    gnaw_process_free(zygote->process);
+    close(zygote->channel);
+    g_hash_table_unref(zygote->children);
+    g_hash_table_unref(zygote->released);
+    g_string_free(zygote->unread, TRUE);
+    g_free(zygote->folder);
+    g_free(zygote->log);
+    g_free(zygote);
+}
+
+/* If this cannot be sent the zygote is dead, which listening finds out. */
+static void order(GnawZygote *zygote, const char *key, const char *value) {
+    g_autoptr(json_t) message = json_pack("{ss}", key, value);
+    g_autofree char *text = gnaw_json_text(message);
+    g_autofree char *line = g_strconcat(text, "\n", NULL);
+    send(zygote->channel, line, strlen(line), MSG_NOSIGNAL);
+}
+
+void gnaw_zygote_warm(GnawZygote *zygote, const char *backend) {
+    if (!zygote->warm)
+        order(zygote, "warm", backend);
+    zygote->warm = true;
+}
+
+GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **error) {
+    g_autofree char *scene = g_strdup_printf("%s/job-%u", zygote->folder, zygote->n_forks++);
+    g_autofree char *path = g_build_filename(scene, "request.json", NULL);
+    g_autofree char *text = gnaw_json_text(request);
+    if (!gnaw_file_make_folder(scene, error) || !gnaw_file_write(path, text, strlen(text), false, error))
+        return NULL;
+    GnawChild *child = g_new0(GnawChild, 1);
+    child->scene = g_steal_pointer(&scene);
+    g_hash_table_insert(zygote->children, child->scene, child);
+    order(zygote, "scene", child->scene);
+    return child;
+}
+
+void gnaw_zygote_release(GnawZygote *zygote, GnawChild *child) {
+    if (child->pid)
+        kill(-child->pid, SIGKILL);
+    if (child->ended) {
+        g_hash_table_remove(zygote->released, child);
+        g_hash_table_remove(zygote->children, child->scene);
+    } else {
+        g_hash_table_add(zygote->released, child);
+    }
+}
+
+static void take_news(GnawZygote *zygote, const json_t *news) {
+    const char *scene = gnaw_json_get_string(news, "scene");
+    GnawChild *child = scene ? g_hash_table_lookup(zygote->children, scene) : NULL;
+    if (!child)
+        return;
+    child->ended = json_object_get(news, "status");
+    child->status = (int)gnaw_json_get_int(news, "status");
+    child->pid = child->ended ? child->pid : (GPid)gnaw_json_get_int(news, "pid");
+    if (g_hash_table_contains(zygote->released, child))
+        gnaw_zygote_release(zygote, child);
+}
+
+bool gnaw_zygote_listen(GnawZygote *zygote, GError **error) {
+    char bytes[4096];
+    if (poll(&(struct pollfd){zygote->channel, POLLIN, 0}, 1, 50) <= 0)
+        return gnaw_process_go_on(error);
+    ssize_t size = read(zygote->channel, bytes, sizeof bytes);
+    if (size <= 0) {
+        int status;
+        if (!gnaw_process_wait(zygote->process, &status, error))
+            return false;
+        g_autofree char *how = gnaw_process_describe(status);
+        g_autofree char *tail = gnaw_python_log_tail(zygote->log);
+        return gnaw_cannot(error, "the Python that runs gnaw's queries ended with %s:\n%s", how, tail);
+    }
+    g_string_append_len(zygote->unread, bytes, size);
+    for (const char *end; (end = strchr(zygote->unread->str, '\n'));) {
+        g_autoptr(json_t) news = gnaw_json_parse(zygote->unread->str, end - zygote->unread->str, NULL);
+        g_string_erase(zygote->unread, 0, end + 1 - zygote->unread->str);
+        take_news(zygote, news);
+    }
+    return gnaw_process_go_on(error);
+}
+
+uint64_t gnaw_zygote_memory(const GnawZygote *zygote) {
+    return gnaw_process_memory(gnaw_process_pid(zygote->process));
+}
