@@ -45,6 +45,17 @@ void gnaw_cut_close(const GnawRecording *recording, bool *keep, GnawCutFlags fla
     }
 }
 
+void gnaw_cut_open(const GnawRecording *recording, bool *keep) {
+    const GnawGraph *graph = recording->kase->graph;
+    for (guint i = graph->n_inputs; i < graph->n_nodes; i++) {
+        int partner = recording->scopes[i].partner;
+        keep[i] &= partner < 0 || keep[partner];
+        for (guint k = 0; k < graph->nodes[i].n_operands; k++)
+            keep[i] &=
+                keep[graph->nodes[i].operands[k]] || can_be_fed(recording, graph->nodes[i].operands[k]);
+    }
+}
+
 static const json_t *symbol_of(const Cut *cut, guint node) {
     return json_object_get(cut->graph->nodes[node].value, "sym");
 }
@@ -188,10 +199,7 @@ char *gnaw_cut_away(const GnawCase *kase, json_t *json, const json_t *names, GEr
     json_t *name;
     json_array_foreach (names, index, name)
         keep[MAX(gnaw_graph_find(graph, json_string_value(name)), 0)] = false;
-    for (guint i = graph->n_inputs; i < graph->n_nodes; i++)
-        for (guint k = 0; k < graph->nodes[i].n_operands; k++)
-            keep[i] &=
-                keep[graph->nodes[i].operands[k]] || can_be_fed(recording, graph->nodes[i].operands[k]);
+    gnaw_cut_open(recording, keep);
     g_autoptr(GnawCase) rest = gnaw_cut(recording, keep, 0, NULL);
     if (!rest)
         (void)gnaw_cannot(error, "an op that cannot be saved could not be replaced by its value");

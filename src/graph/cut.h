@@ -15,6 +15,9 @@ typedef enum {
  * neither tensors nor numbers, and the other half of each switch. */
 void gnaw_cut_close(const GnawRecording *recording, bool *keep, GnawCutFlags flags);
 
+/* Closes `keep` the other way: it drops the ops that cannot do without one that is dropped. */
+void gnaw_cut_open(const GnawRecording *recording, bool *keep);
+
 /* The case of the ops in a closed `keep`. Inputs that shared a storage still do, and it holds what it held
  * just before the first kept op used it. Symbolic sizes stay symbolic.
  *
