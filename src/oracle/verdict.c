@@ -147,12 +147,24 @@ json_t *gnaw_verdict_from_finding(const json_t *finding, GError **error) {
         return from_difference(part);
     if ((part = json_object_get(finding, "command")))
         return from_command(part, error);
-    if ((part = json_object_get(finding, "invalid")))
-        return invalid_because(json_string_value(part));
+    if ((part = json_object_get(finding, "invalid"))) {
+        json_t *verdict = invalid_because(json_string_value(part));
+        json_object_set(verdict, "eager", json_object_get(finding, "eager"));
+        return verdict;
+    }
     if (gnaw_json_get_bool(finding, "overrun")) {
         json_t *verdict = gnaw_verdict_new("crash", "fatal signal", "a kernel writes past the end of a buffer");
         json_object_set_new(verdict, "overrun", json_true());
         return verdict;
     }
     return json_pack("{sssO*}", "kind", "ok", "unjudged", json_object_get(finding, "unjudged"));
+}
+
+json_t *gnaw_verdict_require(json_t *verdict, const char *text) {
+    if (!text || !gnaw_verdict_is_failure(verdict))
+        return verdict;
+    g_autoptr(json_t) failure = verdict;
+    const char *message = gnaw_json_get_string(failure, "message");
+    return strstr(message, text) ? gnaw_json_with(failure, "signature", gnaw_json_string(text))
+                                 : gnaw_verdict_new("ok", NULL, message);
 }

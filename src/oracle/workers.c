@@ -190,6 +190,7 @@ static bool tend(Workers *workers, GError **error) {
             workers->room = MAX(MIN(workers->room, workers->jobs->len), 2) - 1;
             json_decref(outcome);
         } else {
+            outcome = gnaw_verdict_require(outcome, job->is_query ? options->required : NULL);
             if (job->is_query)
                 json_object_set_new(outcome, "seconds", json_real(gnaw_now() - job->started));
             g_hash_table_insert(workers->finished, g_strdup(job->key), outcome);

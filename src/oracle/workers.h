@@ -12,6 +12,7 @@ typedef struct {
     uint64_t disk_limit;
     bool offload;  /* even if the inputs would fit */
     json_t *rules; /* how to judge: see gnaw_workers_rules */
+    const char *required; /* see gnaw_verdict_require */
     /* Called many times a second while waiting. Its error ends the wait. May be NULL. */
     bool (*tick)(void *data, GError **error);
     void *data;

@@ -1,0 +1,29 @@
+#include "cli/reducing.h"
+
+#include <stdio.h>
+
+static int check(char **argv, GError **error) {
+    GnawSessionOptions options;
+    g_auto(GStrv) operands = gnaw_cli_parse_session(&gnaw_command_check, GNAW_FOR_CHECK, argv, &options, error);
+    g_autoptr(GnawScratch) scratch = operands ? gnaw_cli_scratch_new(error) : NULL;
+    g_autoptr(GnawCase) input = scratch ? gnaw_cli_open_input(operands[0], scratch, error) : NULL;
+    options.input = input;
+    options.folder = scratch;
+    options.jobs = 1;
+    g_autoptr(json_t) verdict = input ? gnaw_session_check(&options, error) : NULL;
+    gnaw_cli_hide_progress();
+    if (verdict && gnaw_cli.json)
+        gnaw_cli_print_json(verdict);
+    else if (gnaw_verdict_is_failure(verdict))
+        gnaw_cli_print_failure(verdict);
+    else if (verdict)
+        puts("ok");
+    return gnaw_verdict_is_failure(verdict) ? GNAW_EXIT_NO : GNAW_EXIT_YES;
+}
+
+const GnawCommand gnaw_command_check = {
+    "check", "INPUT", "Compile and run a case once, and give the verdict",
+    "  gnaw check gnaw-out/case\n"
+    "  gnaw check model.pt2 --backend aot_eager\n",
+    check,
+};

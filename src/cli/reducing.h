@@ -1,0 +1,20 @@
+/* What run, reduce and check share. */
+#pragma once
+
+#include "cli/cli.h"
+#include "session/session.h"
+
+typedef enum { GNAW_FOR_CHECK, GNAW_FOR_REDUCE, GNAW_FOR_RUN } GnawUse;
+
+/* Parses the command line into `options`, whose parts live as long as the process. Returns the operands. */
+GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **argv, GnawSessionOptions *options,
+                             GError **error);
+
+void gnaw_cli_show_progress(const GnawProgress *progress);
+/* Call it before printing anything else. */
+void gnaw_cli_hide_progress(void);
+
+void gnaw_cli_print_failure(const json_t *failure);
+
+/* Runs the session and prints its result. Returns the exit status. */
+int gnaw_cli_reduce(const GnawSessionOptions *options, GError **error);

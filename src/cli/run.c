@@ -1,0 +1,18 @@
+#include "cli/reducing.h"
+
+static int run(char **argv, GError **error) {
+    GnawSessionOptions options;
+    g_auto(GStrv) program = gnaw_cli_parse_session(&gnaw_command_run, GNAW_FOR_RUN, argv, &options, error);
+    options.program = program;
+    return program ? gnaw_cli_reduce(&options, error) : GNAW_EXIT_BAD_INPUT;
+}
+
+const GnawCommand gnaw_command_run = {
+    "run",
+    "script.py [args...]",
+    "Find the graph that fails in an unmodified program, and reduce it",
+    "  gnaw run train.py --lr 0.1\n"
+    "  gnaw run --every-call --timeout 120 train.py\n"
+    "  gnaw run -m pytest test_model.py::test_compiled\n",
+    run,
+};

@@ -1,0 +1,107 @@
+/* What run and reduce print at the end. */
+#include "cli/reducing.h"
+#include "graph/print.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_MESSAGE_LINES = 6, MAX_OPS_SHOWN = 60 };
+
+static void print_heading(const char *text) {
+    const char *plain = g_getenv("NO_COLOR");
+    bool bold = isatty(STDOUT_FILENO) && !(plain && *plain) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    printf(bold ? "\033[1m%s\033[0m" : "%s", text);
+}
+
+static void print_line(const char *prefix, const char *line) {
+    g_autoptr(GString) text = g_string_new(prefix);
+    g_autofree char *start = g_utf8_substring(line, 0, MIN(g_utf8_strlen(line, -1), 200));
+    gnaw_print_one_line(text, start);
+    puts(text->str);
+}
+
+void gnaw_cli_print_failure(const json_t *failure) {
+    print_heading(gnaw_json_get_string(failure, "kind"));
+    print_line(": ", gnaw_json_get_string(failure, "signature"));
+    g_auto(GStrv) lines = g_strsplit(gnaw_json_get_string(failure, "message"), "\n", -1);
+    /* A C++ compiler says what is wrong only after its long command line. */
+    char **first = lines;
+    while (*first && !strstr(*first, " error: "))
+        first++;
+    int count = 0;
+    for (char **line = *first ? first : lines; *line && count < MAX_MESSAGE_LINES; line++)
+        if (**line && ++count)
+            print_line("    ", *line);
+}
+
+static void print_code(const char *folder, const json_t *result) {
+    g_autofree char *path = g_build_filename(folder, "case", NULL);
+    g_autoptr(GnawCase) kase = gnaw_json_get_int(result, "ops_after") <= MAX_OPS_SHOWN ? gnaw_case_load(path, NULL) : NULL;
+    if (!kase)
+        return;
+    g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES);
+    printf("\n%s\n", printed->source);
+    g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    size_t index;
+    json_t *op;
+    json_array_foreach (json_object_get(result, "ops"), index, op) {
+        const char *file = gnaw_json_get_string(op, "file"), *code = gnaw_json_get_string(op, "code");
+        g_autofree char *name = g_path_get_basename(file ? file : "");
+        g_autofree char *place = g_strdup_printf("%s:%jd: %s", name, (intmax_t)gnaw_json_get_int(op, "line"), code ? code : "");
+        if (file && g_hash_table_add(places, g_strdup(place)))
+            print_line("", place);
+    }
+    if (g_hash_table_size(places))
+        putchar('\n');
+}
+
+static void print_explanation(const json_t *explanation) {
+    printf("It first fails with the backend %s.\n", gnaw_json_get_string(explanation, "stage"));
+    json_t *workarounds = json_object_get(explanation, "workarounds"), *value;
+    const char *setting;
+    puts(json_object_size(workarounds) ? "Each of these makes it go away:" : "No single switch of Inductor's makes it go away.");
+    json_object_foreach (workarounds, setting, value) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        gnaw_print_constant(text, value);
+        printf("    %s = %s\n", setting, text->str);
+    }
+}
+
+static void print_summary(const char *folder, const json_t *result) {
+    bool stopped = g_str_equal(gnaw_json_get_string(result, "status"), "stopped");
+    if (!json_is_object(json_object_get(result, "failure"))) {
+        puts(stopped ? "Nothing had failed when --max-time was up." : "Nothing fails.");
+        return;
+    }
+    print_code(folder, result);
+    gnaw_cli_print_failure(json_object_get(result, "failure"));
+    g_autofree char *before = g_format_size_full(gnaw_json_get_int(result, "input_bytes_before"), G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *after = g_format_size_full(gnaw_json_get_int(result, "input_bytes_after"), G_FORMAT_SIZE_IEC_UNITS);
+    printf("\n%s %jd ops on %s to %jd on %s, in %jd queries and %.0f s.\n", stopped ? "Stopped early, having got from" : "From",
+           (intmax_t)gnaw_json_get_int(result, "ops_before"), before, (intmax_t)gnaw_json_get_int(result, "ops_after"),
+           after, (intmax_t)gnaw_json_get_int(result, "queries"), gnaw_json_get_number(result, "seconds"));
+    if (json_object_get(result, "failure_rate") && gnaw_json_get_number(result, "failure_rate") < 1)
+        printf("It fails in about %.0f%% of runs, so the repro tries many times.\n", 100 * gnaw_json_get_number(result, "failure_rate"));
+    if (json_is_false(json_object_get(result, "confirmed")))
+        puts("The case fails in gnaw's queries, but the repro did not when it was run alone.");
+    if (json_object_get(result, "explanation"))
+        print_explanation(json_object_get(result, "explanation"));
+    size_t index;
+    json_t *other;
+    json_array_foreach (json_object_get(result, "other_failures"), index, other) {
+        printf("Another bug is saved in %s/%s", folder, gnaw_json_get_string(other, "case"));
+        print_line(": ", gnaw_json_get_string(json_object_get(other, "failure"), "signature"));
+    }
+    print_heading("Repro");
+    printf(": %s/repro.py%s\n", folder, stopped ? "; the same command goes on from here." : "");
+}
+
+int gnaw_cli_reduce(const GnawSessionOptions *options, GError **error) {
+    g_autoptr(json_t) result = gnaw_session_reduce(options, error);
+    gnaw_cli_hide_progress();
+    if (result && gnaw_cli.json)
+        gnaw_cli_print_json(result);
+    else if (result)
+        print_summary(options->folder, result);
+    return json_is_object(json_object_get(result, "failure")) ? GNAW_EXIT_YES : GNAW_EXIT_NO;
+}

@@ -1,0 +1,12 @@
+/* result.json, which docs/commands.md describes. */
+#pragma once
+
+#include "reduce/search.h"
+
+enum { GNAW_RESULT_FORMAT = 1 };
+
+/* `search` is NULL if no failure was found. */
+json_t *gnaw_result_new(const char *status, const GnawSearch *search, guint queries, double seconds);
+
+/* A verdict as users see it. */
+json_t *gnaw_result_failure(const json_t *verdict);

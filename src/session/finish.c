@@ -1,0 +1,120 @@
+/* What is done with the reduced case. */
+#include "base/file.h"
+#include "graph/edit.h"
+#include "report/result.h"
+#include "session/state.h"
+
+static bool export_to(GnawSession *session, const char *format, const char *path, GError **error) {
+    g_autofree char *folder = gnaw_output_path(session->output, "case");
+    session->phase = "exporting";
+    json_t *request = json_pack("{s{ssssss}}", "export", "case", folder, "to", format, "path", path);
+    g_autoptr(json_t) answer =
+        gnaw_workers_call(session->workers, "gnaw.worker.jobs:export_case", session->search->best.kase, request, 1800, error);
+    const char *why = gnaw_json_get_string(answer, "invalid");
+    if (why)
+        gnaw_session_note(session, "the reduced graph is not exported to %s: %s", path, why);
+    else if (answer)
+        gnaw_session_note(session, "saved the reduced graph as %s in %s", format, path);
+    return answer;
+}
+
+static bool export_beside(GnawSession *session, const char *format, GError **error) {
+    g_autofree char *name = g_strconcat("case.", format, NULL);
+    g_autofree char *path = gnaw_output_path(session->output, name);
+    gnaw_file_remove_tree(path);
+    return export_to(session, format, path, error);
+}
+
+/* The repro of a user's command hands it this. */
+static bool export_candidate(GnawSession *session, GError **error) {
+    const char *form = session->options->test_format;
+    return !form || g_str_equal(form, "case") || export_beside(session, form, error);
+}
+
+static bool export_as_asked(GnawSession *session, G_GNUC_UNUSED json_t *result, GError **error) {
+    for (char **format = session->options->exports; format && *format; format++)
+        if (!export_beside(session, *format, error))
+            return false;
+    const char *debug = g_getenv("XLA_HLO_DEBUG");
+    if (!debug || !*debug || g_str_equal(debug, "0"))
+        return true;
+    g_autofree char *path = g_canonicalize_filename("hlo_files", NULL);
+    return export_to(session, "stablehlo", path, error);
+}
+
+static bool explain(GnawSession *session, json_t *result, GError **error) {
+    if (!session->options->explain || session->options->test)
+        return true;
+    session->phase = NULL;
+    json_t *explanation = gnaw_search_explain(session->search, error);
+    return explanation && json_object_set_new(result, "explanation", explanation) == 0;
+}
+
+/* Each may add to the result. They run once the repro is written, while the workers are still warm. */
+static bool (*const afterwards[])(GnawSession *session, json_t *result, GError **error) = {
+    export_as_asked,
+    explain,
+};
+
+static json_t *save_other_bugs(const GnawSession *session, GError **error) {
+    g_autoptr(json_t) others = json_array();
+    g_autoptr(GList) signatures = g_list_sort(g_hash_table_get_keys(session->search->others), (GCompareFunc)strcmp);
+    g_autofree char *parent = gnaw_output_path(session->output, "other");
+    for (const GList *signature = signatures; signature; signature = signature->next) {
+        const GnawFinding *other = g_hash_table_lookup(session->search->others, signature->data);
+        g_autofree char *name = g_strdup_printf("other/%zu", json_array_size(others) + 1);
+        g_autofree char *folder = gnaw_output_path(session->output, name);
+        if (!gnaw_file_make_folder(parent, error) || !gnaw_case_save(other->kase, folder, true, error))
+            return NULL;
+        json_array_append_new(others, json_pack("{sssosi}", "case", name, "failure", gnaw_result_failure(other->verdict),
+                                                "ops", gnaw_graph_count_all_ops(other->kase->graph)));
+    }
+    return g_steal_pointer(&others);
+}
+
+static json_t *save_and_confirm(GnawSession *session, GError **error) {
+    g_autoptr(json_t) result = gnaw_session_save(session, "stopped", error);
+    bool shows = false;
+    if (!result || !session->workers)
+        return g_steal_pointer(&result);
+    if (!export_candidate(session, error))
+        return NULL;
+    if (session->setup.jobs == 1)
+        gnaw_workers_rest(session->workers);
+    if (!gnaw_session_confirm(session, &shows, error))
+        return NULL;
+    json_object_set_new(result, "confirmed", json_boolean(shows));
+    return g_steal_pointer(&result);
+}
+
+/* A failure that depends on where things lie in memory may not survive the last passes in another process. */
+static json_t *settle(GnawSession *session, GError **error) {
+    GnawSearch *search = session->search;
+    json_t *result = save_and_confirm(session, error);
+    if (!json_is_false(json_object_get(result, "confirmed")) || !search->fallback.kase)
+        return result;
+    json_decref(result);
+    GnawFinding smallest = search->best;
+    search->best = search->fallback;
+    search->fallback = smallest;
+    search->trials = 0;
+    return save_and_confirm(session, error);
+}
+
+json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) {
+    /* The time that the user gave is for the search. */
+    session->deadline = 0;
+    g_autoptr(json_t) result = stopped ? gnaw_session_save(session, "stopped", error) : settle(session, error);
+    json_t *others = result ? save_other_bugs(session, error) : NULL;
+    if (!others ||
+        !gnaw_session_amend(session, result, json_pack("{ssso}", "status", stopped ? "stopped" : "reduced", "other_failures", others), error))
+        return NULL;
+    if (session->search->cramped)
+        gnaw_session_note(session, "some cuts were not tried, since their values would not fit within --disk-limit");
+    for (size_t i = 0; i < G_N_ELEMENTS(afterwards) && !stopped && session->workers; i++)
+        if (!afterwards[i](session, result, error))
+            return NULL;
+    return gnaw_session_amend(session, result, NULL, error) && (stopped || gnaw_output_finish(session->output, error))
+               ? g_steal_pointer(&result)
+               : NULL;
+}

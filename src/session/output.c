@@ -1,0 +1,131 @@
+#include "session/output.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char journal_name[] = "journal.sqlite";
+
+char *gnaw_output_path(const GnawOutput *output, const char *name) {
+    return g_build_filename(output->folder, name, NULL);
+}
+
+void gnaw_output_remove(const GnawOutput *output, const char *name) {
+    g_autofree char *path = gnaw_output_path(output, name);
+    gnaw_file_remove_tree(path);
+}
+
+static bool has(const GnawOutput *output, const char *name) {
+    g_autofree char *path = gnaw_output_path(output, name);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+static bool lock(GnawOutput *output, const char *typed, GError **error) {
+    output->made = !has(output, NULL);
+    if (!output->made && !g_file_test(output->folder, G_FILE_TEST_IS_DIR))
+        return gnaw_bad_input(error, "%s is a file: name a folder with -o", typed);
+    if (!gnaw_file_make_folder(output->folder, error))
+        return false;
+    if ((output->lock = open(output->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return gnaw_cannot_do(error, "open", typed);
+    if (flock(output->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return gnaw_bad_input(error, "another gnaw is working in %s: wait for it, or name another folder with -o", typed);
+    g_autoptr(GDir) entries = g_dir_open(output->folder, 0, error);
+    if (entries && g_dir_read_name(entries) && !has(output, journal_name))
+        return gnaw_bad_input(error, "%s holds files that are not gnaw's: name another folder with -o", typed);
+    g_autofree char *path = gnaw_output_path(output, journal_name);
+    return entries && (output->journal = gnaw_journal_open(path, error));
+}
+
+static void unlock(GnawOutput *output) {
+    g_clear_pointer(&output->journal, gnaw_journal_free);
+    if (output->lock >= 0)
+        close(output->lock);
+    output->lock = -1;
+}
+
+static bool move_aside(GnawOutput *output, GError **error) {
+    gnaw_output_remove(output, "work");
+    for (int number = 1;; number++) {
+        g_autofree char *aside = g_strdup_printf("%s.%d", output->folder, number);
+        if (mkdir(aside, 0777) != 0 && errno == EEXIST)
+            continue;
+        if (rename(output->folder, aside) != 0) {
+            (void)gnaw_cannot_do(error, "move aside", output->folder);
+            rmdir(aside);
+            return false;
+        }
+        output->aside = g_steal_pointer(&aside);
+        return true;
+    }
+}
+
+/* What a gnaw that was killed was in the middle of writing. */
+static void remove_leftovers(const GnawOutput *output) {
+    g_autoptr(GDir) entries = g_dir_open(output->folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));)
+        if (g_regex_match_simple("\\.partial-[[:alnum:]]{6}$", name, G_REGEX_RAW, 0))
+            gnaw_output_remove(output, name);
+    gnaw_output_remove(output, "work");
+}
+
+static bool claim(GnawOutput *output, const char *typed, const json_t *fingerprint, GError **error) {
+    if (!lock(output, typed, error))
+        return false;
+    g_autoptr(json_t) old = gnaw_journal_get(output->journal, GNAW_FACTS, "fingerprint");
+    g_autoptr(json_t) finished = gnaw_journal_get(output->journal, GNAW_FACTS, "finished");
+    bool same = json_equal(old, fingerprint) && !finished, has_result = has(output, "original");
+    output->resumed = same && has_result;
+    if (has_result && !same && !move_aside(output, error))
+        return false;
+    if (old && !same && !has_result) {
+        gnaw_output_remove(output, "result.json");
+        g_clear_pointer(&output->journal, gnaw_journal_free);
+        g_autofree char *path = gnaw_output_path(output, journal_name);
+        if (truncate(path, 0) != 0)
+            return gnaw_cannot_do(error, "write", path);
+    }
+    if (output->aside || !output->journal) {
+        unlock(output);
+        if (!lock(output, typed, error))
+            return false;
+    }
+    remove_leftovers(output);
+    output->work = gnaw_output_path(output, "work");
+    return gnaw_journal_put(output->journal, GNAW_FACTS, "fingerprint", fingerprint, error) &&
+           gnaw_file_make_folder(output->work, error);
+}
+
+GnawOutput *gnaw_output_claim(const char *folder, const json_t *fingerprint, GError **error) {
+    g_autoptr(GnawOutput) output = g_new(GnawOutput, 1);
+    *output = (GnawOutput){.folder = g_canonicalize_filename(folder, NULL), .lock = -1};
+    return claim(output, folder, fingerprint, error) ? g_steal_pointer(&output) : NULL;
+}
+
+bool gnaw_output_finish(GnawOutput *output, GError **error) {
+    return gnaw_journal_put(output->journal, GNAW_FACTS, "finished", json_true(), error);
+}
+
+void gnaw_output_abandon(GnawOutput *output) {
+    static const char *const own[] = {"work",     "result.json", "repro.py",  "inputs",
+                                      "case",     "original",    journal_name};
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        gnaw_output_remove(output, own[i]);
+    if (output->made)
+        rmdir(output->folder);
+}
+
+void gnaw_output_free(GnawOutput *output) {
+    if (output->work)
+        gnaw_file_remove_tree(output->work);
+    unlock(output);
+    g_free(output->folder);
+    g_free(output->work);
+    g_free(output->aside);
+    g_free(output);
+}

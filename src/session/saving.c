@@ -1,0 +1,50 @@
+/* Keeping the output folder up to date with the search. */
+#include "base/process.h"
+#include "graph/edit.h"
+#include "report/repro.h"
+#include "report/result.h"
+#include "session/state.h"
+
+#include <math.h>
+
+bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more, GError **error) {
+    g_autofree char *path = gnaw_output_path(session->output, "result.json");
+    json_object_update_new(result, more);
+    json_object_set_new(result, "seconds", json_real(round((gnaw_now() - session->started) * 8) / 8));
+    json_object_set_new(result, "queries", json_integer(gnaw_journal_count_verdicts(session->journal)));
+    json_object_set(result, "versions", session->versions);
+    return gnaw_json_write(path, result, error);
+}
+
+static bool write_repro(const GnawSession *session, GError **error) {
+    const GnawSearch *search = session->search;
+    const char *form = session->options->test_format;
+    g_autofree char *candidate = form && !g_str_equal(form, "case") ? g_strconcat("case.", form, NULL) : g_strdup("case");
+    /* Long enough for any healthy compile of a small graph, and well within what this one is known to take. */
+    double known = search->hang_limit ? search->hang_limit : search->options.limit;
+    GnawRepro repro = {
+        .kase = search->best.kase,
+        .verdict = search->best.verdict,
+        .folder = session->output->folder,
+        .runs = search->tries > 1 ? 2 * search->tries : 1,
+        .hang_limit = gnaw_verdict_is(search->best.verdict, "hang") ? ceil(MAX(known / 3, MIN(known, 30))) : 0,
+        .offload = session->workers && gnaw_workers_must_offload(session->workers, search->best.kase),
+        .test = session->options->test,
+        .test_cwd = gnaw_json_get_string(session->setup.rules, "cwd"),
+        .candidate = candidate,
+    };
+    return gnaw_repro_write(&repro, error);
+}
+
+json_t *gnaw_session_save(GnawSession *session, const char *status, GError **error) {
+    const GnawSearch *search = session->search;
+    g_autofree char *folder = gnaw_output_path(session->output, "case");
+    g_autoptr(json_t) result = gnaw_result_new(status, search, 0, 0);
+    json_array_append_new(session->history, json_pack("[fi]", round((gnaw_now() - session->started) * 8) / 8,
+                                                      gnaw_graph_count_all_ops(search->best.kase->graph)));
+    return gnaw_case_save(search->best.kase, folder, true, error) && write_repro(session, error) &&
+                   gnaw_session_amend(session, result, json_pack("{sO}", "history", session->history), error) &&
+                   gnaw_journal_put(session->journal, GNAW_FACTS, "history", session->history, error)
+               ? g_steal_pointer(&result)
+               : NULL;
+}

@@ -1,0 +1,40 @@
+/* One `gnaw run`, `gnaw reduce` or `gnaw check`, from its input to its output folder. */
+#pragma once
+
+#include "base/python.h"
+#include "oracle/oracle.h"
+
+typedef struct {
+    const char *phase;
+    guint ops, queries; /* `ops` is 0 while the program is running */
+    double seconds;
+} GnawProgress;
+
+/* Zero and NULL stand for the defaults, but for `rtol` and `atol`, where any negative number does. */
+typedef struct {
+    const GnawPython *python;
+    GnawOracle *oracle; /* instead of workers and a Python, which may then be NULL */
+    const char *folder;
+
+    char **program;        /* Python's arguments; or else */
+    const GnawCase *input;
+
+    const char *backend;
+    char **imports;
+    const char *test, *test_format, *check_str;
+    double rtol, atol, timeout, max_time;
+    guint jobs;
+    uint64_t memory_limit, disk_limit;
+    bool every_call, offload, explain, quiet_stdout;
+    char **exports; /* formats */
+
+    void (*note)(const char *text);
+    void (*progress)(const GnawProgress *progress);
+} GnawSessionOptions;
+
+/* The contents of result.json. If the run was interrupted after a failure was found, it gives those and sets
+ * `error` too. */
+json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error);
+
+/* The verdict for the input: "ok", or a failure. `folder` is for temporary files. */
+json_t *gnaw_session_check(const GnawSessionOptions *options, GError **error);

@@ -1,0 +1,147 @@
+/* From the options to the workers, the settings and the limits. */
+#include "base/file.h"
+#include "base/process.h"
+#include "graph/edit.h"
+#include "graph/settings.h"
+#include "oracle/machine.h"
+#include "session/state.h"
+
+#include <sched.h>
+
+void gnaw_session_note(const GnawSession *session, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (session->options->note)
+        session->options->note(text);
+}
+
+bool gnaw_session_tick(void *data, GError **error) {
+    const GnawSession *session = data;
+    const GnawSearch *search = session->search;
+    GnawProgress progress = {session->phase ? session->phase : search->phase,
+                             search ? gnaw_graph_count_all_ops(search->best.kase->graph) : 0,
+                             gnaw_journal_count_verdicts(session->journal), gnaw_now() - session->started};
+    if (session->options->progress)
+        session->options->progress(&progress);
+    bool is_late = session->deadline && gnaw_now() > session->deadline;
+    if (is_late)
+        g_set_error_literal(error, GNAW_ERROR, GNAW_ERROR_OUT_OF_TIME, "--max-time is up");
+    return !is_late;
+}
+
+double gnaw_session_timeout(const GnawSession *session) {
+    return session->options->timeout ? session->options->timeout : 1800;
+}
+
+static void add_folder(json_t *path, const char *file) {
+    g_autofree char *whole = g_canonicalize_filename(file, NULL);
+    g_autofree char *folder = g_path_get_dirname(whole);
+    g_autoptr(json_t) entry = gnaw_json_string(folder);
+    if (!json_equal(entry, json_array_get(path, json_array_size(path) - 1)))
+        json_array_append(path, entry);
+}
+
+/* Modules are looked for as Python would, and beside the script. */
+static json_t *command_line_settings(const GnawSessionOptions *options, GError **error) {
+    g_autoptr(json_t) imports = json_array();
+    g_autoptr(json_t) path = json_array();
+    for (char **module = options->imports; module && *module; module++) {
+        bool is_file = g_str_has_suffix(*module, ".py") && g_file_test(*module, G_FILE_TEST_EXISTS);
+        g_autofree char *name = is_file ? g_path_get_basename(*module) : g_strdup(*module);
+        name[strlen(name) - (is_file ? strlen(".py") : 0)] = '\0';
+        json_array_append_new(imports, gnaw_json_string(name));
+        add_folder(path, is_file ? *module : "here");
+    }
+    bool names_module = options->backend && strchr(options->backend, ':');
+    if (names_module)
+        add_folder(path, "here");
+    if ((names_module || options->imports) && options->program && options->program[0][0] != '-')
+        add_folder(path, options->program[0]);
+    g_autoptr(json_t) settings = json_pack(
+        "{so*sO*sO*}", "backend", options->backend ? gnaw_json_string(options->backend) : NULL, "imports",
+        json_array_size(imports) ? imports : NULL, "path", json_array_size(path) ? path : NULL);
+    return gnaw_settings_verify(settings, error) ? g_steal_pointer(&settings) : NULL;
+}
+
+static guint default_jobs(void) {
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CLAMP(CPU_COUNT(&cpus), 1, 8) : 1;
+}
+
+bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error) {
+    const GnawSessionOptions *options = session->options;
+    session->store = g_build_filename(work, "tensors", NULL);
+    session->setup = (GnawWorkerOptions){
+        .python = options->python,
+        .folder = work,
+        .jobs = options->jobs ? options->jobs : default_jobs(),
+        .memory_limit = options->memory_limit ? options->memory_limit : gnaw_machine_memory(),
+        .disk_limit = options->disk_limit ? options->disk_limit : gnaw_machine_disk(work),
+        .offload = options->offload,
+        .rules = gnaw_workers_rules(options->rtol, options->atol, options->test,
+                                    options->test_format ? options->test_format : "case"),
+        .required = options->check_str,
+        .tick = gnaw_session_tick,
+        .data = session,
+    };
+    session->workers = options->oracle ? NULL : gnaw_workers_new(&session->setup);
+    session->oracle = options->oracle ? options->oracle : session->workers;
+    return (session->settings = command_line_settings(options, error)) && gnaw_file_make_folder(session->store, error);
+}
+
+void gnaw_session_clear(GnawSession *session) {
+    g_clear_pointer(&session->workers, gnaw_workers_free);
+    g_clear_pointer(&session->search, gnaw_search_free);
+    g_clear_pointer(&session->output, gnaw_output_free);
+    g_free(session->store);
+    json_decref(session->versions);
+    json_decref(session->settings);
+    json_decref(session->setup.rules);
+    json_decref(session->history);
+}
+
+GnawCase *gnaw_session_adapt(const GnawSession *session, const GnawCase *kase, GError **error) {
+    json_t *settings = json_copy((json_t *)kase->settings), *given;
+    const char *key, *backend = session->options->backend;
+    if (backend && !g_str_equal(backend, gnaw_settings_backend(settings))) {
+        json_object_del(settings, "mode");
+        json_object_del(settings, "options");
+    }
+    json_object_foreach (session->settings, key, given) {
+        json_t *merged = json_copy(given);
+        json_array_extend(merged, json_object_get(settings, key));
+        json_object_set_new(settings, key, merged);
+    }
+    if (!gnaw_settings_has_gradients(settings))
+        json_object_del(settings, "backward");
+    if (session->versions)
+        json_object_set(settings, "torch", json_object_get(session->versions, "torch"));
+    g_autoptr(json_t) json = gnaw_json_with(kase->json, "settings", settings);
+    g_autoptr(GnawCase) adapted = gnaw_case_new(json, kase->store, error);
+    return adapted ? gnaw_case_move(adapted, session->store, error) : NULL;
+}
+
+bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint attempts, GError **error) {
+    GnawSearchOptions options = {.oracle = session->oracle, .journal = session->journal,
+                                 .limit = gnaw_session_timeout(session), .disk_limit = session->setup.disk_limit};
+    g_autoptr(GnawCase) kase = gnaw_session_adapt(session, input, error);
+    if (!kase)
+        return false;
+    session->search = gnaw_search_new(&options, kase, NULL);
+    session->phase = NULL;
+    if (!gnaw_search_find_failure(session->search, attempts, error))
+        return false;
+    const json_t *verdict = session->search->best.verdict;
+    const char *message = gnaw_json_get_string(verdict, "message");
+    if (json_object_get(verdict, "unjudged"))
+        gnaw_session_note(session, "values are not checked: the backend draws other random numbers than eager mode");
+    if (gnaw_verdict_is(verdict, "ok") && message)
+        gnaw_session_note(session, "there is a failure, but without the text of --check-str: %.300s", message);
+    if (!gnaw_verdict_is(verdict, "invalid"))
+        return true;
+    if (gnaw_json_get_bool(verdict, "memory"))
+        return gnaw_cannot(error, "the case cannot be run: %s", message);
+    return gnaw_bad_input(error, "%s%s", gnaw_json_get_bool(verdict, "eager") ? "the case fails without the compiler too: " : "", message);
+}

@@ -1,0 +1,63 @@
+/* What the files of a session share. */
+#pragma once
+
+#include "oracle/workers.h"
+#include "reduce/search.h"
+#include "session/output.h"
+#include "session/session.h"
+
+typedef struct {
+    const GnawSessionOptions *options;
+    GnawOutput *output; /* NULL for a check */
+    GnawJournal *journal;
+    char *store;
+    json_t *versions; /* of Python and torch */
+    json_t *settings; /* those that the command line gives */
+    GnawWorkerOptions setup;
+    GnawOracle *workers; /* NULL if the options have an oracle */
+    GnawOracle *oracle;
+    GnawSearch *search; /* NULL until there is a case */
+    const char *phase;  /* when that is not the search's */
+    double started;     /* less the seconds of the runs that this one resumes */
+    double deadline;    /* 0 for none */
+    json_t *history;    /* [seconds, ops] at each step */
+} GnawSession;
+
+/* setup.c */
+
+/* Fills in all but `output`, `journal` and `search`, for work in the folder `work`. */
+bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error);
+void gnaw_session_clear(GnawSession *session);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GnawSession, gnaw_session_clear)
+
+/* The case with the settings of the command line, and with its tensors in the session's store. */
+GnawCase *gnaw_session_adapt(const GnawSession *session, const GnawCase *kase, GError **error);
+
+/* Reports progress. Fails when the user's time is up. */
+bool gnaw_session_tick(void *session, GError **error);
+
+void gnaw_session_note(const GnawSession *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The seconds after which the program, or the first query, hangs. */
+double gnaw_session_timeout(const GnawSession *session);
+
+/* Starts the search on the input, and has it look for a failure. An invalid input is GNAW_ERROR_INPUT. */
+bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint attempts, GError **error);
+
+/* saving.c */
+
+/* Writes case/, repro.py and result.json for the search's best case, and gives that result. */
+json_t *gnaw_session_save(GnawSession *session, const char *status, GError **error);
+
+/* Adds the keys of `more` (stolen) to the result, and writes it. */
+bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more, GError **error);
+
+/* finish.c */
+
+/* All that follows a search that has run to its end, or else was `stopped`. */
+json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error);
+
+/* confirm.c */
+
+/* Runs repro.py in a fresh Python. `shows` says whether it failed the way that it should. */
+bool gnaw_session_confirm(GnawSession *session, bool *shows, GError **error);
