@@ -72,7 +72,7 @@ char *gnaw_python_log_tail(const char *path) {
 
 static json_t *call_through(const GnawPython *python, const char *function, const json_t *request, int fd,
                             GError **error) {
-    if (json_dumpfd(request, fd, JSON_COMPACT) != 0) {
+    if (json_dumpfd(request, fd, JSON_COMPACT | JSON_ENCODE_ANY) != 0) {
         (void)gnaw_cannot_do(error, "write a request for", function);
         return NULL;
     }

@@ -4,7 +4,8 @@
 
 static int check(char **argv, GError **error) {
     GnawSessionOptions options;
-    g_auto(GStrv) operands = gnaw_cli_parse_session(&gnaw_command_check, GNAW_FOR_CHECK, argv, &options, error);
+    g_auto(GStrv) operands =
+        gnaw_cli_parse_session(&gnaw_command_check, GNAW_FOR_CHECK, argv, &options, error);
     g_autoptr(GnawScratch) scratch = operands ? gnaw_cli_scratch_new(error) : NULL;
     g_autoptr(GnawCase) input = scratch ? gnaw_cli_open_input(operands[0], scratch, error) : NULL;
     options.input = input;
@@ -22,7 +23,9 @@ static int check(char **argv, GError **error) {
 }
 
 const GnawCommand gnaw_command_check = {
-    "check", "INPUT", "Compile and run a case once, and give the verdict",
+    "check",
+    "INPUT",
+    "Compile and run a case once, and give the verdict",
     "  gnaw check gnaw-out/case\n"
     "  gnaw check model.pt2 --backend aot_eager\n",
     check,

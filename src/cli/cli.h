@@ -21,6 +21,7 @@ typedef struct {
     int (*run)(char **argv, GError **error);
 } GnawCommand;
 
+extern const GnawCommand gnaw_command_run, gnaw_command_reduce, gnaw_command_check;
 extern const GnawCommand gnaw_command_export;
 extern const GnawCommand gnaw_command_show;
 extern const GnawCommand gnaw_command_trace;

@@ -1,12 +1,18 @@
 executable(
   'gnaw',
   files(
+    'check.c',
     'common.c',
     'diff.c',
     'export.c',
     'input.c',
     'main.c',
+    'options.c',
+    'progress.c',
+    'reduce.c',
+    'run.c',
     'show.c',
+    'summary.c',
     'trace.c',
   ),
   dependencies: gnaw,

@@ -10,7 +10,8 @@ static struct {
     int jobs;
     gboolean every_call, offload, explain;
     GnawPython *python;
-} given = {.rtol = -INFINITY, .atol = -INFINITY, .timeout = -INFINITY, .max_time = -INFINITY, .jobs = G_MININT};
+} given = {
+    .rtol = -INFINITY, .atol = -INFINITY, .timeout = -INFINITY, .max_time = -INFINITY, .jobs = G_MININT};
 
 #define TEXT G_OPTION_ARG_FILENAME
 #define TEXTS G_OPTION_ARG_FILENAME_ARRAY
@@ -22,26 +23,44 @@ static const struct {
     GOptionEntry entry;
 } table[] = {
     {GNAW_FOR_REDUCE, {"output", 'o', 0, TEXT, &given.folder, "The output folder (gnaw-out)", "DIR"}},
-    {GNAW_FOR_CHECK, {"backend", 0, 0, TEXT, &given.backend, "inductor, aoti, xla, another name, or module:function", "NAME"}},
-    {GNAW_FOR_REDUCE, {"jobs", 'j', 0, G_OPTION_ARG_INT, &given.jobs, "Queries at once (the cores, up to 8)", "N"}},
-    {GNAW_FOR_CHECK, {"timeout", 0, 0, NUMBER, &given.timeout, "A compile or a call that takes longer is a hang", "SECONDS"}},
-    {GNAW_FOR_REDUCE, {"max-time", 0, 0, NUMBER, &given.max_time, "Stop then, and keep the best so far", "SECONDS"}},
-    {GNAW_FOR_RUN, {"every-call", 0, 0, FLAG, &given.every_call, "Check each call of a graph, not just the first 3", NULL}},
-    {GNAW_FOR_CHECK, {"test", 0, 0, TEXT, &given.test, "It gets a candidate's path, and exits 0 if the bug is there", "COMMAND"}},
-    {GNAW_FOR_CHECK, {"test-format", 0, 0, TEXT, &given.test_format, "What it gets: case, pt2 or stablehlo", "FORMAT"}},
-    {GNAW_FOR_CHECK, {"check-str", 0, 0, TEXT, &given.check_str, "Only a failure with this in its message counts", "TEXT"}},
-    {GNAW_FOR_CHECK, {"import", 0, 0, TEXTS, &given.imports, "Import this before each query; may be repeated", "MODULE"}},
-    {GNAW_FOR_CHECK, {"rtol", 0, 0, NUMBER, &given.rtol, "Compare with eager mode by this relative tolerance", "R"}},
+    {GNAW_FOR_CHECK,
+     {"backend", 0, 0, TEXT, &given.backend, "inductor, aoti, xla, another name, or module:function",
+      "NAME"}},
+    {GNAW_FOR_REDUCE,
+     {"jobs", 'j', 0, G_OPTION_ARG_INT, &given.jobs, "Queries at once (the cores, up to 8)", "N"}},
+    {GNAW_FOR_CHECK,
+     {"timeout", 0, 0, NUMBER, &given.timeout, "A compile or a call that takes longer is a hang", "SECONDS"}},
+    {GNAW_FOR_REDUCE,
+     {"max-time", 0, 0, NUMBER, &given.max_time, "Stop then, and keep the best so far", "SECONDS"}},
+    {GNAW_FOR_RUN,
+     {"every-call", 0, 0, FLAG, &given.every_call, "Check each call of a graph, not just the first 3", NULL}},
+    {GNAW_FOR_CHECK,
+     {"test", 0, 0, TEXT, &given.test, "It gets a candidate's path, and exits 0 if the bug is there",
+      "COMMAND"}},
+    {GNAW_FOR_CHECK,
+     {"test-format", 0, 0, TEXT, &given.test_format, "What it gets: case, pt2 or stablehlo", "FORMAT"}},
+    {GNAW_FOR_CHECK,
+     {"check-str", 0, 0, TEXT, &given.check_str, "Only a failure with this in its message counts", "TEXT"}},
+    {GNAW_FOR_CHECK,
+     {"import", 0, 0, TEXTS, &given.imports, "Import this before each query; may be repeated", "MODULE"}},
+    {GNAW_FOR_CHECK,
+     {"rtol", 0, 0, NUMBER, &given.rtol, "Compare with eager mode by this relative tolerance", "R"}},
     {GNAW_FOR_CHECK, {"atol", 0, 0, NUMBER, &given.atol, "And by this absolute one", "A"}},
-    {GNAW_FOR_CHECK, {"memory-limit", 0, 0, TEXT, &given.memory_limit, "For all queries together, such as 8G", "SIZE"}},
+    {GNAW_FOR_CHECK,
+     {"memory-limit", 0, 0, TEXT, &given.memory_limit, "For all queries together, such as 8G", "SIZE"}},
     {GNAW_FOR_REDUCE, {"disk-limit", 0, 0, TEXT, &given.disk_limit, "For recorded values", "SIZE"}},
-    {GNAW_FOR_CHECK, {"offload", 0, 0, FLAG, &given.offload, "Load each input just before its first use", NULL}},
-    {GNAW_FOR_REDUCE, {"export", 0, 0, TEXTS, &given.exports, "Also save the result as stablehlo, hlo-text, hlo-json or pt2", "FORMAT"}},
-    {GNAW_FOR_REDUCE, {"explain", 0, 0, FLAG, &given.explain, "Then find the stage that fails, and workarounds", NULL}},
+    {GNAW_FOR_CHECK,
+     {"offload", 0, 0, FLAG, &given.offload, "Load each input just before its first use", NULL}},
+    {GNAW_FOR_REDUCE,
+     {"export", 0, 0, TEXTS, &given.exports, "Also save the result as stablehlo, hlo-text, hlo-json or pt2",
+      "FORMAT"}},
+    {GNAW_FOR_REDUCE,
+     {"explain", 0, 0, FLAG, &given.explain, "Then find the stage that fails, and workarounds", NULL}},
 };
 
 static bool parse_size(const char *option, const char *text, uint64_t *bytes, GError **error) {
-    g_autoptr(GRegex) form = g_regex_new("^\\s*(\\d+\\.?\\d*)\\s*([kmgt]?)(?:i?b)?\\s*$", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) form =
+        g_regex_new("^\\s*(\\d+\\.?\\d*)\\s*([kmgt]?)(?:i?b)?\\s*$", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     if (!text)
         return true;
@@ -61,7 +80,8 @@ static bool take_number(const char *option, double *number, double otherwise, GE
         return true;
     }
     return (isfinite(*number) && (*number > 0 || (may_be_zero && *number == 0))) ||
-           gnaw_bad_input(error, "%s takes a number %s 0", option, may_be_zero ? "that is not below" : "above");
+           gnaw_bad_input(error, "%s takes a number %s 0", option,
+                          may_be_zero ? "that is not below" : "above");
 }
 
 static bool take_choice(const char *option, char *text, const char *choices, GError **error) {
@@ -81,12 +101,14 @@ static bool verify(GError **error) {
     if (given.test_format && !given.test)
         return gnaw_bad_input(error, "--test-format is for --test");
     if (given.test && (given.backend || !*g_strstrip(given.test)))
-        return gnaw_bad_input(error, given.backend ? "give --test or --backend, not both" : "--test takes a command");
+        return gnaw_bad_input(error, given.backend ? "give --test or --backend, not both"
+                                                   : "--test takes a command");
     if (given.folder && !*given.folder)
         return gnaw_bad_input(error, "-o takes a folder");
     return take_choice("--test-format", given.test_format, "case, pt2, stablehlo", error) &&
            take_number("--rtol", &given.rtol, -1, error) && take_number("--atol", &given.atol, -1, error) &&
-           take_number("--timeout", &given.timeout, 0, error) && take_number("--max-time", &given.max_time, 0, error);
+           take_number("--timeout", &given.timeout, 0, error) &&
+           take_number("--max-time", &given.max_time, 0, error);
 }
 
 static void note(const char *text) {
@@ -94,13 +116,14 @@ static void note(const char *text) {
     gnaw_cli_note("%s", text);
 }
 
-GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **argv, GnawSessionOptions *options,
-                             GError **error) {
+GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **argv,
+                             GnawSessionOptions *options, GError **error) {
     GOptionEntry entries[G_N_ELEMENTS(table) + 1] = {0};
     for (size_t i = 0, count = 0; i < G_N_ELEMENTS(table); i++)
         if (use >= table[i].from)
             entries[count++] = table[i].entry;
-    g_auto(GStrv) operands = gnaw_cli_parse(command, entries, argv, use == GNAW_FOR_RUN ? GNAW_PROGRAM : 1, error);
+    g_auto(GStrv) operands =
+        gnaw_cli_parse(command, entries, argv, use == GNAW_FOR_RUN ? GNAW_PROGRAM : 1, error);
     if (!operands || !verify(error) || !(given.python = gnaw_python_find(gnaw_cli.python, error)))
         return NULL;
     *options = (GnawSessionOptions){

@@ -2,7 +2,8 @@
 
 static int reduce(char **argv, GError **error) {
     GnawSessionOptions options;
-    g_auto(GStrv) operands = gnaw_cli_parse_session(&gnaw_command_reduce, GNAW_FOR_REDUCE, argv, &options, error);
+    g_auto(GStrv) operands =
+        gnaw_cli_parse_session(&gnaw_command_reduce, GNAW_FOR_REDUCE, argv, &options, error);
     g_autoptr(GnawScratch) scratch = operands ? gnaw_cli_scratch_new(error) : NULL;
     g_autoptr(GnawCase) input = scratch ? gnaw_cli_open_input(operands[0], scratch, error) : NULL;
     options.input = input;

@@ -7,8 +7,8 @@
 typedef enum { GNAW_FOR_CHECK, GNAW_FOR_REDUCE, GNAW_FOR_RUN } GnawUse;
 
 /* Parses the command line into `options`, whose parts live as long as the process. Returns the operands. */
-GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **argv, GnawSessionOptions *options,
-                             GError **error);
+GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **argv,
+                             GnawSessionOptions *options, GError **error);
 
 void gnaw_cli_show_progress(const GnawProgress *progress);
 /* Call it before printing anything else. */

@@ -36,7 +36,8 @@ void gnaw_cli_print_failure(const json_t *failure) {
 
 static void print_code(const char *folder, const json_t *result) {
     g_autofree char *path = g_build_filename(folder, "case", NULL);
-    g_autoptr(GnawCase) kase = gnaw_json_get_int(result, "ops_after") <= MAX_OPS_SHOWN ? gnaw_case_load(path, NULL) : NULL;
+    g_autoptr(GnawCase) kase =
+        gnaw_json_get_int(result, "ops_after") <= MAX_OPS_SHOWN ? gnaw_case_load(path, NULL) : NULL;
     if (!kase)
         return;
     g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES);
@@ -47,7 +48,8 @@ static void print_code(const char *folder, const json_t *result) {
     json_array_foreach (json_object_get(result, "ops"), index, op) {
         const char *file = gnaw_json_get_string(op, "file"), *code = gnaw_json_get_string(op, "code");
         g_autofree char *name = g_path_get_basename(file ? file : "");
-        g_autofree char *place = g_strdup_printf("%s:%jd: %s", name, (intmax_t)gnaw_json_get_int(op, "line"), code ? code : "");
+        g_autofree char *place =
+            g_strdup_printf("%s:%jd: %s", name, (intmax_t)gnaw_json_get_int(op, "line"), code ? code : "");
         if (file && g_hash_table_add(places, g_strdup(place)))
             print_line("", place);
     }
@@ -59,7 +61,8 @@ static void print_explanation(const json_t *explanation) {
     printf("It first fails with the backend %s.\n", gnaw_json_get_string(explanation, "stage"));
     json_t *workarounds = json_object_get(explanation, "workarounds"), *value;
     const char *setting;
-    puts(json_object_size(workarounds) ? "Each of these makes it go away:" : "No single switch of Inductor's makes it go away.");
+    puts(json_object_size(workarounds) ? "Each of these makes it go away:"
+                                       : "No single switch of Inductor's makes it go away.");
     json_object_foreach (workarounds, setting, value) {
         g_autoptr(GString) text = g_string_new(NULL);
         gnaw_print_constant(text, value);
@@ -75,13 +78,18 @@ static void print_summary(const char *folder, const json_t *result) {
     }
     print_code(folder, result);
     gnaw_cli_print_failure(json_object_get(result, "failure"));
-    g_autofree char *before = g_format_size_full(gnaw_json_get_int(result, "input_bytes_before"), G_FORMAT_SIZE_IEC_UNITS);
-    g_autofree char *after = g_format_size_full(gnaw_json_get_int(result, "input_bytes_after"), G_FORMAT_SIZE_IEC_UNITS);
-    printf("\n%s %jd ops on %s to %jd on %s, in %jd queries and %.0f s.\n", stopped ? "Stopped early, having got from" : "From",
-           (intmax_t)gnaw_json_get_int(result, "ops_before"), before, (intmax_t)gnaw_json_get_int(result, "ops_after"),
-           after, (intmax_t)gnaw_json_get_int(result, "queries"), gnaw_json_get_number(result, "seconds"));
+    g_autofree char *before =
+        g_format_size_full(gnaw_json_get_int(result, "input_bytes_before"), G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *after =
+        g_format_size_full(gnaw_json_get_int(result, "input_bytes_after"), G_FORMAT_SIZE_IEC_UNITS);
+    printf("\n%s %jd ops on %s to %jd on %s, in %jd queries and %.0f s.\n",
+           stopped ? "Stopped early, having got from" : "From",
+           (intmax_t)gnaw_json_get_int(result, "ops_before"), before,
+           (intmax_t)gnaw_json_get_int(result, "ops_after"), after,
+           (intmax_t)gnaw_json_get_int(result, "queries"), gnaw_json_get_number(result, "seconds"));
     if (json_object_get(result, "failure_rate") && gnaw_json_get_number(result, "failure_rate") < 1)
-        printf("It fails in about %.0f%% of runs, so the repro tries many times.\n", 100 * gnaw_json_get_number(result, "failure_rate"));
+        printf("It fails in about %.0f%% of runs, so the repro tries many times.\n",
+               100 * gnaw_json_get_number(result, "failure_rate"));
     if (json_is_false(json_object_get(result, "confirmed")))
         puts("The case fails in gnaw's queries, but the repro did not when it was run alone.");
     if (json_object_get(result, "explanation"))

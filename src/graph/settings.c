@@ -90,3 +90,7 @@ const char *gnaw_settings_backend(const json_t *settings) {
     const char *backend = gnaw_json_get_string(settings, "backend");
     return backend ? backend : "inductor";
 }
+
+bool gnaw_settings_has_gradients(const json_t *settings) {
+    return !g_strv_contains((const char *[]){"aoti", "xla", NULL}, gnaw_settings_backend(settings));
+}

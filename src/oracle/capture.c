@@ -67,7 +67,8 @@ static void pass_on_notes(Watch *watch, const char *scene) {
 }
 
 static bool is_under_test(const GnawSceneState *state) {
-    return gnaw_scene_in(state, "compile") || gnaw_scene_in(state, "run") || gnaw_scene_in(state, "unchecked");
+    return gnaw_scene_in(state, "compile") || gnaw_scene_in(state, "run") ||
+           gnaw_scene_in(state, "unchecked");
 }
 
 /* Starting early needs a core and memory to spare. */
@@ -158,10 +159,11 @@ static bool hold_inquest(Watch *watch, int status, GError **error) {
         return gnaw_cannot(error, "the program was killed, perhaps for want of memory");
     if (status != 0)
         return gnaw_bad_input(error, "the program fails by itself, with %s: %s", how,
-                              !n_graphs                     ? "it had not compiled anything"
-                              : watch->options->every_call ? "no compiled graph is at fault"
-                                                            : "no compiled graph is at fault in its first calls "
-                                                              "(--every-call checks them all)");
+                              !n_graphs ? "it had not compiled anything"
+                              : watch->options->every_call
+                                  ? "no compiled graph is at fault"
+                                  : "no compiled graph is at fault in its first calls "
+                                    "(--every-call checks them all)");
     if (n_graphs == 0)
         return gnaw_bad_input(error, "the program never compiled anything: it has to call a function or a "
                                      "module that went through torch.compile");
@@ -172,9 +174,9 @@ static bool hold_inquest(Watch *watch, int status, GError **error) {
 static GnawProcess *start_program(const Watch *watch, GError **error) {
     const GnawCaptureOptions *options = watch->options;
     g_autofree char *path = g_build_filename(watch->folder, "plan.json", NULL);
-    g_autoptr(json_t) plan = json_pack("{sssOsOsi}", "folder", watch->folder, "settings", options->settings,
-                                       "rules", watch->setup->rules, "calls",
-                                       options->every_call ? -1 : CHECKED_CALLS);
+    g_autoptr(json_t) plan =
+        json_pack("{sssOsOsi}", "folder", watch->folder, "settings", options->settings, "rules",
+                  watch->setup->rules, "calls", options->every_call ? -1 : CHECKED_CALLS);
     if (!gnaw_file_make_folder(watch->folder, error) || !gnaw_json_write(path, plan, error))
         return NULL;
     g_auto(GStrv) environment = g_strdupv(watch->setup->python->environment);
@@ -186,7 +188,8 @@ static GnawProcess *start_program(const Watch *watch, GError **error) {
     g_strv_builder_add(words, watch->setup->python->executable);
     g_strv_builder_addv(words, (const char **)options->program);
     g_auto(GStrv) argv = g_strv_builder_end(words);
-    return gnaw_process_start(&(GnawSpawn){.argv = (const char *const *)argv, .environment = environment}, error);
+    return gnaw_process_start(&(GnawSpawn){.argv = (const char *const *)argv, .environment = environment},
+                              error);
 }
 
 static bool watch_program(Watch *watch, GError **error) {
@@ -210,7 +213,9 @@ bool gnaw_capture(const GnawCaptureOptions *options, const GnawWorkerOptions *se
     g_autofree char *folder = g_build_filename(setup->folder, "capture", NULL);
     g_autoptr(GHashTable) noted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Watch watch = {options, setup, workers, capture, folder, noted, false};
+    double started = gnaw_now();
     bool watched = watch_program(&watch, error);
+    capture->seconds = gnaw_now() - started;
     gnaw_file_remove_tree(folder);
     return watched;
 }

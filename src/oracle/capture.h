@@ -4,7 +4,7 @@
 #include "oracle/workers.h"
 
 typedef struct {
-    char **program; /* Python's arguments */
+    char **program;    /* Python's arguments */
     const char *store; /* takes the tensors of the failing case */
     json_t *settings;  /* those that the command line gives */
     bool every_call;
@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
     GnawCase *kase; /* NULL if nothing failed */
     json_t *verdict;
-    json_t *lost; /* an array of what the graph used, but the case cannot hold */
+    json_t *lost;   /* an array of what the graph used, but the case cannot hold */
+    double seconds; /* from the start of the program to the failure */
     guint n_graphs, n_unchecked;
 } GnawCapture;
 

@@ -12,7 +12,8 @@
 #include "oracle/verdict.h"
 
 typedef struct {
-    char phase[16]; /* "" before the first; "compile", "run", "unchecked" and "backward" are the code under test */
+    char phase[16]; /* "" before the first; "compile", "run", "unchecked" and "backward" are the code under
+                       test */
     int graph;
     double since; /* on the clock of gnaw_now */
 } GnawSceneState;
@@ -32,5 +33,6 @@ json_t *gnaw_scene_verdict(const char *scene, const json_t *finding, GError **er
 /* The verdict for a process that died in the code under test; `how` is as from gnaw_process_describe. */
 json_t *gnaw_scene_crash(const char *scene, const char *how);
 
-/* The verdict for a process that is still in the code under test. It is asked where it is, and left running. */
+/* The verdict for a process that is still in the code under test. It is asked where it is, and left running.
+ */
 json_t *gnaw_scene_hang(const char *scene, GPid pid, double limit);

@@ -32,8 +32,9 @@ bool gnaw_verdict_stack_is_early(const json_t *frames) {
     size_t index;
     json_t *frame;
     json_array_foreach (frames, index, frame)
-        if (g_regex_match_simple("/(async_compile|codecache|cpp_builder|compile_tasks|select_algorithm)\\.py$",
-                                 gnaw_json_get_string(frame, "file"), 0, 0))
+        if (g_regex_match_simple(
+                "/(async_compile|codecache|cpp_builder|compile_tasks|select_algorithm)\\.py$",
+                gnaw_json_get_string(frame, "file"), 0, 0))
             return false;
     return json_array_size(frames) > 0;
 }
@@ -61,8 +62,7 @@ static char *signature_of(const json_t *exception, const json_t *frame) {
     const char *function = gnaw_json_get_string(frame, "function");
     g_autofree char *file = g_path_get_basename(gnaw_json_get_string(frame, "file"));
     /* Generated code is another in each graph, and the rest only pass on what something else raised. */
-    if (g_regex_match_simple("^(c[a-z0-9]{51}\\.py|<.*|_ops\\.py|cpp_builder\\.py)$", file,
-                             0, 0) ||
+    if (g_regex_match_simple("^(c[a-z0-9]{51}\\.py|<.*|_ops\\.py|cpp_builder\\.py)$", file, 0, 0) ||
         g_str_equal(function, "_engine_run_backward")) {
         g_autofree char *gist = gist_of(gnaw_json_get_string(exception, "message"));
         return g_strdup_printf("%s: %s", type, gist);
@@ -116,7 +116,8 @@ static json_t *from_difference(const json_t *difference) {
         g_string_append_printf(text, ", has %jd wrong value%s; the worst is ", (intmax_t)wrong,
                                wrong == 1 ? "" : "s");
         gnaw_print_constant(text, json_object_get(actual, "worst"));
-        gnaw_print_constant(g_string_append(text, ", where eager mode has "), json_object_get(expected, "worst"));
+        gnaw_print_constant(g_string_append(text, ", where eager mode has "),
+                            json_object_get(expected, "worst"));
     } else if (actual) {
         append_type(g_string_append(text, " is "), actual);
         append_type(g_string_append(text, ", where eager mode has "), expected);
@@ -153,7 +154,8 @@ json_t *gnaw_verdict_from_finding(const json_t *finding, GError **error) {
         return verdict;
     }
     if (gnaw_json_get_bool(finding, "overrun")) {
-        json_t *verdict = gnaw_verdict_new("crash", "fatal signal", "a kernel writes past the end of a buffer");
+        json_t *verdict =
+            gnaw_verdict_new("crash", "fatal signal", "a kernel writes past the end of a buffer");
         json_object_set_new(verdict, "overrun", json_true());
         return verdict;
     }

@@ -1,16 +1,12 @@
 /* A verdict is a JSON object:
  *
- *   kind        "ok", "invalid", or a failure: "compile-error", "runtime-error", "wrong-result", "crash", "hang"
- *   signature   for a failure, what tells it from other bugs
- *   message     for people
- *   seconds     how long the query took
- *   suspects    names of the ops that the evidence points to
- *   early       the failure comes before any kernel is built
- *   overrun     a kernel wrote past the end of its buffer
- *   difference  for a wrong result, as in docs/commands.md
- *   unjudged    "ok" only says that it ran, since it draws other random numbers than eager mode
- *   memory      "invalid" because it ran out of memory
- *   eager       "invalid" because eager mode raised
+ *   kind        "ok", "invalid", or a failure: "compile-error", "runtime-error", "wrong-result", "crash",
+ * "hang" signature   for a failure, what tells it from other bugs message     for people seconds     how long
+ * the query took suspects    names of the ops that the evidence points to early       the failure comes
+ * before any kernel is built overrun     a kernel wrote past the end of its buffer difference  for a wrong
+ * result, as in docs/commands.md unjudged    "ok" only says that it ran, since it draws other random numbers
+ * than eager mode memory      "invalid" because it ran out of memory eager       "invalid" because eager mode
+ * raised
  */
 #pragma once
 
@@ -31,6 +27,6 @@ json_t *gnaw_verdict_from_finding(const json_t *finding, GError **error);
 /* Whether a stack, innermost frame first, is clear of building kernels. */
 bool gnaw_verdict_stack_is_early(const json_t *frames);
 
-/* Steals a verdict. A failure whose message holds `text` gets that as its signature, and any other is "ok". With
- * NULL for either, it is given back as it is. */
+/* Steals a verdict. A failure whose message holds `text` gets that as its signature, and any other is "ok".
+ * With NULL for either, it is given back as it is. */
 json_t *gnaw_verdict_require(json_t *verdict, const char *text);

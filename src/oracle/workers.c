@@ -31,8 +31,8 @@ typedef struct {
 GStrv gnaw_workers_environment(char **environment) {
     g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
     for (char **entry = environment; *entry; entry++)
-        if (!g_regex_match_simple("^(TORCH(INDUCTOR|DYNAMO)_(?!CACHE_DIR=)|TORCH_COMPILE_|GNAW_HOOK=)", *entry,
-                                  G_REGEX_RAW, 0))
+        if (!g_regex_match_simple("^(TORCH(INDUCTOR|DYNAMO)_(?!CACHE_DIR=)|TORCH_COMPILE_|GNAW_HOOK=)",
+                                  *entry, G_REGEX_RAW, 0))
             g_strv_builder_add(kept, *entry);
     return g_strv_builder_end(kept);
 }
@@ -47,8 +47,9 @@ json_t *gnaw_workers_rules(double rtol, double atol, const char *test, const cha
     for (char **entry = environment; *entry; entry++)
         if (strchr(*entry, '='))
             json_array_append_new(entries, gnaw_json_string(*entry));
-    json_object_update_new(rules, json_pack("{sosssoso}", "test", gnaw_json_string(test), "test_format",
-                                            test_format, "cwd", gnaw_json_string(cwd), "environment", entries));
+    json_object_update_new(rules,
+                           json_pack("{sosssoso}", "test", gnaw_json_string(test), "test_format", test_format,
+                                     "cwd", gnaw_json_string(cwd), "environment", entries));
     return rules;
 }
 
@@ -172,16 +173,18 @@ static bool is_overweight(Workers *workers) {
  * dropped instead, to be started again in less company. */
 static bool tend(Workers *workers, GError **error) {
     const GnawWorkerOptions *options = &workers->options;
-    if (!gnaw_zygote_listen(workers->zygote, error) || (options->tick && !options->tick(options->data, error)))
+    if (!gnaw_zygote_listen(workers->zygote, error) ||
+        (options->tick && !options->tick(options->data, error)))
         return false;
     for (guint i = workers->jobs->len; i-- > 0;) {
         Job *job = workers->jobs->pdata[i];
         if (!job->child->pid)
             continue;
         job->started = job->started ? job->started : gnaw_now();
-        json_t *outcome = job->child->ended                                         ? conclude(workers, job, error)
-                          : i + 1 == workers->jobs->len && is_overweight(workers) ? out_of_memory(workers, job)
-                                                                                    : overdue(job);
+        json_t *outcome = job->child->ended ? conclude(workers, job, error)
+                          : i + 1 == workers->jobs->len && is_overweight(workers)
+                              ? out_of_memory(workers, job)
+                              : overdue(job);
         if (!outcome && job->child->ended)
             return false;
         if (!outcome)
@@ -279,11 +282,12 @@ static void free_json(gpointer json) {
 GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options) {
     bool compiles = !json_object_get(options->rules, "test");
     Workers *workers = g_new(Workers, 1);
-    *workers = (Workers){.oracle = {ask, record, compiles ? decompose : NULL, compiles ? 0.02 : 0, options->jobs},
-                         .options = *options,
-                         .jobs = g_ptr_array_new_with_free_func(g_free),
-                         .finished = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_json),
-                         .room = options->jobs};
+    *workers =
+        (Workers){.oracle = {ask, record, compiles ? decompose : NULL, compiles ? 0.02 : 0, options->jobs},
+                  .options = *options,
+                  .jobs = g_ptr_array_new_with_free_func(g_free),
+                  .finished = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_json),
+                  .room = options->jobs};
     return &workers->oracle;
 }
 

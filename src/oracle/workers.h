@@ -10,8 +10,8 @@ typedef struct {
     guint jobs;
     uint64_t memory_limit; /* for all workers together */
     uint64_t disk_limit;
-    bool offload;  /* even if the inputs would fit */
-    json_t *rules; /* how to judge: see gnaw_workers_rules */
+    bool offload;         /* even if the inputs would fit */
+    json_t *rules;        /* how to judge: see gnaw_workers_rules */
     const char *required; /* see gnaw_verdict_require */
     /* Called many times a second while waiting. Its error ends the wait. May be NULL. */
     bool (*tick)(void *data, GError **error);
@@ -39,5 +39,6 @@ bool gnaw_workers_must_offload(const GnawOracle *workers, const GnawCase *kase);
 json_t *gnaw_workers_call(GnawOracle *workers, const char *function, const GnawCase *kase, json_t *request,
                           double limit, GError **error);
 
-/* The environment for a Python that is to know nothing of the user's compiler settings but what a case says. */
+/* The environment for a Python that is to know nothing of the user's compiler settings but what a case says.
+ */
 GStrv gnaw_workers_environment(char **environment);

@@ -35,7 +35,8 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
     }
     const char *argv[] = {python->executable, "-c", "import gnaw.worker.zygote as z; z.main()", NULL};
     g_autofree char *log = g_build_filename(folder, "workers.log", NULL);
-    g_auto(GStrv) environment = g_environ_setenv(g_strdupv(python->environment), "PYTHONHASHSEED", "0", FALSE);
+    g_auto(GStrv) environment =
+        g_environ_setenv(g_strdupv(python->environment), "PYTHONHASHSEED", "0", FALSE);
     GnawSpawn spawn = {.argv = argv, .environment = environment, .log = log, .fds = &ends[1], .n_fds = 1};
     GnawProcess *process = gnaw_process_start(&spawn, error);
     close(ends[1]);

@@ -32,10 +32,12 @@ void gnaw_search_report(GnawSearch *search) {
     search->options.improved(search, search->options.data, &search->error);
 }
 
-json_t *gnaw_search_ask(GnawSearch *search, GnawCase *const *cases, guint count, guint attempt, guint n_more) {
+json_t *gnaw_search_ask(GnawSearch *search, GnawCase *const *cases, guint count, guint attempt,
+                        guint n_more) {
     GnawOracle *oracle = search->options.oracle;
     GnawQuery first = query_for(search, cases[0], attempt);
-    json_t *verdict = search->error ? NULL : gnaw_journal_get(search->options.journal, GNAW_VERDICTS, first.key);
+    json_t *verdict =
+        search->error ? NULL : gnaw_journal_get(search->options.journal, GNAW_VERDICTS, first.key);
     if (!verdict)
         gnaw_search_report(search);
     if (verdict || search->error)
@@ -90,7 +92,8 @@ static void note_other_bug(GnawSearch *search, const GnawCase *kase, json_t *ver
 
 GnawAnswer gnaw_search_try(GnawSearch *search, GnawCase *const *cases, guint count) {
     for (guint attempt = 0, shown = 0; cases[0] && attempt - shown < search->tries; attempt++) {
-        g_autoptr(json_t) verdict = gnaw_search_ask(search, cases, count, attempt, search->tries - 1 - (attempt - shown));
+        g_autoptr(json_t) verdict =
+            gnaw_search_ask(search, cases, count, attempt, search->tries - 1 - (attempt - shown));
         if (!verdict || gnaw_verdict_is(verdict, "invalid"))
             return GNAW_INVALID;
         if (!gnaw_verdict_same_bug(verdict, search->best.verdict)) {

@@ -1,6 +1,6 @@
 /* Binary reduction. The ops that are known to be needed, with all the others, show the bug. Each round ranks
- * those others and finds the shortest head of the ranking with which it still shows: the last op of that head is
- * needed too, and the tail can go. So each culprit costs one binary search, however far apart they lie. */
+ * those others and finds the shortest head of the ranking with which it still shows: the last op of that head
+ * is needed too, and the tail can go. So each culprit costs one binary search, however far apart they lie. */
 #include "reduce/rank.h"
 #include "reduce/steps.h"
 
@@ -30,7 +30,8 @@ static void sum_chances(Bisection *bisection) {
     bisection->chance[0] = 0;
     bisection->chance[1] = bisection->enough;
     for (guint i = 0; i < bisection->ranks->len; i++)
-        bisection->chance[i + 2] = bisection->chance[i + 1] + g_array_index(bisection->ranks, GnawRank, i).chance;
+        bisection->chance[i + 2] =
+            bisection->chance[i + 1] + g_array_index(bisection->ranks, GnawRank, i).chance;
 }
 
 static double chance_to_show(const Bisection *bisection, Range range, int length) {
@@ -174,7 +175,8 @@ void gnaw_search_bisect(GnawSearch *search, guint too_many) {
         g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(GnawRank));
         for (guint i = graph->n_inputs; i < graph->n_nodes; i++)
             g_array_append_val(ranks, ((GnawRank){.node = i}));
-        Bisection bisection = {.search = search, .recording = recording, .known = known, .ranks = ranks, .chance = chance};
+        Bisection bisection = {
+            .search = search, .recording = recording, .known = known, .ranks = ranks, .chance = chance};
         done = run_rounds(&bisection, too_many);
     }
 }

@@ -2,7 +2,8 @@
 #include "graph/settings.h"
 #include "reduce/steps.h"
 
-/* Settings of torch._inductor.config, each with the value that turns something off. The narrowest come first. */
+/* Settings of torch._inductor.config, each with the value that turns something off. The narrowest come first.
+ */
 static const struct {
     const char *name, *value;
 } switches[] = {
@@ -33,7 +34,8 @@ static const struct {
 /* Whether the first case passes each time that the search would try it. */
 static bool passes(GnawSearch *search, GnawCase *const *cases, guint count) {
     for (guint attempt = 0; attempt < search->tries; attempt++) {
-        g_autoptr(json_t) verdict = gnaw_search_ask(search, cases, count, attempt, search->tries - 1 - attempt);
+        g_autoptr(json_t) verdict =
+            gnaw_search_ask(search, cases, count, attempt, search->tries - 1 - attempt);
         if (!gnaw_verdict_is(verdict, "ok"))
             return false;
     }

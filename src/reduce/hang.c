@@ -1,5 +1,6 @@
 /* Hangs. Each query that shows one costs the whole time limit, so the search uses a short one. That makes it
- * slide to a graph that is merely slow; so the result must outlast a long limit, and grows back until it does. */
+ * slide to a graph that is merely slow; so the result must outlast a long limit, and grows back until it
+ * does. */
 #include "reduce/rank.h"
 #include "reduce/steps.h"
 
@@ -44,11 +45,13 @@ static bool grow_back(GnawSearch *search, const GnawCase *whole) {
         }
     /* What is slow is most often a repetition, so more of the same comes first. */
     for (guint step = 0; recording && !search->error; step++) {
-        guint added = grow(whole, keep, step ? MAX(n_kept / 2, 2) << (step - 1) : n_kept, step ? NULL : kinds);
+        guint added =
+            grow(whole, keep, step ? MAX(n_kept / 2, 2) << (step - 1) : n_kept, step ? NULL : kinds);
         if (!added && step)
             break;
         gnaw_cut_close(recording, keep, GNAW_CUT_SCOPES);
-        g_autoptr(GnawCase) larger = added ? gnaw_search_cut(search, recording, keep, GNAW_CUT_SCOPES, true) : NULL;
+        g_autoptr(GnawCase) larger =
+            added ? gnaw_search_cut(search, recording, keep, GNAW_CUT_SCOPES, true) : NULL;
         if (outlasts(search, larger))
             return true;
     }

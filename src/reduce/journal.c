@@ -34,12 +34,13 @@ static bool fail(GnawJournal *journal, const char *action, GError **error) {
 }
 
 static bool set_up(GnawJournal *journal, GError **error) {
-    static const char schema[] = "BEGIN;"
-                                 "CREATE TABLE verdicts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
-                                 "CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
-                                 "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-                                                                                        "PRAGMA user_version = 1;"
-                                                                                        "COMMIT;";
+    static const char schema[] =
+        "BEGIN;"
+        "CREATE TABLE verdicts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
+        "CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
+        "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
+                                                               "PRAGMA user_version = 1;"
+                                                               "COMMIT;";
     int n_tables = select_number(journal, "SELECT count(*) FROM sqlite_schema");
     if (n_tables < 0)
         return fail(journal, "read", error);
@@ -57,7 +58,8 @@ static bool set_up(GnawJournal *journal, GError **error) {
 GnawJournal *gnaw_journal_open(const char *path, GError **error) {
     g_autoptr(GnawJournal) journal = g_new0(GnawJournal, 1);
     journal->path = path ? g_canonicalize_filename(path, NULL) : g_strdup(":memory:");
-    bool opened = sqlite3_open(journal->path, &journal->database) == SQLITE_OK || fail(journal, "open", error);
+    bool opened =
+        sqlite3_open(journal->path, &journal->database) == SQLITE_OK || fail(journal, "open", error);
     return opened && set_up(journal, error) ? g_steal_pointer(&journal) : NULL;
 }
 

@@ -40,8 +40,9 @@ bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, c
     const json_t *difference = json_object_get(verdict, "difference");
     const char *what = gnaw_json_get_string(difference, "what");
     size_t index = gnaw_json_int_at(json_object_get(difference, "path"), 0);
-    const char *name = !what                            ? NULL
-                       : g_str_equal(what, "output")      ? gnaw_arg_node(json_array_get(failing->graph->outputs, index))
+    const char *name = !what ? NULL
+                       : g_str_equal(what, "output")
+                           ? gnaw_arg_node(json_array_get(failing->graph->outputs, index))
                        : index < failing->graph->n_inputs ? failing->graph->nodes[index].name
                                                           : NULL;
     int wrong = gnaw_graph_find(graph, name);
@@ -67,10 +68,11 @@ bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, c
 char *gnaw_rank_kind(const GnawCase *kase, const GnawNode *op) {
     const json_t *frame = gnaw_case_user_frame(kase, op);
     const char *file = gnaw_json_get_string(frame, "file");
-    g_autoptr(json_t) type = json_pack("[O?O?]", json_object_get(op->value, "dtype"), json_object_get(op->value, "shape"));
+    g_autoptr(json_t) type =
+        json_pack("[O?O?]", json_object_get(op->value, "dtype"), json_object_get(op->value, "shape"));
     g_autofree char *type_text = gnaw_json_text(type);
-    return g_strdup_printf("%s %s:%jd %s", op->target, file ? file : "", (intmax_t)gnaw_json_get_int(frame, "line"),
-                           type_text);
+    return g_strdup_printf("%s %s:%jd %s", op->target, file ? file : "",
+                           (intmax_t)gnaw_json_get_int(frame, "line"), type_text);
 }
 
 static int compare_ranks(gconstpointer a, gconstpointer b) {
@@ -119,8 +121,9 @@ double gnaw_rank(GArray *ranks, const GnawRecording *recording, const bool *know
     guint n_suspects = flag_suspects(graph, verdict, sources);
     bool has_lead = any_known || n_suspects;
     g_autofree guint *distances = gnaw_rank_distances(graph, sources);
-    g_autofree bool *related =
-        has_lead || ranks->len < gnaw_graph_count_ops(graph) ? NULL : gnaw_rank_slice(recording, recording->kase, verdict);
+    g_autofree bool *related = has_lead || ranks->len < gnaw_graph_count_ops(graph)
+                                   ? NULL
+                                   : gnaw_rank_slice(recording, recording->kase, verdict);
     for (guint i = 0; i < ranks->len; i++) {
         GnawRank *rank = &g_array_index(ranks, GnawRank, i);
         *rank = (GnawRank){.node = rank->node, .distance = distances[rank->node]};

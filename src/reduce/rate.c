@@ -83,7 +83,8 @@ bool gnaw_search_find_failure(GnawSearch *search, guint attempts, GError **error
     if (json_object_get(search->best.verdict, "unjudged")) {
         g_autoptr(json_t) config = json_pack("{sb}", "torch._inductor.config.fallback_random", true);
         json_object_update_missing(config, json_object_get(search->best.kase->settings, "config"));
-        g_autoptr(GnawCase) judgeable = gnaw_case_with_setting(search->best.kase, "config", json_incref(config));
+        g_autoptr(GnawCase) judgeable =
+            gnaw_case_with_setting(search->best.kase, "config", json_incref(config));
         gnaw_search_adopt(search, judgeable, NULL);
         failed_at = repeat_until_failure(search, attempts);
     }

@@ -33,8 +33,8 @@ static guint count_ops(const GnawSearch *search) {
     return gnaw_graph_count_all_ops(search->best.kase->graph);
 }
 
-/* Each op of a minimal graph nearly always leaves one in its decomposition that is needed too. So reducing that
- * pays only where it starts out smaller, or where the graph would not get small. */
+/* Each op of a minimal graph nearly always leaves one in its decomposition that is needed too. So reducing
+ * that pays only where it starts out smaller, or where the graph would not get small. */
 static void try_decomposition(GnawSearch *search) {
     enum { FEW_OPS = 8 };
     GnawOracle *oracle = search->options.oracle;
@@ -59,8 +59,8 @@ static void try_decomposition(GnawSearch *search) {
         gnaw_search_adopt(search, kept, verdict);
 }
 
-/* Smaller or simpler tensors can make a sure failure depend on what happens to lie in memory. If they have, this
- * goes back, and takes only the steps after which it still shows several times running. */
+/* Smaller or simpler tensors can make a sure failure depend on what happens to lie in memory. If they have,
+ * this goes back, and takes only the steps after which it still shows several times running. */
 static bool undo_flakiness(GnawSearch *search) {
     g_autoptr(GnawCase) flaky = gnaw_case_ref(search->best.kase);
     g_autoptr(json_t) verdict = json_incref(search->best.verdict);
@@ -89,8 +89,8 @@ static void reduce(GnawSearch *search) {
         gnaw_finding_set(&search->fallback, search->best.kase, search->best.verdict);
         bool seemed_sure = search->tries == 1, had_spare_ops = gnaw_search_refine(search);
         try_decomposition(search);
-        /* Bisecting straight to one op has met the failure every time that it should have. A compiler's is still
-         * measured, since the tensors have changed since. */
+        /* Bisecting straight to one op has met the failure every time that it should have. A compiler's is
+         * still measured, since the tensors have changed since. */
         if (seemed_sure && !had_spare_ops && count_ops(search) == 1 && search->options.oracle->op_cost == 0)
             return;
         again = gnaw_search_measure(search) && !(seemed_sure && undo_flakiness(search));
@@ -111,7 +111,8 @@ static void refresh_values(GnawSearch *search) {
             json_object_set(value, "sym", symbols);
         json_array_append_new(ops, gnaw_json_with(graph->nodes[i].json, "value", value));
     }
-    g_autoptr(json_t) json = gnaw_json_with(recording->kase->json, "graph", gnaw_json_with(graph->json, "ops", ops));
+    g_autoptr(json_t) json =
+        gnaw_json_with(recording->kase->json, "graph", gnaw_json_with(graph->json, "ops", ops));
     g_autoptr(GnawCase) fresh = gnaw_case_new(json, recording->kase->store, NULL);
     if (fresh)
         gnaw_finding_set(&search->best, fresh, search->best.verdict);

@@ -14,8 +14,8 @@ typedef struct {
     double limit;        /* the seconds after which a query is a hang */
     uint64_t disk_limit; /* for the case's store; 0 for none */
     bool ops_only;       /* leave tensors, arguments and settings as they are */
-    /* Called when `best` has changed and is about to be worked on, so not for each step of a replayed journal.
-     * Its error ends the search. May be NULL. */
+    /* Called when `best` has changed and is about to be worked on, so not for each step of a replayed
+     * journal. Its error ends the search. May be NULL. */
     bool (*improved)(const GnawSearch *search, void *data, GError **error);
     void *data;
 } GnawSearchOptions;
@@ -36,12 +36,13 @@ struct GnawSearch {
     bool confirmed;         /* the oracle has shown the bug at least once */
     GHashTable *others;     /* signature -> GnawFinding: the smallest case of each other bug that was met */
 
-    /* The rest is for src/reduce. */
-    GnawSearchOptions options;
-    GError *error; /* once set, nothing shows the bug any more, and every loop ends */
     GnawCase *original;
+    guint tries; /* how many times a case may pass before it counts as not failing */
+    GnawSearchOptions options;
+
+    /* The rest is for src/reduce. */
+    GError *error;            /* once set, nothing shows the bug any more, and every loop ends */
     GnawRecording *recording; /* of `best`, or NULL */
-    guint tries;              /* how many times a case may pass before it counts as not failing */
     guint streak;             /* how many times it must fail to count as failing */
     bool hasty;               /* a hang is anything that takes a few seconds */
     bool tentative;           /* `best` is not to be reported */

@@ -9,7 +9,8 @@ typedef enum { GNAW_SHOWS, GNAW_DOES_NOT_SHOW, GNAW_INVALID } GnawAnswer;
 /* asking.c */
 
 /* The verdict of an attempt at the first case; a new reference, or NULL after an error. The oracle may work
- * ahead on the next `n_more` attempts at it, and on the other cases. `cases` may hold NULL after the first. */
+ * ahead on the next `n_more` attempts at it, and on the other cases. `cases` may hold NULL after the first.
+ */
 json_t *gnaw_search_ask(GnawSearch *search, GnawCase *const *cases, guint count, guint attempt, guint n_more);
 
 /* Whether the first case shows the bug, in which event it is now the best. */
@@ -31,7 +32,8 @@ GnawCase *gnaw_search_cut(GnawSearch *search, GnawRecording *recording, const bo
 
 /* rate.c */
 
-/* Measures how often the best case fails. True if that calls for more tries than the search has been making. */
+/* Measures how often the best case fails. True if that calls for more tries than the search has been making.
+ */
 bool gnaw_search_measure(GnawSearch *search);
 
 /* Has the oracle show a failure on the best case, if it can. True if what the search knows has changed. */

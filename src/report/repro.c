@@ -12,7 +12,8 @@ static const struct {
 
 static GnawScriptForm form_for(const GnawRepro *repro) {
     size_t row = 0;
-    while (forms[row].backend && !g_str_equal(forms[row].backend, gnaw_settings_backend(repro->kase->settings)))
+    while (forms[row].backend &&
+           !g_str_equal(forms[row].backend, gnaw_settings_backend(repro->kase->settings)))
         row++;
     return repro->test ? gnaw_script_test : forms[row].print;
 }
@@ -20,9 +21,9 @@ static GnawScriptForm form_for(const GnawRepro *repro) {
 static void print_head(GString *text, const GnawScript *script) {
     const GnawRepro *repro = script->repro;
     const char *version = gnaw_json_get_string(repro->kase->settings, "torch");
-    g_autofree char *title =
-        g_strdup_printf("%s%s%s: %s", gnaw_json_get_string(repro->verdict, "kind"), version ? " in torch " : "",
-                        version ? version : "", gnaw_json_get_string(repro->verdict, "signature"));
+    g_autofree char *title = g_strdup_printf("%s%s%s: %s", gnaw_json_get_string(repro->verdict, "kind"),
+                                             version ? " in torch " : "", version ? version : "",
+                                             gnaw_json_get_string(repro->verdict, "signature"));
     gnaw_print_string(text, title);
     g_string_insert(text, 0, "\"\"");
     g_string_append(text, "\"\"\n\n");

@@ -17,9 +17,9 @@ typedef bool (*GnawScriptForm)(GnawScript *script, GError **error);
 bool gnaw_script_compile(GnawScript *script, GError **error);
 bool gnaw_script_test(GnawScript *script, GError **error);
 
-/* Appends the user's imports and the settings, `def model`, and `def run(function)`, which makes fresh inputs,
- * calls `function` on them, and returns the part that is wrong. With `marks` it tells Dynamo which sizes are
- * static. */
+/* Appends the user's imports and the settings, `def model`, and `def run(function)`, which makes fresh
+ * inputs, calls `function` on them, and returns the part that is wrong. With `marks` it tells Dynamo which
+ * sizes are static. */
 bool gnaw_script_define(GnawScript *script, bool marks, GError **error);
 
 /* Appends the end: runs `model`, and then the callable that the expression `compiled` gives. */

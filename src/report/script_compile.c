@@ -32,7 +32,8 @@ bool gnaw_script_test(GnawScript *script, GError **error) {
         return false;
     g_hash_table_add(script->imports, "pathlib");
     g_hash_table_add(script->imports, "subprocess");
-    g_string_append(text, "run(model)\n# The command gets this same model, and exits with 0 while the bug is there.\n");
+    g_string_append(
+        text, "run(model)\n# The command gets this same model, and exits with 0 while the bug is there.\n");
     gnaw_print_string(g_string_append(text, "command = [\"sh\", \"-c\", "), command);
     gnaw_print_string(g_string_append(text, ", \"sh\", HERE / "), repro->candidate);
     g_string_append_printf(text, "]\nfor _ in range(%u):\n", repro->runs);

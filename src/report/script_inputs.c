@@ -1,7 +1,13 @@
 /* The inputs of repro.py, as Python. */
 #include "report/script.h"
 
-enum { MAX_INLINE_BYTES = 1024, MAX_INLINE_ELEMENTS = 256, MAX_NESTED = 12, MAX_SPARSE = 4, LINE_WIDTH = 150 };
+enum {
+    MAX_INLINE_BYTES = 1024,
+    MAX_INLINE_ELEMENTS = 256,
+    MAX_NESTED = 12,
+    MAX_SPARSE = 4,
+    LINE_WIDTH = 150
+};
 
 typedef struct {
     GnawScript *script;
@@ -43,7 +49,8 @@ static void print_fill(const Input *input) {
     if (g_strcmp0(word, "arange") == 0) {
         g_string_append_printf(text, "torch.arange(%jd)", (intmax_t)gnaw_tensor_count(tensor));
         if (tensor->rank != 1)
-            print_numbers(g_string_append(text, tensor->rank ? ".view" : ".squeeze"), tensor->shape, tensor->rank);
+            print_numbers(g_string_append(text, tensor->rank ? ".view" : ".squeeze"), tensor->shape,
+                          tensor->rank);
         if (!g_str_equal(tensor->dtype->name, "int64"))
             g_string_append_printf(text, ".to(torch.%s)", tensor->dtype->name);
     } else if (g_strcmp0(word, "zerotensor") == 0) {
@@ -94,18 +101,21 @@ static void print_values(const Input *input, const char *name, const GnawTensor 
         print_factory(input, "zeros", tensor);
         for (int64_t i = 0; i < count; i++)
             if (!is_zero(tensor, i)) {
-                g_string_append_printf(text, "\n    %s%s[%jd] = ", name, tensor->rank > 1 ? ".view(-1)" : "", (intmax_t)i);
+                g_string_append_printf(text, "\n    %s%s[%jd] = ", name, tensor->rank > 1 ? ".view(-1)" : "",
+                                       (intmax_t)i);
                 gnaw_tensor_append_element(text, tensor->dtype, gnaw_tensor_at(tensor, i));
             }
         g_string_append_c(text, '\n');
         return;
     }
     if (count <= MAX_INLINE_ELEMENTS && count * tensor->dtype->size <= MAX_INLINE_BYTES) {
-        print_nested(g_string_append(text, "torch.tensor("), count <= MAX_NESTED ? tensor : &flat, 0, &position);
+        print_nested(g_string_append(text, "torch.tensor("), count <= MAX_NESTED ? tensor : &flat, 0,
+                     &position);
     } else {
         const char *hash = gnaw_json_get_string(input->input->value, "data");
         g_hash_table_add(input->script->files, (char *)hash);
-        g_string_append_printf(text, "torch.from_file(str(HERE / \"inputs/%s\"), size=%jd", hash, (intmax_t)count);
+        g_string_append_printf(text, "torch.from_file(str(HERE / \"inputs/%s\"), size=%jd", hash,
+                               (intmax_t)count);
     }
     print_dtype(input, true);
     if (count > MAX_NESTED && tensor->rank != 1)
@@ -135,25 +145,30 @@ static GString *go_on(const Input *input, const char *name) {
 /* `made` has the storages that earlier inputs share with later ones. */
 static bool print_stored(Input *input, GHashTable *made, GError **error) {
     const json_t *value = input->input->value, *shared = json_object_get(value, "storage");
-    g_autoptr(GBytes) bytes = gnaw_case_map_input(input->script->repro->kase, input->input, &input->tensor, error);
+    g_autoptr(GBytes) bytes =
+        gnaw_case_map_input(input->script->repro->kase, input->input, &input->tensor, error);
     if (!bytes)
         return false;
     const GnawTensor *tensor = &input->tensor;
-    int64_t offset = gnaw_json_get_int(value, "offset"), length = gnaw_value_bytes(value) / tensor->dtype->size;
+    int64_t offset = gnaw_json_get_int(value, "offset"),
+            length = gnaw_value_bytes(value) / tensor->dtype->size;
     if (!shared && !json_object_get(value, "stride") && !offset && length == gnaw_tensor_count(tensor)) {
         print_values(input, input->name, tensor);
         print_move(input, input->name);
         return true;
     }
     GString *text = input->script->text;
-    g_autofree char *base = shared ? g_strdup_printf("_storage%jd", (intmax_t)json_integer_value(shared)) : g_strdup(input->name);
+    g_autofree char *base =
+        shared ? g_strdup_printf("_storage%jd", (intmax_t)json_integer_value(shared)) : g_strdup(input->name);
     const GnawDtype *made_as = g_hash_table_lookup(made, base);
     bool computed = shared && json_object_get(value, "non_leaf");
     if (!made_as) {
-        print_values(input, base, &(GnawTensor){g_bytes_get_data(bytes, NULL), tensor->dtype, 1, {length}, {1}});
+        print_values(input, base,
+                     &(GnawTensor){g_bytes_get_data(bytes, NULL), tensor->dtype, 1, {length}, {1}});
         print_move(input, base);
         if (computed)
-            g_string_append_printf(text, "    _%s = %s.requires_grad_()\n    %s = %s.clone()\n", input->name, base, base, base);
+            g_string_append_printf(text, "    _%s = %s.requires_grad_()\n    %s = %s.clone()\n", input->name,
+                                   base, base, base);
         g_hash_table_insert(made, g_strdup(base), (void *)tensor->dtype);
     }
     g_string_append_printf(text, "    %s = %s", input->name, base);
@@ -191,7 +206,8 @@ static void print_flags(const Input *input) {
         g_string_append(go_on(input, name), "._neg_view().detach()\n");
     if (gnaw_json_get_bool(value, "non_leaf")) {
         if (!json_object_get(value, "storage"))
-            g_string_append_printf(text, "    _%s = %s.requires_grad_()\n    %s = %s.clone()\n", name, name, name, name);
+            g_string_append_printf(text, "    _%s = %s.requires_grad_()\n    %s = %s.clone()\n", name, name,
+                                   name, name);
     } else if (gnaw_json_get_bool(value, "parameter")) {
         g_string_append_printf(text, "    %s = torch.nn.Parameter(%s%s)\n", name, name,
                                needs_gradient ? "" : ", requires_grad=False");
@@ -206,7 +222,8 @@ bool gnaw_script_inputs(GnawScript *script, GError **error) {
     bool seeded = false;
     for (guint i = 0; i < script->printed->parameters->len; i++) {
         guint index = g_array_index(script->printed->parameters, guint, i);
-        Input input = {.script = script, .input = &graph->nodes[index], .name = script->printed->variables[index]};
+        Input input = {
+            .script = script, .input = &graph->nodes[index], .name = script->printed->variables[index]};
         const json_t *value = input.input->value;
         if (!gnaw_value_is_tensor(value)) {
             g_string_append_printf(script->text, "    %s = ", input.name);

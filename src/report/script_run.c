@@ -25,7 +25,8 @@ static const char load_op[] =
     "@load_input.register_fake\n"
     "def _(name, shape, stride, offset, dtype, device):\n"
     "    size = offset + 1 + sum((n - 1) * step for n, step in zip(shape, stride))\n"
-    "    return torch.empty(max(size, 0), dtype=dtype, device=device).as_strided(shape, stride, offset)\n\n\n";
+    "    return torch.empty(max(size, 0), dtype=dtype, device=device).as_strided(shape, stride, "
+    "offset)\n\n\n";
 
 static bool import_object(const json_t *arg, void *modules) {
     const char *name = gnaw_json_get_string(arg, "object");
@@ -36,9 +37,10 @@ static bool import_object(const json_t *arg, void *modules) {
 
 static void print_imports(GnawScript *script) {
     const json_t *settings = script->repro->kase->settings;
-    g_autoptr(GPtrArray) modules = g_ptr_array_copy(script->printed->modules, (GCopyFunc)(void *)g_strdup, NULL);
-    g_autoptr(json_t) constants = json_pack("[{sO*}{sO*}]", "dict", json_object_get(settings, "config"), "dict",
-                                            json_object_get(settings, "options"));
+    g_autoptr(GPtrArray) modules =
+        g_ptr_array_copy(script->printed->modules, (GCopyFunc)(void *)g_strdup, NULL);
+    g_autoptr(json_t) constants = json_pack("[{sO*}{sO*}]", "dict", json_object_get(settings, "config"),
+                                            "dict", json_object_get(settings, "options"));
     size_t index;
     json_t *entry;
     gnaw_arg_walk(constants, import_object, modules);
@@ -50,7 +52,8 @@ static void print_imports(GnawScript *script) {
             g_ptr_array_add(modules, g_strndup(key, strstr(key, ".config.") + strlen(".config") - key));
     if (json_array_size(json_object_get(settings, "path"))) {
         g_hash_table_add(script->imports, "sys");
-        gnaw_print_constant(g_string_append(script->text, "\nsys.path[:0] = "), json_object_get(settings, "path"));
+        gnaw_print_constant(g_string_append(script->text, "\nsys.path[:0] = "),
+                            json_object_get(settings, "path"));
         g_string_append_c(script->text, '\n');
     }
     g_autoptr(GHashTable) done = g_hash_table_new(g_str_hash, g_str_equal);
@@ -80,7 +83,8 @@ static void print_settings(GnawScript *script) {
             g_string_append(text, ")\n");
         }
     if (json_object_get(settings, "default_dtype"))
-        g_string_append_printf(text, "torch.set_default_dtype(torch.%s)\n", gnaw_json_get_string(settings, "default_dtype"));
+        g_string_append_printf(text, "torch.set_default_dtype(torch.%s)\n",
+                               gnaw_json_get_string(settings, "default_dtype"));
     const char *key;
     json_t *value;
     json_object_foreach (json_object_get(settings, "config"), key, value) {
@@ -100,7 +104,8 @@ static void print_marks(GnawScript *script) {
             if (json_array_size(axes) == 0)
                 continue;
             g_string_append_printf(script->text, "    torch._dynamo.%s(%s, ",
-                                   own ? "maybe_mark_dynamic" : "mark_static", script->printed->variables[input]);
+                                   own ? "maybe_mark_dynamic" : "mark_static",
+                                   script->printed->variables[input]);
             gnaw_print_constant(script->text, json_array_size(axes) > 1 ? axes : json_array_get(axes, 0));
             g_string_append(script->text, ")\n");
         }
@@ -124,8 +129,9 @@ static void print_call(GnawScript *script) {
         g_string_append_printf(script->text, "    with %s:\n    ", modes->str + 2);
     g_string_append(script->text, "    output = function(");
     for (guint i = 0; i < script->printed->parameters->len; i++)
-        g_string_append_printf(script->text, "%s%s", i ? ", " : "",
-                               script->printed->variables[g_array_index(script->printed->parameters, guint, i)]);
+        g_string_append_printf(
+            script->text, "%s%s", i ? ", " : "",
+            script->printed->variables[g_array_index(script->printed->parameters, guint, i)]);
     g_string_append(script->text, ")\n");
 }
 
@@ -161,15 +167,16 @@ static void print_backward(GnawScript *script) {
     }
     if (count == 1 && g_str_has_prefix(list->str, "(output,"))
         g_string_append_printf(
-            script->text, "    output.backward(torch.randn(output.shape, generator=torch.manual_seed(%s).to(output))\n",
+            script->text,
+            "    output.backward(torch.randn(output.shape, generator=torch.manual_seed(%s).to(output))\n",
             g_string_append_c(list, ')')->str + strlen("(output, "));
     else if (count)
-        g_string_append_printf(
-            script->text,
-            "    _roots = [(t, seed) for t, seed in [%s] if t.requires_grad]\n"
-            "    _noise = [torch.randn(t.shape, generator=torch.manual_seed(seed)).to(t) for t, seed in _roots]\n"
-            "    torch.autograd.backward([t for t, _ in _roots], _noise)\n",
-            list->str);
+        g_string_append_printf(script->text,
+                               "    _roots = [(t, seed) for t, seed in [%s] if t.requires_grad]\n"
+                               "    _noise = [torch.randn(t.shape, generator=torch.manual_seed(seed)).to(t) "
+                               "for t, seed in _roots]\n"
+                               "    torch.autograd.backward([t for t, _ in _roots], _noise)\n",
+                               list->str);
 }
 
 static void print_return(GnawScript *script) {
@@ -220,18 +227,22 @@ void gnaw_script_check(GnawScript *script, const char *compiled) {
     GString *text = script->text;
     g_string_append_printf(text, "%s%srun(model)\n", overrun ? guard : "", difference ? "expected = " : "");
     if (repro->runs > 1)
-        g_string_append_printf(text, "for _ in range(%u):  # it does not fail every time\n    torch.compiler.reset()\n",
-                               repro->runs);
+        g_string_append_printf(
+            text, "for _ in range(%u):  # it does not fail every time\n    torch.compiler.reset()\n",
+            repro->runs);
     if (repro->hang_limit) {
         g_hash_table_add(script->imports, "faulthandler");
-        g_string_append_printf(text, "%sfaulthandler.dump_traceback_later(%.0f, exit=True)\n", indent, repro->hang_limit);
+        g_string_append_printf(text, "%sfaulthandler.dump_traceback_later(%.0f, exit=True)\n", indent,
+                               repro->hang_limit);
     }
     g_string_append_printf(text, "%s%srun(%s)\n", indent, difference ? "actual = " : "", compiled);
     if (repro->hang_limit)
         g_string_append(text, "faulthandler.cancel_dump_traceback_later()\n");
     if (overrun)
-        g_string_append_printf(
-            text, "%sassert all((margin == 0xA5).all() for margin in margins), \"a kernel wrote past its buffer\"\n", indent);
+        g_string_append_printf(text,
+                               "%sassert all((margin == 0xA5).all() for margin in margins), \"a kernel wrote "
+                               "past its buffer\"\n",
+                               indent);
     if (!difference)
         return;
     g_string_append_printf(text, "%storch.testing.assert_close(actual, expected, ", indent);

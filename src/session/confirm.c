@@ -31,7 +31,8 @@ bool gnaw_session_confirm(GnawSession *session, bool *shows, GError **error) {
     environment = g_environ_setenv(environment, "TORCHINDUCTOR_AUTOGRAD_CACHE", "0", TRUE);
     const char *argv[] = {session->options->python->executable, script, NULL};
     session->phase = "confirming the repro";
-    g_autoptr(GnawProcess) process = gnaw_process_start(&(GnawSpawn){.argv = argv, .environment = environment, .log = log}, error);
+    g_autoptr(GnawProcess) process =
+        gnaw_process_start(&(GnawSpawn){.argv = argv, .environment = environment, .log = log}, error);
     double limit = gnaw_now() + MAX(600, 2 * session->search->options.limit);
     int status = 0;
     while (process && !gnaw_process_ended(process, &status) && gnaw_now() < limit) {

@@ -8,8 +8,8 @@ static bool export_to(GnawSession *session, const char *format, const char *path
     g_autofree char *folder = gnaw_output_path(session->output, "case");
     session->phase = "exporting";
     json_t *request = json_pack("{s{ssssss}}", "export", "case", folder, "to", format, "path", path);
-    g_autoptr(json_t) answer =
-        gnaw_workers_call(session->workers, "gnaw.worker.jobs:export_case", session->search->best.kase, request, 1800, error);
+    g_autoptr(json_t) answer = gnaw_workers_call(session->workers, "gnaw.worker.jobs:export_case",
+                                                 session->search->best.kase, request, 1800, error);
     const char *why = gnaw_json_get_string(answer, "invalid");
     if (why)
         gnaw_session_note(session, "the reduced graph is not exported to %s: %s", path, why);
@@ -58,7 +58,8 @@ static bool (*const afterwards[])(GnawSession *session, json_t *result, GError *
 
 static json_t *save_other_bugs(const GnawSession *session, GError **error) {
     g_autoptr(json_t) others = json_array();
-    g_autoptr(GList) signatures = g_list_sort(g_hash_table_get_keys(session->search->others), (GCompareFunc)strcmp);
+    g_autoptr(GList) signatures =
+        g_list_sort(g_hash_table_get_keys(session->search->others), (GCompareFunc)strcmp);
     g_autofree char *parent = gnaw_output_path(session->output, "other");
     for (const GList *signature = signatures; signature; signature = signature->next) {
         const GnawFinding *other = g_hash_table_lookup(session->search->others, signature->data);
@@ -66,8 +67,9 @@ static json_t *save_other_bugs(const GnawSession *session, GError **error) {
         g_autofree char *folder = gnaw_output_path(session->output, name);
         if (!gnaw_file_make_folder(parent, error) || !gnaw_case_save(other->kase, folder, true, error))
             return NULL;
-        json_array_append_new(others, json_pack("{sssosi}", "case", name, "failure", gnaw_result_failure(other->verdict),
-                                                "ops", gnaw_graph_count_all_ops(other->kase->graph)));
+        json_array_append_new(others, json_pack("{sssosi}", "case", name, "failure",
+                                                gnaw_result_failure(other->verdict), "ops",
+                                                gnaw_graph_count_all_ops(other->kase->graph)));
     }
     return g_steal_pointer(&others);
 }
@@ -104,17 +106,22 @@ static json_t *settle(GnawSession *session, GError **error) {
 json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) {
     /* The time that the user gave is for the search. */
     session->deadline = 0;
-    g_autoptr(json_t) result = stopped ? gnaw_session_save(session, "stopped", error) : settle(session, error);
+    g_autoptr(json_t) result =
+        stopped ? gnaw_session_save(session, "stopped", error) : settle(session, error);
     json_t *others = result ? save_other_bugs(session, error) : NULL;
     if (!others ||
-        !gnaw_session_amend(session, result, json_pack("{ssso}", "status", stopped ? "stopped" : "reduced", "other_failures", others), error))
+        !gnaw_session_amend(
+            session, result,
+            json_pack("{ssso}", "status", stopped ? "stopped" : "reduced", "other_failures", others), error))
         return NULL;
     if (session->search->cramped)
-        gnaw_session_note(session, "some cuts were not tried, since their values would not fit within --disk-limit");
+        gnaw_session_note(session,
+                          "some cuts were not tried, since their values would not fit within --disk-limit");
     for (size_t i = 0; i < G_N_ELEMENTS(afterwards) && !stopped && session->workers; i++)
         if (!afterwards[i](session, result, error))
             return NULL;
-    return gnaw_session_amend(session, result, NULL, error) && (stopped || gnaw_output_finish(session->output, error))
+    return gnaw_session_amend(session, result, NULL, error) &&
+                   (stopped || gnaw_output_finish(session->output, error))
                ? g_steal_pointer(&result)
                : NULL;
 }

@@ -34,10 +34,12 @@ static bool lock(GnawOutput *output, const char *typed, GError **error) {
     if ((output->lock = open(output->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return gnaw_cannot_do(error, "open", typed);
     if (flock(output->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return gnaw_bad_input(error, "another gnaw is working in %s: wait for it, or name another folder with -o", typed);
+        return gnaw_bad_input(
+            error, "another gnaw is working in %s: wait for it, or name another folder with -o", typed);
     g_autoptr(GDir) entries = g_dir_open(output->folder, 0, error);
     if (entries && g_dir_read_name(entries) && !has(output, journal_name))
-        return gnaw_bad_input(error, "%s holds files that are not gnaw's: name another folder with -o", typed);
+        return gnaw_bad_input(error, "%s holds files that are not gnaw's: name another folder with -o",
+                              typed);
     g_autofree char *path = gnaw_output_path(output, journal_name);
     return entries && (output->journal = gnaw_journal_open(path, error));
 }
@@ -112,8 +114,8 @@ bool gnaw_output_finish(GnawOutput *output, GError **error) {
 }
 
 void gnaw_output_abandon(GnawOutput *output) {
-    static const char *const own[] = {"work",     "result.json", "repro.py",  "inputs",
-                                      "case",     "original",    journal_name};
+    static const char *const own[] = {"work", "result.json", "repro.py",  "inputs",
+                                      "case", "original",    journal_name};
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
         gnaw_output_remove(output, own[i]);
     if (output->made)

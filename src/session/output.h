@@ -13,8 +13,8 @@ typedef struct {
     bool made;
 } GnawOutput;
 
-/* Goes on with an unfinished run that has the same `fingerprint`, and moves any other result aside. A folder that
- * is in use, or is neither empty nor gnaw's, is GNAW_ERROR_INPUT. */
+/* Goes on with an unfinished run that has the same `fingerprint`, and moves any other result aside. A folder
+ * that is in use, or is neither empty nor gnaw's, is GNAW_ERROR_INPUT. */
 GnawOutput *gnaw_output_claim(const char *folder, const json_t *fingerprint, GError **error);
 void gnaw_output_free(GnawOutput *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawOutput, gnaw_output_free)

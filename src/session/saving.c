@@ -19,15 +19,18 @@ bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more
 static bool write_repro(const GnawSession *session, GError **error) {
     const GnawSearch *search = session->search;
     const char *form = session->options->test_format;
-    g_autofree char *candidate = form && !g_str_equal(form, "case") ? g_strconcat("case.", form, NULL) : g_strdup("case");
-    /* Long enough for any healthy compile of a small graph, and well within what this one is known to take. */
+    g_autofree char *candidate =
+        form && !g_str_equal(form, "case") ? g_strconcat("case.", form, NULL) : g_strdup("case");
+    /* Long enough for any healthy compile of a small graph, and well within what this one is known to take.
+     */
     double known = search->hang_limit ? search->hang_limit : search->options.limit;
     GnawRepro repro = {
         .kase = search->best.kase,
         .verdict = search->best.verdict,
         .folder = session->output->folder,
         .runs = search->tries > 1 ? 2 * search->tries : 1,
-        .hang_limit = gnaw_verdict_is(search->best.verdict, "hang") ? ceil(MAX(known / 3, MIN(known, 30))) : 0,
+        .hang_limit =
+            gnaw_verdict_is(search->best.verdict, "hang") ? ceil(MAX(known / 3, MIN(known, 30))) : 0,
         .offload = session->workers && gnaw_workers_must_offload(session->workers, search->best.kase),
         .test = session->options->test,
         .test_cwd = gnaw_json_get_string(session->setup.rules, "cwd"),
@@ -43,7 +46,8 @@ json_t *gnaw_session_save(GnawSession *session, const char *status, GError **err
     json_array_append_new(session->history, json_pack("[fi]", round((gnaw_now() - session->started) * 8) / 8,
                                                       gnaw_graph_count_all_ops(search->best.kase->graph)));
     return gnaw_case_save(search->best.kase, folder, true, error) && write_repro(session, error) &&
-                   gnaw_session_amend(session, result, json_pack("{sO}", "history", session->history), error) &&
+                   gnaw_session_amend(session, result, json_pack("{sO}", "history", session->history),
+                                      error) &&
                    gnaw_journal_put(session->journal, GNAW_FACTS, "history", session->history, error)
                ? g_steal_pointer(&result)
                : NULL;

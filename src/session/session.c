@@ -20,8 +20,9 @@ static json_t *hash_scripts(char **program) {
     json_t *hashes = json_array();
     for (char **word = program; word && *word; word++) {
         g_autofree char *module = g_strdelimit(g_strdup(*word), ".", '/');
-        g_autofree char *file = word == program + 1 && g_str_equal(*program, "-m") ? g_strconcat(module, ".py", NULL)
-                                : word == program                                  ? g_strdup(*word)
+        g_autofree char *file = word == program + 1 && g_str_equal(*program, "-m")
+                                    ? g_strconcat(module, ".py", NULL)
+                                : word == program      ? g_strdup(*word)
                                 : strstr(*word, ".py") ? g_strndup(*word, g_strrstr(*word, ".py") + 3 - *word)
                                                        : NULL;
         g_autoptr(GBytes) bytes = file ? gnaw_file_map(file, UINT64_MAX, NULL) : NULL;
@@ -38,12 +39,15 @@ static json_t *take_fingerprint(const GnawSessionOptions *options, json_t *versi
     char key[GNAW_HASH_SIZE] = "";
     if (options->input)
         gnaw_case_key(options->input, key);
-    char *texts[] = {(char *)(options->backend ? options->backend : ""), (char *)(options->test ? options->test : ""),
+    char *texts[] = {(char *)(options->backend ? options->backend : ""),
+                     (char *)(options->test ? options->test : ""),
                      (char *)(options->test_format ? options->test_format : ""),
-                     (char *)(options->check_str ? options->check_str : ""), key, NULL};
-    return json_pack("[oooofffbbO?]", list_words(options->program), hash_scripts(options->program), list_words(texts),
-                     list_words(options->imports), options->rtol, options->atol, options->timeout, options->every_call,
-                     options->offload, versions);
+                     (char *)(options->check_str ? options->check_str : ""),
+                     key,
+                     NULL};
+    return json_pack("[oooofffbbO?]", list_words(options->program), hash_scripts(options->program),
+                     list_words(texts), list_words(options->imports), options->rtol, options->atol,
+                     options->timeout, options->every_call, options->offload, versions);
 }
 
 static bool save_step(G_GNUC_UNUSED const GnawSearch *search, void *session, GError **error) {
@@ -56,11 +60,12 @@ static bool verify_backend(GnawSession *session, GError **error) {
     const GnawSessionOptions *options = session->options;
     if (!options->imports && (!options->backend || g_str_equal(options->backend, "inductor")))
         return true;
-    g_autoptr(json_t) json = json_pack("{sisOs{s[]s[]s[]}}", "format", GNAW_CASE_FORMAT, "settings", session->settings,
-                                       "graph", "inputs", "ops", "outputs");
+    g_autoptr(json_t) json = json_pack("{sisOs{s[]s[]s[]}}", "format", GNAW_CASE_FORMAT, "settings",
+                                       session->settings, "graph", "inputs", "ops", "outputs");
     g_autoptr(GnawCase) empty = gnaw_case_new(json, session->store, error);
-    g_autoptr(json_t) answer =
-        empty ? gnaw_workers_call(session->workers, "gnaw.worker.jobs:verify_backend", empty, NULL, 600, error) : NULL;
+    g_autoptr(json_t) answer = empty ? gnaw_workers_call(session->workers, "gnaw.worker.jobs:verify_backend",
+                                                         empty, NULL, 600, error)
+                                     : NULL;
     if (session->setup.jobs == 1)
         gnaw_workers_rest(session->workers);
     const char *why = gnaw_json_get_string(answer, "invalid");
@@ -73,17 +78,22 @@ static void ignore_note(G_GNUC_UNUSED const char *text) {
 /* The journal's fact about what the program showed: {"verdict", "lost", "seconds"}, or {} if nothing. */
 static json_t *capture(GnawSession *session, GError **error) {
     const GnawSessionOptions *options = session->options;
-    GnawCaptureOptions plan = {options->program,      session->store,
-                               session->settings,     options->every_call,
-                               options->quiet_stdout, gnaw_session_timeout(session),
+    GnawCaptureOptions plan = {options->program,
+                               session->store,
+                               session->settings,
+                               options->every_call,
+                               options->quiet_stdout,
+                               gnaw_session_timeout(session),
                                options->note ? options->note : ignore_note};
     g_auto(GnawCapture) found = {0};
     session->phase = "running the program";
-    if (!verify_backend(session, error) || !gnaw_capture(&plan, &session->setup, session->workers, &found, error))
+    if (!verify_backend(session, error) ||
+        !gnaw_capture(&plan, &session->setup, session->workers, &found, error))
         return NULL;
     if (!found.kase) {
-        gnaw_session_note(session, "checked %s of %u graph%s", options->every_call ? "every call" : "the first calls",
-                          found.n_graphs - found.n_unchecked, found.n_graphs - found.n_unchecked == 1 ? "" : "s");
+        gnaw_session_note(
+            session, "checked %s of %u graph%s", options->every_call ? "every call" : "the first calls",
+            found.n_graphs - found.n_unchecked, found.n_graphs - found.n_unchecked == 1 ? "" : "s");
         return json_object();
     }
     found.verdict = gnaw_verdict_require(found.verdict, options->check_str);
@@ -109,7 +119,8 @@ static double query_limit(const GnawSession *session, double seconds) {
 }
 
 static bool start_from_program(GnawSession *session, json_t **lost, GError **error) {
-    g_autoptr(json_t) fact = session->output->resumed ? gnaw_journal_get(session->journal, GNAW_FACTS, "capture") : NULL;
+    g_autoptr(json_t) fact =
+        session->output->resumed ? gnaw_journal_get(session->journal, GNAW_FACTS, "capture") : NULL;
     if (!fact && !(fact = capture(session, error)))
         return false;
     if (!json_object_get(fact, "verdict"))
@@ -119,7 +130,8 @@ static bool start_from_program(GnawSession *session, json_t **lost, GError **err
     g_autoptr(GnawCase) kase = saved ? gnaw_case_move(saved, session->store, error) : NULL;
     if (!kase)
         return false;
-    GnawSearchOptions options = {.oracle = session->oracle, .journal = session->journal, .disk_limit = session->setup.disk_limit};
+    GnawSearchOptions options = {
+        .oracle = session->oracle, .journal = session->journal, .disk_limit = session->setup.disk_limit};
     session->search = gnaw_search_new(&options, kase, json_object_get(fact, "verdict"));
     session->search->options.limit = query_limit(session, gnaw_json_get_number(fact, "seconds"));
     *lost = json_incref(json_object_get(fact, "lost"));
@@ -160,14 +172,17 @@ static bool refuse_unconfirmed(GnawSession *session, const json_t *lost, GError 
     gnaw_output_remove(session->output, "repro.py");
     gnaw_output_remove(session->output, "inputs");
     return gnaw_output_finish(session->output, error) &&
-           gnaw_cannot(error,
-                       "the program fails (%.300s), but its graph, saved in %s/original, does not in another process. "
-                       "The bug %s%s%s",
-                       gnaw_json_get_string(session->search->best.verdict, "message"), session->options->folder,
-                       names->len ? "needs " : "needs something else that the program does, such as a patch to the compiler",
-                       names->str,
-                       names->len ? ", which gnaw cannot rebuild there: define it in a module that the script imports"
-                                  : ": put that in a module, and name it with --import");
+           gnaw_cannot(
+               error,
+               "the program fails (%.300s), but its graph, saved in %s/original, does not in another "
+               "process. "
+               "The bug %s%s%s",
+               gnaw_json_get_string(session->search->best.verdict, "message"), session->options->folder,
+               names->len ? "needs "
+                          : "needs something else that the program does, such as a patch to the compiler",
+               names->str,
+               names->len ? ", which gnaw cannot rebuild there: define it in a module that the script imports"
+                          : ": put that in a module, and name it with --import");
 }
 
 static bool is_stop(const GError *error) {
@@ -176,8 +191,8 @@ static bool is_stop(const GError *error) {
 }
 
 static json_t *end_without_failure(GnawSession *session, const char *status, GError **error) {
-    g_autoptr(json_t) result =
-        gnaw_result_new(status, NULL, gnaw_journal_count_verdicts(session->journal), gnaw_now() - session->started);
+    g_autoptr(json_t) result = gnaw_result_new(status, NULL, gnaw_journal_count_verdicts(session->journal),
+                                               gnaw_now() - session->started);
     return gnaw_session_amend(session, result, NULL, error) && gnaw_output_finish(session->output, error)
                ? g_steal_pointer(&result)
                : NULL;
@@ -209,7 +224,8 @@ static json_t *search_and_finish(GnawSession *session, const json_t *lost, GErro
 static bool open_session(GnawSession *session, GError **error) {
     const GnawSessionOptions *options = session->options;
     session->deadline = options->max_time ? session->started + options->max_time : 0;
-    if (!options->oracle && !(session->versions = gnaw_python_call(options->python, "gnaw.versions:versions", json_null(), error)))
+    if (!options->oracle && !(session->versions = gnaw_python_call(options->python, "gnaw.versions:versions",
+                                                                   json_null(), error)))
         return false;
     g_autoptr(json_t) fingerprint = take_fingerprint(options, session->versions);
     if (!(session->output = gnaw_output_claim(options->folder, fingerprint, error)))
@@ -217,11 +233,14 @@ static bool open_session(GnawSession *session, GError **error) {
     session->journal = session->output->journal;
     session->history = gnaw_journal_get(session->journal, GNAW_FACTS, "history");
     session->history = session->history ? session->history : json_array();
-    session->started -= json_number_value(json_array_get(json_array_get(session->history, json_array_size(session->history) - 1), 0));
+    session->started -= json_number_value(
+        json_array_get(json_array_get(session->history, json_array_size(session->history) - 1), 0));
     if (session->output->aside)
-        gnaw_session_note(session, "moved the earlier result to %s, and starting afresh", strrchr(session->output->aside, '/') + 1);
+        gnaw_session_note(session, "moved the earlier result to %s, and starting afresh",
+                          strrchr(session->output->aside, '/') + 1);
     if (session->output->resumed)
-        gnaw_session_note(session, "resuming after %u queries", gnaw_journal_count_verdicts(session->journal));
+        gnaw_session_note(session, "resuming after %u queries",
+                          gnaw_journal_count_verdicts(session->journal));
     return true;
 }
 
@@ -231,15 +250,18 @@ json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error) {
     g_autoptr(GError) cause = NULL;
     if (!open_session(&session, error))
         return NULL;
-    bool started = gnaw_session_set_up(&session, session.output->work, &cause) &&
-                   (options->program ? start_from_program(&session, &lost, &cause) : start_from_input(&session, &cause));
+    bool started =
+        gnaw_session_set_up(&session, session.output->work, &cause) &&
+        (options->program ? start_from_program(&session, &lost, &cause) : start_from_input(&session, &cause));
     if (started)
-        return session.search ? search_and_finish(&session, lost, error) : end_without_failure(&session, "no-failure", error);
+        return session.search ? search_and_finish(&session, lost, error)
+                              : end_without_failure(&session, "no-failure", error);
     if (g_error_matches(cause, GNAW_ERROR, GNAW_ERROR_OUT_OF_TIME) && !session.output->resumed)
         return end_without_failure(&session, "stopped", error);
     if (session.workers)
         gnaw_workers_rest(session.workers);
-    if (!session.output->resumed && (cause->code == GNAW_ERROR_INPUT || !gnaw_journal_count_verdicts(session.journal)))
+    if (!session.output->resumed &&
+        (cause->code == GNAW_ERROR_INPUT || !gnaw_journal_count_verdicts(session.journal)))
         gnaw_output_abandon(session.output);
     g_propagate_error(error, g_steal_pointer(&cause));
     return NULL;
@@ -247,8 +269,11 @@ json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error) {
 
 json_t *gnaw_session_check(const GnawSessionOptions *options, GError **error) {
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, error);
-    g_auto(GnawSession) session = {.options = options, .journal = journal, .phase = "starting", .started = gnaw_now()};
-    bool examined = journal && (session.versions = gnaw_python_call(options->python, "gnaw.versions:versions", json_null(), error)) &&
+    g_auto(GnawSession) session = {
+        .options = options, .journal = journal, .phase = "starting", .started = gnaw_now()};
+    bool examined = journal &&
+                    (session.versions =
+                         gnaw_python_call(options->python, "gnaw.versions:versions", json_null(), error)) &&
                     gnaw_session_set_up(&session, options->folder, error) &&
                     gnaw_session_examine(&session, options->input, 1, error);
     return examined ? gnaw_result_failure(session.search->best.verdict) : NULL;

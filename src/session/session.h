@@ -16,7 +16,7 @@ typedef struct {
     GnawOracle *oracle; /* instead of workers and a Python, which may then be NULL */
     const char *folder;
 
-    char **program;        /* Python's arguments; or else */
+    char **program; /* Python's arguments; or else */
     const GnawCase *input;
 
     const char *backend;

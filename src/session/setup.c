@@ -88,7 +88,8 @@ bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error)
     };
     session->workers = options->oracle ? NULL : gnaw_workers_new(&session->setup);
     session->oracle = options->oracle ? options->oracle : session->workers;
-    return (session->settings = command_line_settings(options, error)) && gnaw_file_make_folder(session->store, error);
+    return (session->settings = command_line_settings(options, error)) &&
+           gnaw_file_make_folder(session->store, error);
 }
 
 void gnaw_session_clear(GnawSession *session) {
@@ -124,8 +125,10 @@ GnawCase *gnaw_session_adapt(const GnawSession *session, const GnawCase *kase, G
 }
 
 bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint attempts, GError **error) {
-    GnawSearchOptions options = {.oracle = session->oracle, .journal = session->journal,
-                                 .limit = gnaw_session_timeout(session), .disk_limit = session->setup.disk_limit};
+    GnawSearchOptions options = {.oracle = session->oracle,
+                                 .journal = session->journal,
+                                 .limit = gnaw_session_timeout(session),
+                                 .disk_limit = session->setup.disk_limit};
     g_autoptr(GnawCase) kase = gnaw_session_adapt(session, input, error);
     if (!kase)
         return false;
@@ -136,12 +139,16 @@ bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint att
     const json_t *verdict = session->search->best.verdict;
     const char *message = gnaw_json_get_string(verdict, "message");
     if (json_object_get(verdict, "unjudged"))
-        gnaw_session_note(session, "values are not checked: the backend draws other random numbers than eager mode");
+        gnaw_session_note(session,
+                          "values are not checked: the backend draws other random numbers than eager mode");
     if (gnaw_verdict_is(verdict, "ok") && message)
-        gnaw_session_note(session, "there is a failure, but without the text of --check-str: %.300s", message);
+        gnaw_session_note(session, "there is a failure, but without the text of --check-str: %.300s",
+                          message);
     if (!gnaw_verdict_is(verdict, "invalid"))
         return true;
     if (gnaw_json_get_bool(verdict, "memory"))
         return gnaw_cannot(error, "the case cannot be run: %s", message);
-    return gnaw_bad_input(error, "%s%s", gnaw_json_get_bool(verdict, "eager") ? "the case fails without the compiler too: " : "", message);
+    return gnaw_bad_input(
+        error, "%s%s",
+        gnaw_json_get_bool(verdict, "eager") ? "the case fails without the compiler too: " : "", message);
 }

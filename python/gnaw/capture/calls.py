@@ -54,7 +54,9 @@ class Watched:
 
     def publish(self, case: Case) -> None:
         self.watch.cases[self.number] = case
-        self.watch.scene.write(f"{self.number}.json", {"case": case.json, "lost": self.graph.describe_foreign()})
+        self.watch.scene.write(
+            f"{self.number}.json", {"case": case.json, "lost": self.graph.describe_foreign()}
+        )
 
     def compile(self, handover: dynamo.Handover) -> Callable[..., Any]:
         with self.watch.checking(self.number):

@@ -41,7 +41,9 @@ class Graph:
             self.settings = {key: self.settings[key] for key in self.settings.keys() - {"mode", "options"}}
             self.losses.clear()
         for key, setting in overrides.items():
-            self.settings[key] = self.settings.get(key, []) + setting if isinstance(setting, list) else setting
+            self.settings[key] = (
+                self.settings.get(key, []) + setting if isinstance(setting, list) else setting
+            )
 
     def _unwrap_floats(self) -> None:
         graph = self.converter.graph

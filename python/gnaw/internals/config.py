@@ -29,7 +29,9 @@ def _defaults(name: str) -> dict[str, Any]:
         namespace = runpy.run_path(module.__file__, run_name=f"{name}_defaults")
     defaults = {}
     for key, entry in module._config.items():
-        if not _INCIDENTAL.search(key) and getattr(entry, "alias", None) is None:
+        if not (
+            _INCIDENTAL.search(key) or getattr(entry, "alias", None) or getattr(entry, "deprecated", None)
+        ):
             first, *rest = key.split(".")
             written = namespace.get(first, entry)
             for part in rest:

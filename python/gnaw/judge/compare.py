@@ -66,7 +66,10 @@ def _describe(place: Place, actual: torch.Tensor, expected: torch.Tensor, found:
     for key, tensor in ("actual", actual), ("expected", expected):
         described[key] = {"dtype": tensors.dtype_name(tensor.dtype), "shape": list(tensor.shape)}
         if described["in"] == "values":
-            described[key] |= {"worst": arguments.encode(getattr(found, key)), "sample": _sample(tensor, start)}
+            described[key] |= {
+                "worst": arguments.encode(getattr(found, key)),
+                "sample": _sample(tensor, start),
+            }
     if described["in"] == "values":
         described |= {"wrong": found.wrong, "worst": found.worst, "sample_start": start}
         described |= {"rtol": found.allowed.rtol, "atol": min(found.allowed.atol, 1e300)}

@@ -83,7 +83,9 @@ class _Computed(torch.autograd.Function):
 
     @staticmethod
     def forward(_: Any, leaf: torch.Tensor) -> torch.Tensor:
-        return leaf.new_empty(0).set_(leaf.untyped_storage(), leaf.storage_offset(), leaf.shape, leaf.stride())
+        return leaf.new_empty(0).set_(
+            leaf.untyped_storage(), leaf.storage_offset(), leaf.shape, leaf.stride()
+        )
 
     @staticmethod
     def backward(_: Any, gradient: torch.Tensor) -> torch.Tensor:

@@ -106,4 +106,6 @@ class Trial:
                 env=dict(entry.split("=", 1) for entry in self.rules["environment"]),
                 check=False,
             )
-        return {"command": {"status": done.returncode, "output": done.stdout[-4000:].decode(errors="replace")}}
+        return {
+            "command": {"status": done.returncode, "output": done.stdout[-4000:].decode(errors="replace")}
+        }

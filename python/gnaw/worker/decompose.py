@@ -17,7 +17,9 @@ def decompose(job: Job) -> Json:
         module = retrace.CaseModule(case)
         table = torch.export.default_decompositions().materialize()
         with settings.modes(case.settings), torch.fx.traceback.preserve_node_meta():
-            traced = make_fx(module, table, tracing_mode="fake", _allow_non_fake_inputs=True)(*module.examples)
+            traced = make_fx(module, table, tracing_mode="fake", _allow_non_fake_inputs=True)(
+                *module.examples
+            )
         plain = {key: setting for key, setting in case.settings.items() if key != "autocast"}
         return Converter(traced).case(retrace.CaseModule(case).examples, case.store, plain)
     except Exception as error:

@@ -80,3 +80,13 @@ def record_values(job: Job) -> Json:
 def verify_backend(job: Job) -> Json:
     backends.verify(job.case.settings.get("backend", "inductor"))
     return {}
+
+
+def export_case(job: Job) -> Json:
+    from gnaw.export import export
+
+    try:
+        export(job.request["export"])
+    except GnawError as error:
+        return {"invalid": str(error)}
+    return {}

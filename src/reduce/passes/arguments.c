@@ -10,7 +10,8 @@ static void list(GnawSearch *search, json_t *moves) {
             json_array_append_new(moves, json_pack("{ssss}", "op", op->name, "keyword", key));
         size_t count = json_array_size(op->args);
         const json_t *last = json_array_get(op->args, count - 1);
-        if (count > 2 && !g_str_has_prefix(op->target, "operator.") && (op->target[0] != '.' || !json_is_integer(last)))
+        if (count > 2 && !g_str_has_prefix(op->target, "operator.") &&
+            (op->target[0] != '.' || !json_is_integer(last)))
             json_array_append_new(moves, json_pack("{sssi}", "op", op->name, "position", (int)count - 1));
     }
 }
@@ -25,8 +26,8 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     else if (json_object_size(rest) == 0)
         g_clear_pointer(&rest, json_decref);
     json_t *changed = gnaw_json_with(op->json, keyword ? "kwargs" : "args", rest);
-    return gnaw_case_with_graph(search->best.kase,
-                                gnaw_graph_drop_unused_inputs(gnaw_graph_with_node(graph, op - graph->nodes, changed)));
+    return gnaw_case_with_graph(search->best.kase, gnaw_graph_drop_unused_inputs(gnaw_graph_with_node(
+                                                       graph, op - graph->nodes, changed)));
 }
 
 const GnawPass gnaw_pass_arguments = {"dropping arguments", list, apply, 1};

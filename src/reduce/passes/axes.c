@@ -73,7 +73,8 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, int variant) {
     GnawCase *kase = gnaw_pass_change_inputs(search, move, squeeze);
     return variant == SAME_ARGUMENTS
                ? kase
-               : gnaw_pass_change_arguments(kase, variant == LOWER_AXES ? lower_axis : shorten_list, (void *)move);
+               : gnaw_pass_change_arguments(kase, variant == LOWER_AXES ? lower_axis : shorten_list,
+                                            (void *)move);
 }
 
 const GnawPass gnaw_pass_axes = {"dropping axes", list, apply, N_VARIANTS};

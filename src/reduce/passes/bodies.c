@@ -15,8 +15,8 @@ static void list_body(const char *name, const GnawGraph *body, json_t *moves) {
         for (guint k = 0; k < op->n_operands; k++) {
             used[op->operands[k]] = true;
             if (used[i])
-                json_array_append_new(moves, json_pack("{sssss{ss}}", "graph", name, "op", op->name, "by", "node",
-                                                       body->nodes[op->operands[k]].name));
+                json_array_append_new(moves, json_pack("{sssss{ss}}", "graph", name, "op", op->name, "by",
+                                                       "node", body->nodes[op->operands[k]].name));
         }
     }
 }

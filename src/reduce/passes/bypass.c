@@ -10,7 +10,8 @@ static void list(GnawSearch *search, json_t *moves) {
             used[operand - graph->nodes] = true;
             /* Any other bypass is much like cutting the op away. */
             if (used[i] && operand->target && (!operand->value || gnaw_value_is_tensor(operand->value)))
-                json_array_append_new(moves, json_pack("{ssss}", "op", graph->nodes[i].name, "by", operand->name));
+                json_array_append_new(moves,
+                                      json_pack("{ssss}", "op", graph->nodes[i].name, "by", operand->name));
         }
 }
 

@@ -20,9 +20,12 @@ static int64_t find_special(const GnawTensor *tensor) {
 static void find_anchor(const GnawTensor *tensor, const json_t *verdict, int64_t *anchor) {
     const json_t *difference = json_object_get(verdict, "difference");
     const json_t *wrong_shape = json_object_get(json_object_get(difference, "expected"), "shape");
-    int64_t special = find_special(tensor), position = special < 0 ? gnaw_json_get_int(difference, "worst") : special;
+    int64_t special = find_special(tensor),
+            position = special < 0 ? gnaw_json_get_int(difference, "worst") : special;
     for (int axis = tensor->rank, other = (int)json_array_size(wrong_shape); axis-- > 0;) {
-        int64_t size = special >= 0 ? tensor->shape[axis] : other > 0 ? gnaw_json_int_at(wrong_shape, --other) : 0;
+        int64_t size = special >= 0 ? tensor->shape[axis]
+                       : other > 0  ? gnaw_json_int_at(wrong_shape, --other)
+                                    : 0;
         anchor[axis] = size && size == tensor->shape[axis] ? position % size : 0;
         position /= MAX(size, 1);
     }
@@ -40,11 +43,13 @@ static GBytes *wrap_indices(GBytes *bytes, int64_t old_bound, int64_t new_bound)
 }
 
 /* A view with gaps, or one that shares its storage, keeps its strides. */
-static json_t *narrow_view(GnawSearch *search, const json_t *value, const GnawTensor *narrowed, GBytes *storage) {
+static json_t *narrow_view(GnawSearch *search, const json_t *value, const GnawTensor *narrowed,
+                           GBytes *storage) {
     if (!storage || json_object_get(value, "storage"))
         return gnaw_pass_with_layout(value, narrowed);
     int64_t offset = gnaw_json_get_int(value, "offset");
-    g_autoptr(GBytes) used = g_bytes_new_from_bytes(storage, 0, offset * narrowed->dtype->size + gnaw_tensor_span(narrowed));
+    g_autoptr(GBytes) used =
+        g_bytes_new_from_bytes(storage, 0, offset * narrowed->dtype->size + gnaw_tensor_span(narrowed));
     json_t *changed = gnaw_pass_with_data(search, value, narrowed, used);
     if (offset)
         json_object_set_new(changed, "offset", json_integer(offset));
@@ -62,7 +67,8 @@ json_t *gnaw_pass_crop(GnawSearch *search, const GnawNode *input, const int64_t 
     if (tensor.data)
         find_anchor(&tensor, search->best.verdict, anchor);
     for (int axis = 0; axis < tensor.rank; axis++) {
-        int64_t last = tensor.shape[axis] - shape[axis], aligned = anchor[axis] / MAX(shape[axis], 1) * shape[axis];
+        int64_t last = tensor.shape[axis] - shape[axis],
+                aligned = anchor[axis] / MAX(shape[axis], 1) * shape[axis];
         /* The other end is the one that the anchor is not in. */
         skipped += tensor.stride[axis] * (from_end ? (aligned ? 0 : last) : MIN(aligned, last));
         tensor.shape[axis] = shape[axis];

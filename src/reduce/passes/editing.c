@@ -37,7 +37,8 @@ GnawCase *gnaw_pass_change_inputs(GnawSearch *search, const json_t *move, GnawIn
     return with_graph(search->best.kase, gnaw_json_with(graph->json, "inputs", inputs));
 }
 
-GnawCase *gnaw_pass_change_arguments(GnawCase *kase, json_t *(*replace)(const json_t *arg, void *data), void *data) {
+GnawCase *gnaw_pass_change_arguments(GnawCase *kase, json_t *(*replace)(const json_t *arg, void *data),
+                                     void *data) {
     g_autoptr(GnawCase) old = kase;
     if (!old)
         return NULL;
@@ -81,7 +82,8 @@ GBytes *gnaw_pass_pack_in_order(GnawTensor *tensor) {
 }
 
 bool gnaw_pass_is_dense(const json_t *value) {
-    if (!gnaw_value_is_tensor(value) || json_object_get(value, "storage") || gnaw_json_get_int(value, "offset"))
+    if (!gnaw_value_is_tensor(value) || json_object_get(value, "storage") ||
+        gnaw_json_get_int(value, "offset"))
         return false;
     GnawTensor layout = gnaw_value_layout(value), packed = layout;
     gnaw_pass_pack_in_order(&packed);
@@ -104,10 +106,12 @@ json_t *gnaw_pass_with_layout(const json_t *value, const GnawTensor *layout) {
     return changed;
 }
 
-json_t *gnaw_pass_with_data(GnawSearch *search, const json_t *value, const GnawTensor *layout, GBytes *bytes) {
+json_t *gnaw_pass_with_data(GnawSearch *search, const json_t *value, const GnawTensor *layout,
+                            GBytes *bytes) {
     char hash[GNAW_HASH_SIZE];
     size_t size = g_bytes_get_size(bytes);
-    if (!gnaw_store_put(search->best.kase->store, size ? g_bytes_get_data(bytes, NULL) : "", size, hash, &search->error))
+    if (!gnaw_store_put(search->best.kase->store, size ? g_bytes_get_data(bytes, NULL) : "", size, hash,
+                        &search->error))
         return NULL;
     json_t *changed = gnaw_pass_with_layout(value, layout);
     json_object_del(changed, "offset");

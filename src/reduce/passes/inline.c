@@ -8,7 +8,8 @@ static void list(GnawSearch *search, json_t *moves) {
     for (const GnawNode *op = graph->nodes + graph->n_inputs; op < graph->nodes + graph->n_nodes; op++)
         json_array_foreach (op->args, index, arg)
             if (json_object_get(arg, "graph"))
-                json_array_append_new(moves, json_pack("{sssO}", "op", op->name, "graph", json_object_get(arg, "graph")));
+                json_array_append_new(
+                    moves, json_pack("{sssO}", "op", op->name, "graph", json_object_get(arg, "graph")));
 }
 
 /* `stand_ins` has the argument for each name that has gone. */
@@ -26,7 +27,8 @@ static json_t *append_body(const GnawNode *op, const GnawGraph *outer, const Gna
     }
     for (const GnawNode *inner = body->nodes + body->n_inputs; inner < body->nodes + body->n_nodes; inner++) {
         g_autoptr(json_t) moved = gnaw_node_map(inner->json, substitute, stand_ins);
-        g_autofree char *name = g_strdup_printf("%s_%u_%u", inner->name, (guint)(op - outer->nodes), body->n_nodes);
+        g_autofree char *name =
+            g_strdup_printf("%s_%u_%u", inner->name, (guint)(op - outer->nodes), body->n_nodes);
         json_array_append_new(ops, gnaw_json_with(moved, "name", json_string(name)));
         json_object_set_new(stand_ins, inner->name, json_pack("{ss}", "node", name));
     }

@@ -1,9 +1,11 @@
-/* Gives an input a storage of its own without gaps: row-major, or else with its axes in the order they had. */
+/* Gives an input a storage of its own without gaps: row-major, or else with its axes in the order they had.
+ */
 #include "reduce/passes/pass.h"
 
 static bool applies(const json_t *value, const json_t *move) {
     return gnaw_value_is_tensor(value) &&
-           (!gnaw_pass_is_dense(value) || (!gnaw_json_get_bool(move, "in_order") && json_object_get(value, "stride")));
+           (!gnaw_pass_is_dense(value) ||
+            (!gnaw_json_get_bool(move, "in_order") && json_object_get(value, "stride")));
 }
 
 static void list(GnawSearch *search, json_t *moves) {

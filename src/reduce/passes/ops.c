@@ -7,14 +7,16 @@ enum { FEW_OPS = 8 };
 static void list_ops(GnawSearch *search, json_t *moves) {
     const GnawGraph *graph = search->best.kase->graph;
     guint n_ops = gnaw_graph_count_ops(graph);
-    for (guint i = graph->n_nodes; n_ops > 1 && (n_ops <= FEW_OPS || !search->hasty) && i-- > graph->n_inputs;)
+    for (guint i = graph->n_nodes;
+         n_ops > 1 && (n_ops <= FEW_OPS || !search->hasty) && i-- > graph->n_inputs;)
         json_array_append_new(moves, json_pack("{ss}", "op", graph->nodes[i].name));
 }
 
 static void list_kinds(GnawSearch *search, json_t *moves) {
     const GnawGraph *graph = search->best.kase->graph;
     g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = graph->n_inputs; search->hasty && gnaw_graph_count_ops(graph) > FEW_OPS && i < graph->n_nodes; i++) {
+    for (guint i = graph->n_inputs;
+         search->hasty && gnaw_graph_count_ops(graph) > FEW_OPS && i < graph->n_nodes; i++) {
         char *kind = gnaw_rank_kind(search->best.kase, &graph->nodes[i]);
         g_autoptr(json_t) move = json_pack("{ss}", "kind", kind);
         if (g_hash_table_add(kinds, kind))

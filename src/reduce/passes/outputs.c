@@ -8,7 +8,9 @@ static void list(GnawSearch *search, json_t *moves) {
                         ? json_array_get(outputs, gnaw_json_int_at(json_object_get(difference, "path"), 0))
                         : NULL;
     if (json_array_size(outputs) > 1)
-        json_array_append_new(moves, json_pack("{sO}", "only", wrong ? wrong : json_array_get(outputs, json_array_size(outputs) - 1)));
+        json_array_append_new(
+            moves,
+            json_pack("{sO}", "only", wrong ? wrong : json_array_get(outputs, json_array_size(outputs) - 1)));
     json_array_append_new(moves, json_object());
     size_t index;
     json_t *output;

@@ -44,8 +44,9 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     const GnawCase *kase = search->best.kase;
     const char *holder = gnaw_json_get_string(move, "in");
     if (holder)
-        return gnaw_case_with_setting(
-            kase, holder, gnaw_json_with(json_object_get(kase->settings, holder), gnaw_json_get_string(move, "entry"), NULL));
+        return gnaw_case_with_setting(kase, holder,
+                                      gnaw_json_with(json_object_get(kase->settings, holder),
+                                                     gnaw_json_get_string(move, "entry"), NULL));
     json_t *settings = json_copy((json_t *)kase->settings), *key;
     size_t index;
     json_array_foreach (json_object_get(move, "keys"), index, key)
@@ -53,7 +54,8 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     bool loses_grad = json_object_get(kase->settings, "grad") && !json_object_get(settings, "grad");
     if (loses_grad)
         json_object_del(settings, "backward");
-    g_autoptr(GnawCase) base = loses_grad ? gnaw_pass_change_inputs(search, move, without_gradient) : gnaw_case_ref(kase);
+    g_autoptr(GnawCase) base =
+        loses_grad ? gnaw_pass_change_inputs(search, move, without_gradient) : gnaw_case_ref(kase);
     g_autoptr(json_t) json = gnaw_json_with(base->json, "settings", settings);
     return gnaw_case_new(json, kase->store, NULL);
 }

@@ -1,6 +1,7 @@
 /* Shrinks sizes. Axes and arguments that hold the same number are taken to be tied, and change together.
  *
- * A move has "to", and may narrow what it is about with "size", "axis" (counted from the last) and "input". */
+ * A move has "to", and may narrow what it is about with "size", "axis" (counted from the last) and "input".
+ */
 #include "reduce/passes/crop.h"
 
 /* Smaller numbers in arguments are more often axes than sizes. */
@@ -18,7 +19,8 @@ static void add_size(json_t *sizes, int64_t size, const char *node, size_t axis)
     while (place < json_array_size(sizes) && gnaw_json_get_int(json_array_get(sizes, place), "size") > size)
         place++;
     if (size > 1 && gnaw_json_get_int(json_array_get(sizes, place), "size") != size)
-        json_array_insert_new(sizes, place, json_pack("{sIs[si]}", "size", (json_int_t)size, "site", node, (int)axis));
+        json_array_insert_new(sizes, place,
+                              json_pack("{sIs[si]}", "size", (json_int_t)size, "site", node, (int)axis));
 }
 
 /* Each size, the largest first, with the first place that has it. */
@@ -26,16 +28,19 @@ static json_t *find_sizes(GnawSearch *search) {
     const GnawGraph *graph = search->best.kase->graph;
     g_autoptr(GHashTable) integers = g_hash_table_new(NULL, NULL);
     /* How far outside its buffer a kernel reaches decides whether it crashes. */
-    bool wild = gnaw_verdict_is(search->best.verdict, "crash") && !gnaw_json_get_bool(search->best.verdict, "overrun");
+    bool wild = gnaw_verdict_is(search->best.verdict, "crash") &&
+                !gnaw_json_get_bool(search->best.verdict, "overrun");
     for (guint i = graph->n_inputs; !wild && i < graph->n_nodes; i++)
         gnaw_node_walk(&graph->nodes[i], note_integer, integers);
     const GnawRecording *recording = g_hash_table_size(integers) ? gnaw_search_recording(search) : NULL;
     json_t *sizes = json_array(), *size;
     size_t axis;
     for (guint i = 0; i < (recording ? graph->n_nodes : graph->n_inputs); i++) {
-        const json_t *value = i < graph->n_inputs ? graph->nodes[i].value : gnaw_recording_value(recording, i);
+        const json_t *value =
+            i < graph->n_inputs ? graph->nodes[i].value : gnaw_recording_value(recording, i);
         json_array_foreach (json_object_get(value, "shape"), axis, size)
-            if (i < graph->n_inputs || g_hash_table_contains(integers, GSIZE_TO_POINTER(json_integer_value(size))))
+            if (i < graph->n_inputs ||
+                g_hash_table_contains(integers, GSIZE_TO_POINTER(json_integer_value(size))))
                 add_size(sizes, json_integer_value(size), graph->nodes[i].name, axis);
     }
     return sizes;
@@ -44,8 +49,10 @@ static json_t *find_sizes(GnawSearch *search) {
 /* A move is known by its site, so that what was refused is not tried again after each halving. */
 static void add_move(json_t *moves, const json_t *found, int64_t to, bool from_end) {
     if (to < gnaw_json_get_int(found, "size"))
-        json_array_append_new(moves, json_pack("{s[OIb]sOsIsb}", "id", json_object_get(found, "site"), (json_int_t)to, from_end,
-                                               "size", json_object_get(found, "size"), "to", (json_int_t)to, "from_end", from_end));
+        json_array_append_new(moves,
+                              json_pack("{s[OIb]sOsIsb}", "id", json_object_get(found, "site"),
+                                        (json_int_t)to, from_end, "size", json_object_get(found, "size"),
+                                        "to", (json_int_t)to, "from_end", from_end));
 }
 
 static void list_ladder(json_t *moves, const json_t *found, bool thorough) {
@@ -76,8 +83,8 @@ static void list_axes(const GnawGraph *graph, json_t *moves, bool thorough) {
             n_long[axis] += size > 1;
             total += size > 1;
             if (size > 2 && thorough)
-                json_array_append_new(single, json_pack("{sssisI}", "input", input->name, "axis", (int)axis, "to",
-                                                        (json_int_t)(size < 16 ? 1 : size / 2)));
+                json_array_append_new(single, json_pack("{sssisI}", "input", input->name, "axis", (int)axis,
+                                                        "to", (json_int_t)(size < 16 ? 1 : size / 2)));
         }
     }
     for (int axis = GNAW_MAX_RANK; total > 1 && axis-- > 0;)
@@ -134,7 +141,9 @@ static json_t *shrink_argument(const json_t *arg, void *move) {
     json_t *size;
     json_array_foreach (json_object_get(move, "changed"), index, size)
         tied |= json_equal(size, arg);
-    return tied && number >= (variant == WITH_SMALL_ARGUMENTS ? 2 : SMALLEST_SIZE) ? json_integer(shrink(number, move)) : NULL;
+    return tied && number >= (variant == WITH_SMALL_ARGUMENTS ? 2 : SMALLEST_SIZE)
+               ? json_integer(shrink(number, move))
+               : NULL;
 }
 
 /* A symbolic number follows the axes that it was equal to. */

@@ -39,7 +39,8 @@ static json_t *make_static(const GnawNode *node, const json_t *move) {
         json_array_append(left, stays ? symbol : json_null());
         any |= stays;
     }
-    return gnaw_json_with(node->json, "value", gnaw_json_with(node->value, "sym", any ? json_incref(left) : NULL));
+    return gnaw_json_with(node->json, "value",
+                          gnaw_json_with(node->value, "sym", any ? json_incref(left) : NULL));
 }
 
 static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int variant) {
@@ -54,7 +55,8 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
         if (gnaw_value_is_tensor(value) || json_object_get(value, "sym"))
             continue;
         g_autoptr(GnawCase) old = kase;
-        kase = gnaw_case_with_graph(old, gnaw_graph_without_node(old->graph, i, json_object_get(value, "scalar")));
+        kase = gnaw_case_with_graph(old,
+                                    gnaw_graph_without_node(old->graph, i, json_object_get(value, "scalar")));
     }
     return kase;
 }

@@ -2,13 +2,14 @@
 
 /* Each makes the graph smaller, so they run until none can. */
 static const GnawPass *const cutting[] = {
-    &gnaw_pass_outputs, &gnaw_pass_kinds, &gnaw_pass_ops, &gnaw_pass_bypass, &gnaw_pass_inline, &gnaw_pass_bodies,
+    &gnaw_pass_outputs, &gnaw_pass_kinds,  &gnaw_pass_ops,
+    &gnaw_pass_bypass,  &gnaw_pass_inline, &gnaw_pass_bodies,
 };
 
 /* Each leaves the ops as they are. */
 static const GnawPass *const shrinking[] = {
-    &gnaw_pass_settings, &gnaw_pass_flags,  &gnaw_pass_symbols,   &gnaw_pass_layout,
-    &gnaw_pass_sizes,    &gnaw_pass_axes,   &gnaw_pass_values, &gnaw_pass_arguments,
+    &gnaw_pass_settings, &gnaw_pass_flags, &gnaw_pass_symbols, &gnaw_pass_layout,
+    &gnaw_pass_sizes,    &gnaw_pass_axes,  &gnaw_pass_values,  &gnaw_pass_arguments,
 };
 
 static char *identify(const json_t *move) {
@@ -88,8 +89,8 @@ static void cut_to_the_end(GnawSearch *search) {
 /* Each step of a hang's search is a wait for the time limit. */
 static bool is_worth_shrinking(const GnawSearch *search) {
     const GnawCase *kase = search->best.kase;
-    return !search->options.ops_only && (!search->hasty || gnaw_graph_count_ops(kase->graph) <= 8 ||
-                                         gnaw_case_input_bytes(kase) > 1024);
+    return !search->options.ops_only &&
+           (!search->hasty || gnaw_graph_count_ops(kase->graph) <= 8 || gnaw_case_input_bytes(kase) > 1024);
 }
 
 bool gnaw_search_refine(GnawSearch *search) {

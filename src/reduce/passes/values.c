@@ -1,4 +1,5 @@
-/* Replaces an input's values by a fill. Where that loses the bug, it rounds them, and zeroes all that it can. */
+/* Replaces an input's values by a fill. Where that loses the bug, it rounds them, and zeroes all that it can.
+ */
 #include "reduce/passes/pass.h"
 
 #include <math.h>
@@ -14,13 +15,15 @@ static bool can_fill(const json_t *value, const json_t *move) {
     if (!gnaw_pass_is_dense(value) || json_object_get(value, "conj") || json_object_get(value, "neg"))
         return false;
     if (json_is_number(fill))
-        return json_object_get(value, "data") || (json_integer_value(fill) == 1 && json_is_string(json_object_get(value, "fill")));
+        return json_object_get(value, "data") ||
+               (json_integer_value(fill) == 1 && json_is_string(json_object_get(value, "fill")));
     return json_object_get(value, "data") && is_float(value) == g_str_equal(json_string_value(fill), "randn");
 }
 
 static bool can_round(const json_t *value, G_GNUC_UNUSED const json_t *move) {
     return gnaw_pass_is_dense(value) && json_object_get(value, "data") &&
-           g_strv_contains((const char *[]){"float32", "float64", NULL}, gnaw_json_get_string(value, "dtype"));
+           g_strv_contains((const char *[]){"float32", "float64", NULL},
+                           gnaw_json_get_string(value, "dtype"));
 }
 
 /* The positions in its storage of the elements that are not zero. */
@@ -41,9 +44,10 @@ static void list_zeroing(GnawSearch *search, const GnawNode *input, json_t *move
     guint count = nonzero ? nonzero->len : 0, n_parts = count <= FEW_ELEMENTS / 2 ? count : 2;
     for (guint part = 0; count > 1 && part < n_parts; part++)
         json_array_append_new(
-            moves, json_pack("{sssIsI}", "input", input->name, "zero_from",
-                             (json_int_t)g_array_index(nonzero, gsize, (gsize)part * count / n_parts), "zero_to",
-                             (json_int_t)g_array_index(nonzero, gsize, (gsize)(part + 1) * count / n_parts - 1)));
+            moves,
+            json_pack("{sssIsI}", "input", input->name, "zero_from",
+                      (json_int_t)g_array_index(nonzero, gsize, (gsize)part * count / n_parts), "zero_to",
+                      (json_int_t)g_array_index(nonzero, gsize, (gsize)(part + 1) * count / n_parts - 1)));
 }
 
 static void list(GnawSearch *search, json_t *moves) {
@@ -60,7 +64,8 @@ static void list(GnawSearch *search, json_t *moves) {
             if (!json_object_get(item, "input") == !turn)
                 json_array_append(moves, item);
     gnaw_pass_list_inputs(search, moves, json_pack("{sb}", "round", true), can_round);
-    for (const GnawNode *input = graph->nodes; input < graph->nodes + graph->n_inputs && !search->error; input++)
+    for (const GnawNode *input = graph->nodes; input < graph->nodes + graph->n_inputs && !search->error;
+         input++)
         if (gnaw_pass_is_dense(input->value) && json_object_get(input->value, "data"))
             list_zeroing(search, input, moves);
 }
