@@ -39,7 +39,7 @@ fuzz: install build/fuzz/build.ninja
 	python tests/fuzz/seeds.py build/fuzz/corpus
 	cd build/fuzz && for target in $(FUZZ_TARGETS); do \
 	  G_SLICE=always-malloc G_DEBUG=fatal-criticals tests/fuzz/fuzz_$$target corpus/$$target -verbosity=0 \
-	    -max_total_time=$(FUZZ_SECONDS) -timeout=20 -print_final_stats=1 -artifact_prefix=$$target- || exit; \
+	    -max_total_time=$(FUZZ_SECONDS) -max_len=20000 -timeout=20 -print_final_stats=1 -artifact_prefix=$$target- || exit; \
 	done
 
 lint: build/sanitized/build.ninja

@@ -6,12 +6,13 @@
 
 #include <zip.h>
 
-static void add_entry(zip_t *zip, const char *name, const json_t *entry) {
+static void add_entry(zip_t *zip, const char *name, const json_t *entry, GPtrArray *contents) {
     g_autofree char *path = g_strconcat("model/", name, NULL);
     gsize size = 0;
     void *data = json_is_string(entry) ? (void *)g_base64_decode(json_string_value(entry), &size)
                                        : gnaw_json_text(entry);
-    zip_source_t *source = zip_source_buffer(zip, data, json_is_string(entry) ? size : strlen(data), true);
+    g_ptr_array_add(contents, data);
+    zip_source_t *source = zip_source_buffer(zip, data, json_is_string(entry) ? size : strlen(data), false);
     zip_int64_t index = zip_file_add(zip, path, source, 0);
     if (index < 0)
         zip_source_free(source);
@@ -23,10 +24,11 @@ static GBytes *zip_entries(json_t *entries) {
     zip_source_t *file = zip_source_buffer_create(NULL, 0, false, NULL);
     zip_source_keep(file);
     zip_t *zip = zip_open_from_source(file, ZIP_TRUNCATE, NULL);
+    g_autoptr(GPtrArray) contents = g_ptr_array_new_with_free_func(g_free);
     const char *name;
     json_t *entry;
     json_object_foreach (entries, name, entry)
-        add_entry(zip, name, entry);
+        add_entry(zip, name, entry, contents);
     g_assert_cmpint(zip_close(zip), ==, 0);
     GByteArray *bytes = g_byte_array_new();
     guint8 block[1 << 14];

@@ -111,7 +111,7 @@ class Updating(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.weight = torch.nn.Parameter(torch.ones(3))
-        self.register_buffer("count", self.weight.detach()[:1], persistent=False)
+        self.register_buffer("count", torch.ones(3)[1:2], persistent=False)
 
     def forward(self, x, scale):
         self.count.add_(scale)
@@ -121,7 +121,8 @@ class Updating(torch.nn.Module):
 class Modes(torch.nn.Module):
     def forward(self, x, scale):
         with torch.no_grad(), torch.autocast("cpu"):
-            return torch.cond(x.size(0) * 2 + 1 > 9, torch.sin, torch.cos, (x,))
+            y = x @ x.T
+        return torch.cond(x.size(0) * 2 + 1 > 9, torch.sin, torch.cos, (y,))
 
 
 class Arguments(torch.nn.Module):
