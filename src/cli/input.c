@@ -27,6 +27,42 @@ static GnawCase *open_pt2(GBytes *bytes, const char *scratch, GError **error) {
     return store || !scratch ? gnaw_pt2_parse(bytes, store, error) : NULL;
 }
 
+/* A script of the AOTInductor stage has only settings, and the path of its program. */
+static GnawCase *open_dumped_program(const json_t *answer, const char *store, GError **error) {
+    const char *path = gnaw_json_get_string(answer, "pt2");
+    g_autoptr(GBytes) bytes = gnaw_file_map(path, UINT64_MAX, error);
+    if (!bytes)
+        return NULL;
+    g_autoptr(GnawCase) program = gnaw_pt2_parse(bytes, store, error);
+    if (!program) {
+        g_prefix_error(error, "%s: ", path);
+        return NULL;
+    }
+    g_autoptr(json_t) json = gnaw_json_with(program->json, "settings", json_incref(json_object_get(answer, "settings")));
+    return gnaw_case_new(json, store, error);
+}
+
+static GnawCase *open_dump(const char *path, const char *scratch, GError **error) {
+    g_autoptr(GnawScratch) own = scratch ? NULL : gnaw_cli_scratch_new(error);
+    g_autofree char *store = scratch || own ? make_store(scratch ? scratch : own, error) : NULL;
+    g_autoptr(GnawPython) python = store ? gnaw_python_find(gnaw_cli.python, error) : NULL;
+    if (!python)
+        return NULL;
+    g_autoptr(json_t) request = json_pack("{soso}", "script", gnaw_json_string(path), "store", gnaw_json_string(store));
+    g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.dumps:read", request, error);
+    if (!answer)
+        return NULL;
+    size_t index;
+    json_t *note, *kase = json_object_get(answer, "case");
+    json_array_foreach (json_object_get(answer, "notes"), index, note)
+        gnaw_cli_note("%s", json_string_value(note));
+    return kase ? gnaw_case_new(kase, store, error) : open_dumped_program(answer, store, error);
+}
+
+static bool holds(GBytes *bytes, const char *text) {
+    return memmem(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), text, strlen(text));
+}
+
 GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **error) {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(path);
@@ -42,6 +78,10 @@ GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **er
         kase = open_pt2(bytes, scratch, error);
     else if (g_bytes_get_size(bytes) == 0)
         (void)gnaw_bad_input(error, "it is empty");
+    else if (holds(bytes, "from torch._dynamo.repro."))
+        kase = open_dump(path, scratch, error);
+    else if (g_str_has_suffix(name, ".py"))
+        (void)gnaw_bad_input(error, "it is not a script that PyTorch dumped; for any other program use gnaw run");
     else
         (void)gnaw_bad_input(
             error, "it is not a case folder, a .pt2 from torch.export.save or a script that PyTorch dumped");

@@ -1,0 +1,76 @@
+"""Running a dumped script, which may come from another machine and another torch."""
+
+import ast
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gnaw.errors import GnawError
+
+# Variables about the folders, the logs and the minifier of the machine that dumped the script.
+_LOCAL_VARIABLES = re.compile(r"^_|DIR|PATH|HOME|LOG|TRACE|DEBUG|REPRO|MINIFIER|DISABLE$")
+_SETTING = re.compile(r"(torch\.[\w.]*config\.[\w.]+) = ")
+
+
+@contextlib.contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """What goes wrong in the block is the script's fault."""
+    try:
+        yield
+    except GnawError:
+        raise
+    except (Exception, SystemExit) as error:
+        reason = str(error).strip().split("\n\n")[0]
+        raise GnawError(f"{place}: {type(error).__name__}: {reason}") from None
+
+
+class Script:
+    def __init__(self, path: str) -> None:
+        self.path = Path(path).resolve()
+        self.notes: list[str] = []
+        self.globals: dict[str, Any] = {"__name__": "__main__", "__file__": str(self.path)}
+        with blaming("it is not valid Python"):
+            self._statements = ast.parse(self.path.read_bytes(), self.path).body
+        sys.path.insert(0, str(self.path.parent))
+        sys.argv = [str(self.path)]
+
+    def set_environment(self) -> None:
+        """Runs the statements before the first that names torch's package."""
+        before = dict(os.environ)
+        while self._statements and not re.search(r"\b(import|from) torch\b", ast.unparse(self._statements[0])):
+            self._run(self._statements.pop(0))
+        for name in filter(_LOCAL_VARIABLES.search, list(os.environ)):
+            del os.environ[name]
+            if name in before and "REPRO" not in name:
+                os.environ[name] = before[name]
+
+    def run(self) -> None:
+        for statement in self._statements:
+            self._run(statement)
+
+    def _run(self, statement: ast.stmt) -> None:
+        with blaming(f"line {statement.lineno} fails"):
+            try:
+                exec(compile(ast.Module([statement], []), self.path, "exec"), self.globals)
+            except AttributeError:
+                if not (setting := _SETTING.match(ast.unparse(statement))):
+                    raise
+                self.notes.append(f"{self.path.name} sets {setting[1]}, which this torch lacks; going on without it")
+
+    def find(self, written: str | None, name: str) -> Path | None:
+        """A file in the folder that the script names, or where it lies once the two have moved together."""
+        folders = [Path(written or self.path.parent), self.path.parent / "checkpoints", self.path.parent]
+        return next((folder / name for folder in folders if os.path.exists(folder / name)), None)
+
+    def own_imports(self) -> list[str]:
+        """The modules that it imports besides torch and Python's own: those of custom ops."""
+        nodes = [node for node in self._statements if isinstance(node, (ast.Import, ast.ImportFrom))]
+        names = [
+            node.module or "" if isinstance(node, ast.ImportFrom) else alias.name for node in nodes for alias in node.names
+        ]
+        foreign = {"torch", "triton", *sys.stdlib_module_names}
+        return sorted({name for name in names if name.partition(".")[0] not in foreign})
