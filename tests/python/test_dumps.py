@@ -53,7 +53,7 @@ def packaged(model, inputs):
 torch._inductor.config.fallback_random = True
 # Ends each compilation once its script is dumped, before any C++ is built.
 with mock.patch("torch._inductor.compile_fx.GraphLowering", side_effect=RuntimeError("planted")):
-    with torch._dynamo.config.patch(repro_after="dynamo", repro_level=3), torch.autocast("cpu"):
+    with torch._dynamo.config.patch(repro_after="dynamo", repro_level=3):
         dump("dynamo", compiled)
     with torch._dynamo.config.patch(repro_after="aot", repro_level=2):
         dump("aot", compiled)
@@ -104,7 +104,7 @@ def data_of(tensor):
 def test_dynamo_stage(dumped, show):
     settings, values, model, notes = show(dumped / "dynamo/minifier_launcher.py")
     assert (settings["backend"], settings["grad"], settings["backward"]) == ("inductor", True, True)
-    assert (settings["autocast"], settings["config"], notes) == ({"cpu": "bfloat16"}, CONFIG, "")
+    assert (settings["config"], notes) == (CONFIG, "")
     x, same, weight = values["l_x_"], values["l_same_"], values["l_self_parameters_weight_"]
     assert (x["data"], x["stride"], weight["data"]) == (data_of(X), [1, 4], data_of(WEIGHT))
     assert same["data"] == x["data"] and "storage" not in x
@@ -118,7 +118,7 @@ def test_aot_stage(dumped, show, script):
     assert settings == {"backend": "inductor", "config": CONFIG, "torch": torch.__version__}
     assert "brings no data for 4 of its inputs: using random values" in notes
     symbolic = [[bool(symbol) for symbol in value.get("sym", [])] for value in values.values()]
-    assert sorted(symbolic) == [[], [], [True], [True, False], [True, False]]
+    assert sorted(symbolic) == [[], [True], [True, False], [True, False]]
     torch.testing.assert_close(model(*like(values))[0], EXPECTED)
     assert model(*like(values, rows=2))[0].shape == (4, 3)
 
@@ -135,10 +135,12 @@ def test_a_script_from_a_bug_report(dumped, show, tmp_path):
     text = (dumped / "dynamo/minifier_launcher.py").read_text()
     text = text.replace("import os\n", "import os\nos.environ['TORCH_LOGS_OUT'] = '/no/such/log'\n", 1)
     text = text.replace("mod = Repro()", "mod = Repro()\nprint('hi')\ntorch._inductor.config.long_gone = 1")
+    text = text.replace("autocast=False", "autocast=True")
     script = tmp_path / "répro 1.txt"
     script.write_text(text.replace("backend='inductor'", "backend=None"), "utf-8-sig", newline="\r\n")
     settings, values, _, notes = show(script)
-    assert settings["config"] == CONFIG and values["l_x_"]["data"] != data_of(X)
+    assert (settings["config"], settings["autocast"]) == (CONFIG, {"cpu": "bfloat16"})
+    assert values["l_x_"]["data"] != data_of(X)
     for note in ("or beside it: using random values", "config.long_gone, which", "does not name its backend"):
         assert note in notes
 

@@ -5,6 +5,7 @@ Importing this does not import torch, which has to see the script's environment 
 
 import os
 import sys
+import warnings
 
 from gnaw.dumps.script import Script
 from gnaw.lib import Json
@@ -16,6 +17,7 @@ def read(request: Json) -> Json:
     The answer has "notes" for the user, and either a "case", or the path of a "pt2" and its "settings".
     """
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    warnings.simplefilter("ignore")
     script = Script(request["script"])
     script.set_environment()
     from gnaw.dumps import stages

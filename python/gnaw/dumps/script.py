@@ -32,7 +32,8 @@ class Script:
     def __init__(self, path: str) -> None:
         self.path = Path(path).resolve()
         self.notes: list[str] = []
-        self.globals: dict[str, Any] = {"__name__": "__main__", "__file__": str(self.path)}
+        self.globals: dict[str, Any] = vars(sys.modules["__main__"])  # where Dynamo's guards look
+        self.globals["__file__"] = str(self.path)
         with blaming("it is not valid Python"):
             self._statements = ast.parse(self.path.read_bytes(), self.path).body
         sys.path.insert(0, str(self.path.parent))
