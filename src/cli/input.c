@@ -38,7 +38,8 @@ static GnawCase *open_dumped_program(const json_t *answer, const char *store, GE
         g_prefix_error(error, "%s: ", path);
         return NULL;
     }
-    g_autoptr(json_t) json = gnaw_json_with(program->json, "settings", json_incref(json_object_get(answer, "settings")));
+    g_autoptr(json_t) json =
+        gnaw_json_with(program->json, "settings", json_incref(json_object_get(answer, "settings")));
     return gnaw_case_new(json, store, error);
 }
 
@@ -48,7 +49,8 @@ static GnawCase *open_dump(const char *path, const char *scratch, GError **error
     g_autoptr(GnawPython) python = store ? gnaw_python_find(gnaw_cli.python, error) : NULL;
     if (!python)
         return NULL;
-    g_autoptr(json_t) request = json_pack("{soso}", "script", gnaw_json_string(path), "store", gnaw_json_string(store));
+    g_autoptr(json_t) request =
+        json_pack("{soso}", "script", gnaw_json_string(path), "store", gnaw_json_string(store));
     g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.dumps:read", request, error);
     if (!answer)
         return NULL;
@@ -81,7 +83,8 @@ GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **er
     else if (holds(bytes, "from torch._dynamo.repro."))
         kase = open_dump(path, scratch, error);
     else if (g_str_has_suffix(name, ".py"))
-        (void)gnaw_bad_input(error, "it is not a script that PyTorch dumped; for any other program use gnaw run");
+        (void)gnaw_bad_input(error,
+                             "it is not a script that PyTorch dumped; for any other program use gnaw run");
     else
         (void)gnaw_bad_input(
             error, "it is not a case folder, a .pt2 from torch.export.save or a script that PyTorch dumped");

@@ -1,9 +1,11 @@
 #include "tensor/compare.h"
 
+#include "tensor/floats.h"
+
 #include <math.h>
 
 enum {
-    LANES = 8,        /* independent sums, so that the compiler may put them in vectors */
+    LANES = 16,       /* independent sums, so that the compiler may put them in vectors */
     EAGER_MARGIN = 8, /* times eager mode's own worst error */
     PROBE_MARGIN = 2, /* times the furthest that a probe moved */
 };
@@ -22,46 +24,76 @@ static bool same_number(double a, double b) {
 }
 
 typedef struct {
-    double excess[LANES];  /* the largest |a - e| - t |e| */
-    double squares[LANES]; /* the sum of e * e */
-    double poison[LANES];  /* NaN once a number is not finite */
+    double excess;  /* the largest |a - e| - t |e|, and infinite if that is ever NaN */
+    double squares; /* the sum of e * e, where e is finite */
 } Survey;
 
-/* Both blocks are padded with zeros to a multiple of LANES. */
-GNAW_VECTORISED static void survey_block(Survey *restrict survey, const double *restrict actual,
-                                         const double *restrict expected, int64_t count, double t) {
-    for (int64_t i = 0; i < count; i += LANES)
-        for (int lane = 0; lane < LANES; lane++) {
-            double e = expected[i + lane], excess = fabs(actual[i + lane] - e) - t * fabs(e);
-            survey->excess[lane] = excess > survey->excess[lane] ? excess : survey->excess[lane];
-            survey->squares[lane] += e * e;
-            survey->poison[lane] += excess * 0;
-        }
-}
+/* Masks stand in for branches, so that the loop becomes vectors. As integers, the bits of positive numbers
+ * are in the same order as the numbers, and those of NaN come last. */
+#define SURVEYOR(dtype, Real, Bits) \
+    GNAW_VECTORISED static void survey_##dtype(Survey *survey, const void *actual, const void *expected, size_t count, double t) { \
+        typedef union { Real real; Bits bits; } Number; \
+        const Bits infinity = (Number){INFINITY}.bits, unsigned_part = ~(Number){-0.0F}.bits; \
+        Real squares[LANES] = {0}; \
+        Bits worst[LANES] = {0}; \
+        for (size_t i = 0; i < count; i += LANES) \
+            _Pragma("GCC unroll 1") for (size_t lane = 0; lane < LANES; lane++) { \
+                Number a = {gnaw_load_##dtype(actual, i + lane)}, e = {gnaw_load_##dtype(expected, i + lane)}; \
+                Number size = {.bits = e.bits & unsigned_part}, gap = {a.real - e.real}; \
+                size.bits &= -(Bits)(size.bits < infinity); \
+                gap.bits &= unsigned_part & -(Bits)(a.bits != e.bits); \
+                Number excess = {gap.real - (Real)t * size.real}; \
+                worst[lane] = MAX(worst[lane], excess.bits); \
+                squares[lane] += size.real * size.real; \
+            } \
+        for (size_t lane = 0; lane < LANES; lane++) { \
+            Number excess = {.bits = MIN(worst[lane], infinity)}; \
+            survey->excess = MAX(survey->excess, excess.real); \
+            survey->squares += squares[lane]; \
+        } \
+    }
+GNAW_EACH_FLOAT(SURVEYOR)
 
-/* The common case in one vectorised pass: all is finite, and close without any witness. */
-static bool plainly_close(const GnawTensor *actual, const GnawTensor *expected, GnawTolerance tolerance) {
-    int64_t count = gnaw_tensor_count(actual);
-    if (!gnaw_dtype_is_inexact(actual->dtype))
-        return gnaw_tensor_is_packed(actual) && gnaw_tensor_is_packed(expected) &&
-               memcmp(actual->data, expected->data, count * actual->dtype->size) == 0;
-    double t = tolerance.rtol >= 0 ? tolerance.rtol : gnaw_dtype_tolerance(actual->dtype);
-    double a[GNAW_BLOCK], e[GNAW_BLOCK];
+#define ROW(dtype, Real, Bits) {#dtype, survey_##dtype},
+static const struct {
+    const char *dtype;
+    void (*survey)(Survey *survey, const void *actual, const void *expected, size_t count, double t);
+} surveyors[] = {GNAW_EACH_FLOAT(ROW)};
+
+static Survey survey_tensors(const GnawTensor *actual, const GnawTensor *expected, double t) {
+    enum { RUN = 16 * GNAW_BLOCK }; /* short enough for sums in float */
+    int64_t count = gnaw_tensor_count(actual), start = 0;
+    bool packed = gnaw_tensor_is_packed(actual) && gnaw_tensor_is_packed(expected);
     Survey survey = {0};
-    for (int64_t start = 0; start < count; start += GNAW_BLOCK) {
+    for (size_t i = 0; packed && i < G_N_ELEMENTS(surveyors); i++)
+        if (g_str_equal(surveyors[i].dtype, actual->dtype->name))
+            for (; start + RUN <= count; start += RUN)
+                surveyors[i].survey(&survey, gnaw_tensor_at(actual, start), gnaw_tensor_at(expected, start), RUN, t);
+    for (; start < count; start += GNAW_BLOCK) {
+        double a[GNAW_BLOCK], e[GNAW_BLOCK];
         int64_t length = MIN(GNAW_BLOCK, count - start);
         gnaw_tensor_read(actual, start, length, a);
         gnaw_tensor_read(expected, start, length, e);
         for (; length % LANES; length++)
             a[length] = e[length] = 0;
-        survey_block(&survey, a, e, length, t);
+        survey_float64(&survey, a, e, length, t);
     }
-    double excess = 0, squares = 0;
-    for (int lane = 0; lane < LANES; lane++) {
-        excess = MAX(excess, survey.excess[lane]);
-        squares += survey.squares[lane] + survey.poison[lane];
-    }
-    return isfinite(squares) && excess <= (tolerance.atol >= 0 ? tolerance.atol : t * sqrt(squares / count));
+    return survey;
+}
+
+/* The common case in one vectorised pass: close without any witness. Its own rounding only makes it stricter.
+ */
+static bool plainly_close(const GnawTensor *actual, const GnawTensor *expected, GnawTolerance tolerance) {
+    const double margin = 1 - 0x1p-12;
+    GnawTensor a = gnaw_tensor_in_order_of(actual, expected), e = gnaw_tensor_in_order_of(expected, expected);
+    int64_t count = gnaw_tensor_count(actual);
+    if (!gnaw_dtype_is_inexact(actual->dtype))
+        return gnaw_tensor_is_packed(&a) && gnaw_tensor_is_packed(&e) &&
+               memcmp(a.data, e.data, count * a.dtype->size) == 0;
+    double t = margin * MIN(tolerance.rtol >= 0 ? tolerance.rtol : gnaw_dtype_tolerance(actual->dtype), 1);
+    Survey survey = survey_tensors(&a, &e, t);
+    double room = tolerance.atol >= 0 ? margin * tolerance.atol : t * sqrt(survey.squares / (double)count);
+    return survey.excess == 0 || (isfinite(room) && survey.excess <= room);
 }
 
 enum { ACTUAL, EXPECTED, REFERENCE, FIRST_PROBE, MAX_RUNS = FIRST_PROBE + GNAW_PROBES };

@@ -1,19 +1,8 @@
 #include "tensor/dtype.h"
 
+#include "tensor/floats.h"
+
 #include <math.h>
-
-static inline float from_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static inline float from_half(uint16_t bits) {
-    uint32_t magnitude = (uint32_t)(bits & 0x7fff) << 13;
-    float value =
-        (bits & 0x7c00) == 0x7c00 ? from_bits(magnitude | 0x7f800000) : from_bits(magnitude) * 0x1p112F;
-    return bits & 0x8000 ? -value : value;
-}
 
 static double from_float8(uint8_t bits, int mantissa_bits, int bias) {
     int exponent = (bits & 0x7f) >> mantissa_bits;
@@ -48,13 +37,13 @@ READER(read_uint8, uint8_t, x)
 READER(read_uint16, uint16_t, x)
 READER(read_uint32, uint32_t, x)
 READER(read_uint64, uint64_t, x)
-READER(read_float16, uint16_t, from_half(x))
-READER(read_bfloat16, uint16_t, from_bits((uint32_t)x << 16))
+READER(read_float16, uint16_t, gnaw_float_of_half(x))
+READER(read_bfloat16, uint16_t, gnaw_float_of_bfloat(x))
 READER(read_float32, float, x)
 READER(read_float64, double, x)
 READER(read_e4m3fn, uint8_t, (x & 0x7f) == 0x7f ? NAN : from_float8(x, 3, 7))
 READER(read_e4m3fnuz, uint8_t, x == 0x80 ? NAN : from_float8(x, 3, 8))
-READER(read_e5m2, uint8_t, from_half((uint16_t)(x << 8)))
+READER(read_e5m2, uint8_t, gnaw_float_of_half((uint16_t)(x << 8)))
 READER(read_e5m2fnuz, uint8_t, x == 0x80 ? NAN : from_float8(x, 2, 16))
 READER(read_e8m0fnu, uint8_t, x == 0xff ? NAN : ldexp(1, x - 127))
 

@@ -1,5 +1,7 @@
 #include "tensor/stats.h"
 
+#include "tensor/floats.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -21,69 +23,89 @@ static void add_each(Totals *totals, const double *numbers, int64_t count) {
     }
 }
 
-enum { LANES = 16, FLOAT_BLOCK = 8 * GNAW_BLOCK };
+enum { LANES = 16 };
 
 /* Adds a multiple of LANES numbers, unless their sum is not finite. Independent lanes let the compiler use
- * vectors without reordering any arithmetic. */
-#define ADDER(name, type)                                                                                    \
-    GNAW_VECTORISED static bool name(Totals *totals, const void *data, int64_t count) {                      \
-        type low[LANES], high[LANES];                                                                        \
-        double sums[LANES] = {0}, sum = 0;                                                                   \
-        for (int lane = 0; lane < LANES; lane++) {                                                           \
-            low[lane] = INFINITY;                                                                            \
-            high[lane] = -INFINITY;                                                                          \
-        }                                                                                                    \
-        for (int64_t i = 0; i < count; i += LANES) {                                                         \
-            _Pragma("GCC unroll 1") for (int lane = 0; lane < LANES; lane++) {                               \
-                type x;                                                                                      \
-                memcpy(&x, (const char *)data + (i + lane) * sizeof x, sizeof x);                            \
-                low[lane] = low[lane] < x ? low[lane] : x;                                                   \
-                high[lane] = high[lane] > x ? high[lane] : x;                                                \
-                sums[lane] += x;                                                                             \
-            }                                                                                                \
-        }                                                                                                    \
-        for (int lane = 0; lane < LANES; lane++)                                                             \
-            sum += sums[lane];                                                                               \
-        if (!isfinite(sum))                                                                                  \
-            return false;                                                                                    \
-        for (int lane = 0; lane < LANES; lane++) {                                                           \
-            totals->min = MIN(totals->min, low[lane]);                                                       \
-            totals->max = MAX(totals->max, high[lane]);                                                      \
-        }                                                                                                    \
-        totals->sum += sum;                                                                                  \
-        return true;                                                                                         \
+ * vectors without reordering any arithmetic. The slower loop, `sifting`, leaves out NaN and inf with masks. */
+#define ADDER(name, dtype, Real, Bits, sifting) \
+    GNAW_VECTORISED static bool name(Totals *totals, const void *data, size_t count) { \
+        typedef union { Real real; Bits bits; } Number; \
+        const Bits infinity = (Number){INFINITY}.bits, unsigned_part = ~(Number){-0.0F}.bits; \
+        Real low[LANES], high[LANES]; \
+        Bits nans[LANES] = {0}, others[LANES] = {0}; \
+        double sums[LANES] = {0}, sum = 0; \
+        for (int lane = 0; lane < LANES; lane++) { \
+            low[lane] = INFINITY; \
+            high[lane] = -INFINITY; \
+        } \
+        for (size_t i = 0; i < count; i += LANES) \
+            _Pragma("GCC unroll 1") for (size_t lane = 0; lane < LANES; lane++) { \
+                Number x = {gnaw_load_##dtype(data, i + lane)}; \
+                Bits other = -(Bits)(sifting && (x.bits & unsigned_part) >= infinity); \
+                Number or_nan = {.bits = x.bits | other}, or_zero = {.bits = x.bits & ~other}; \
+                low[lane] = or_nan.real < low[lane] ? or_nan.real : low[lane]; \
+                high[lane] = or_nan.real > high[lane] ? or_nan.real : high[lane]; \
+                sums[lane] += or_zero.real; \
+                nans[lane] += sifting && (x.bits & unsigned_part) > infinity; \
+                others[lane] -= other; \
+            } \
+        for (int lane = 0; lane < LANES; lane++) \
+            sum += sums[lane]; \
+        if (!isfinite(sum)) \
+            return false; \
+        for (int lane = 0; lane < LANES; lane++) { \
+            totals->min = MIN(totals->min, low[lane]); \
+            totals->max = MAX(totals->max, high[lane]); \
+            totals->nans += nans[lane]; \
+            totals->infs += others[lane] - nans[lane]; \
+        } \
+        totals->sum += sum; \
+        return true; \
     }
+#define ADDERS(dtype, Real, Bits) ADDER(add_##dtype, dtype, Real, Bits, false) ADDER(sift_##dtype, dtype, Real, Bits, true)
+GNAW_EACH_FLOAT(ADDERS)
 
-ADDER(add_floats, float)
-ADDER(add_doubles, double)
+typedef struct {
+    const char *dtype;
+    bool (*add)(Totals *totals, const void *data, size_t count);
+    bool (*sift)(Totals *totals, const void *data, size_t count);
+} Adder;
+
+#define ROW(dtype, Real, Bits) {#dtype, add_##dtype, sift_##dtype},
+static const Adder adders[] = {GNAW_EACH_FLOAT(ROW)};
+
+/* Gives how many numbers it has added. */
+static int64_t add_packed(Totals *totals, const GnawTensor *tensor, const Adder *adder) {
+    enum { RUN = 16 * GNAW_BLOCK };
+    int64_t start = 0, count = gnaw_tensor_count(tensor);
+    for (; start + RUN <= count; start += RUN) {
+        const void *data = gnaw_tensor_at(tensor, start);
+        bool all_finite = totals->nans + totals->infs == 0;
+        if (!(all_finite && adder->add(totals, data, RUN)) && !adder->sift(totals, data, RUN))
+            break;
+    }
+    return start;
+}
 
 static void add_converted(Totals *totals, const GnawTensor *tensor, int64_t start, int64_t end) {
     double numbers[GNAW_BLOCK];
     for (; start < end; start += GNAW_BLOCK) {
         int64_t count = MIN(GNAW_BLOCK, end - start);
         gnaw_tensor_read(tensor, start, count, numbers);
-        if (count % LANES || !add_doubles(totals, numbers, count))
+        if (count % LANES || !add_float64(totals, numbers, count))
             add_each(totals, numbers, count);
     }
 }
 
 /* The order of the numbers does not matter: walk them as they lie in memory, and each repeated one once. */
 static GnawTensor in_memory_order(const GnawTensor *tensor, int64_t *repeats) {
-    GnawTensor sorted = {.data = tensor->data, .dtype = tensor->dtype};
+    GnawTensor sorted = gnaw_tensor_in_order_of(tensor, tensor);
     *repeats = 1;
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        if (tensor->stride[axis] == 0 && tensor->shape[axis] > 0) {
-            *repeats *= tensor->shape[axis];
-            continue;
+    for (int axis = 0; axis < sorted.rank; axis++)
+        if (sorted.stride[axis] == 0 && sorted.shape[axis] > 0) {
+            *repeats *= sorted.shape[axis];
+            sorted.shape[axis] = 1;
         }
-        int place = sorted.rank++;
-        for (; place > 0 && sorted.stride[place - 1] < tensor->stride[axis]; place--) {
-            sorted.shape[place] = sorted.shape[place - 1];
-            sorted.stride[place] = sorted.stride[place - 1];
-        }
-        sorted.shape[place] = tensor->shape[axis];
-        sorted.stride[place] = tensor->stride[axis];
-    }
     return sorted;
 }
 
@@ -92,10 +114,9 @@ GnawStats gnaw_tensor_stats(const GnawTensor *tensor) {
     GnawTensor real = gnaw_tensor_as_real(tensor), sorted = in_memory_order(&real, &repeats);
     int64_t count = gnaw_tensor_count(&sorted);
     Totals totals = {.min = INFINITY, .max = -INFINITY};
-    if (g_str_equal(sorted.dtype->name, "float32") && gnaw_tensor_is_packed(&sorted))
-        for (; start + FLOAT_BLOCK <= count; start += FLOAT_BLOCK)
-            if (!add_floats(&totals, (const char *)sorted.data + start * sizeof(float), FLOAT_BLOCK))
-                add_converted(&totals, &sorted, start, start + FLOAT_BLOCK);
+    for (size_t i = 0; i < G_N_ELEMENTS(adders); i++)
+        if (g_str_equal(adders[i].dtype, sorted.dtype->name) && gnaw_tensor_is_packed(&sorted))
+            start = add_packed(&totals, &sorted, &adders[i]);
     add_converted(&totals, &sorted, start, count);
     int64_t finite = count - totals.nans - totals.infs;
     return (GnawStats){

@@ -68,6 +68,19 @@ GnawTensor gnaw_tensor_as_real(const GnawTensor *tensor) {
     return real;
 }
 
+GnawTensor gnaw_tensor_in_order_of(const GnawTensor *tensor, const GnawTensor *guide) {
+    GnawTensor sorted = *tensor;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        int place = 0;
+        for (int other = 0; other < tensor->rank; other++)
+            place += guide->stride[other] > guide->stride[axis] ||
+                     (guide->stride[other] == guide->stride[axis] && other < axis);
+        sorted.shape[place] = tensor->shape[axis];
+        sorted.stride[place] = tensor->stride[axis];
+    }
+    return sorted;
+}
+
 const void *gnaw_tensor_at(const GnawTensor *tensor, int64_t position) {
     int64_t offset = 0;
     for (int axis = tensor->rank - 1; axis >= 0 && position > 0; axis--) {

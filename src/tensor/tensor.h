@@ -29,6 +29,9 @@ int64_t gnaw_tensor_span(const GnawTensor *tensor);
 /* The same memory as real numbers: a complex tensor gains a last axis of two. */
 GnawTensor gnaw_tensor_as_real(const GnawTensor *tensor);
 
+/* `tensor` with its axes in the order in which those of `guide`, of the same rank, lie in memory. */
+GnawTensor gnaw_tensor_in_order_of(const GnawTensor *tensor, const GnawTensor *guide);
+
 /* The address of the element with this row-major position. */
 const void *gnaw_tensor_at(const GnawTensor *tensor, int64_t position);
 

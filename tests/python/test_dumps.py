@@ -8,7 +8,6 @@ import sys
 
 import pytest
 import torch
-
 from gnaw import tensors
 
 PROGRAM = """

@@ -18,7 +18,9 @@ _TRACING = {
 }
 
 
-def trace(module: torch.nn.Module, inputs: list[Any], axes: list[list[int]]) -> tuple[fx.GraphModule, tuple[Any, ...]]:
+def trace(
+    module: torch.nn.Module, inputs: list[Any], axes: list[list[int]]
+) -> tuple[fx.GraphModule, tuple[Any, ...]]:
     """The graph and its inputs, with `axes` symbolic. None of it is run."""
     names = list(inspect.signature(module.forward).parameters)
     if len(names) != len(inputs):
@@ -29,10 +31,19 @@ def trace(module: torch.nn.Module, inputs: list[Any], axes: list[list[int]]) -> 
             dynamo.mark(given, [axis for axis in range(given.dim()) if axis not in symbolic], symbolic)
         for axis in symbolic:
             places.setdefault(given.size(axis), (name, axis))
-    sizes = {name: places[given] for name, given in zip(names, inputs, strict=True) if isinstance(given, int) and given in places}
+    sizes = {
+        name: places[given]
+        for name, given in zip(names, inputs, strict=True)
+        if isinstance(given, int) and given in places
+    }
 
     def call(dumped: dict[str, Any]) -> Any:
-        return module.forward(*[dumped[sizes[name][0]].size(sizes[name][1]) if name in sizes else dumped[name] for name in names])
+        return module.forward(
+            *[
+                dumped[sizes[name][0]].size(sizes[name][1]) if name in sizes else dumped[name]
+                for name in names
+            ]
+        )
 
     def keep(graph: fx.GraphModule, _: Any) -> Callable[..., Any]:
         def stop(*given: Any) -> None:
@@ -42,7 +53,9 @@ def trace(module: torch.nn.Module, inputs: list[Any], axes: list[list[int]]) -> 
 
     try:
         with blaming("Dynamo cannot trace its graph"), config.patched(_TRACING):
-            torch.compile(call, backend=keep, fullgraph=True, dynamic=any(axes))(dict(zip(names, inputs, strict=True)))
+            torch.compile(call, backend=keep, fullgraph=True, dynamic=any(axes))(
+                dict(zip(names, inputs, strict=True))
+            )
     except _Traced as traced:
         graph, given = traced.args
         taken = {node.name for node in graph.graph.nodes}

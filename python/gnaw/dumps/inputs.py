@@ -24,7 +24,9 @@ class Storages:
         self._missing: list[str] = []
         self._n_loaded = self._n_made_up = 0
 
-    def __call__(self, name: str | None, size: int, *, device: Any = "cpu", dtype_hint: torch.dtype = torch.float32) -> torch.UntypedStorage:
+    def __call__(
+        self, name: str | None, size: int, *, device: Any = "cpu", dtype_hint: torch.dtype = torch.float32
+    ) -> torch.UntypedStorage:
         path = name and self._script.find(self._save_dir, f"storages/{name}")
         if not path:
             self._missing += [name] if name else []
@@ -43,7 +45,11 @@ class Storages:
             raise GnawError(f"the tensor storages/{self._missing[0]} is missing, though its others are there")
         if self._n_made_up:
             name = self._script.path.name
-            why = f"the tensors of {name} are not in {self._save_dir} or beside it" if self._missing else f"{name} brings no data for {self._n_made_up} of its inputs"
+            why = (
+                f"the tensors of {name} are not in {self._save_dir} or beside it"
+                if self._missing
+                else f"{name} brings no data for {self._n_made_up} of its inputs"
+            )
             self._script.notes.append(f"{why}: using random values, and zeros for integers")
 
 
@@ -67,7 +73,9 @@ def symbolic_axes(script: Script, load_args: LoadArgs, inputs: list[Any]) -> lis
     if symbols:
         with mock.patch.dict(script.globals, {name: 8 * size + 8 for name, size in symbols.items()}):
             others = iter(_shapes(load_args))
-        pairs = [zip(given.shape, next(others), strict=True) if torch.is_tensor(given) else () for given in inputs]
+        pairs = [
+            zip(given.shape, next(others), strict=True) if torch.is_tensor(given) else () for given in inputs
+        ]
         return [[axis for axis, (size, other) in enumerate(sizes) if size != other] for sizes in pairs]
     # Other scripts give only the example's shapes, and the value of each symbol as an input of its own.
     numbers = {given for given in inputs if isinstance(given, int) and given > 1}

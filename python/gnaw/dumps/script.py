@@ -42,7 +42,9 @@ class Script:
     def set_environment(self) -> None:
         """Runs the statements before the first that names torch's package."""
         before = dict(os.environ)
-        while self._statements and not re.search(r"\b(import|from) torch\b", ast.unparse(self._statements[0])):
+        while self._statements and not re.search(
+            r"\b(import|from) torch\b", ast.unparse(self._statements[0])
+        ):
             self._run(self._statements.pop(0))
         for name in filter(_LOCAL_VARIABLES.search, list(os.environ)):
             del os.environ[name]
@@ -60,7 +62,9 @@ class Script:
             except AttributeError:
                 if not (setting := _SETTING.match(ast.unparse(statement))):
                     raise
-                self.notes.append(f"{self.path.name} sets {setting[1]}, which this torch lacks; going on without it")
+                self.notes.append(
+                    f"{self.path.name} sets {setting[1]}, which this torch lacks; going on without it"
+                )
 
     def find(self, written: str | None, name: str) -> Path | None:
         """A file in the folder that the script names, or where it lies once the two have moved together."""
@@ -71,7 +75,9 @@ class Script:
         """The modules that it imports besides torch and Python's own: those of custom ops."""
         nodes = [node for node in self._statements if isinstance(node, (ast.Import, ast.ImportFrom))]
         names = [
-            node.module or "" if isinstance(node, ast.ImportFrom) else alias.name for node in nodes for alias in node.names
+            node.module or "" if isinstance(node, ast.ImportFrom) else alias.name
+            for node in nodes
+            for alias in node.names
         ]
         foreign = {"torch", "triton", *sys.stdlib_module_names}
         return sorted({name for name in names if name.partition(".")[0] not in foreign})

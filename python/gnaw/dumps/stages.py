@@ -19,13 +19,17 @@ from gnaw.lib import Json
 def _encoded(script: Script, chosen: dict[str, Any]) -> Json:
     encoded = {name: arguments.encode(setting) for name, setting in chosen.items()}
     for name in [name for name, setting in encoded.items() if '"opaque"' in json.dumps(setting)]:
-        script.notes.append(f"cannot save the value that {script.path.name} gives {name}; going on without it")
+        script.notes.append(
+            f"cannot save the value that {script.path.name} gives {name}; going on without it"
+        )
         del encoded[name]
     return encoded
 
 
 def _settings(script: Script, own: Json) -> Json:
-    changed = {name: value for name, value in config.changed().items() if name not in minifier.SET_WHILE_COMPILING}
+    changed = {
+        name: value for name, value in config.changed().items() if name not in minifier.SET_WHILE_COMPILING
+    }
     imports = script.own_imports()
     found = settings.current() | {
         "grad": False,
@@ -37,11 +41,21 @@ def _settings(script: Script, own: Json) -> Json:
     return {key: setting for key, setting in (found | own).items() if setting}
 
 
-def _case(script: Script, store: str, module: torch.nn.Module, load_args: inputs.LoadArgs, given: list[Any], own: Json) -> Json:
+def _case(
+    script: Script,
+    store: str,
+    module: torch.nn.Module,
+    load_args: inputs.LoadArgs,
+    given: list[Any],
+    own: Json,
+) -> Json:
     chosen = _settings(script, own)
     with settings.modes(chosen):
         traced, given_to_graph = graph.trace(module, given, inputs.symbolic_axes(script, load_args, given))
-    if not any(getattr(node.meta.get("example_value"), "requires_grad", False) for node in traced.graph.output_node().all_input_nodes):
+    if not any(
+        getattr(node.meta.get("example_value"), "requires_grad", False)
+        for node in traced.graph.output_node().all_input_nodes
+    ):
         chosen.pop("backward", None)
     if needed := minifier.modules_of_own_ops(traced):
         chosen["imports"] = chosen.get("imports", []) + needed
@@ -53,12 +67,23 @@ def _backend_name(script: Script, backend: Any) -> str:
         return backend
     if name := backend and arguments.name_of(backend):
         return ":".join(name.rsplit(".", 1))
-    script.notes.append(f"{script.path.name} does not name its backend: it is inductor, unless --backend names another")
+    script.notes.append(
+        f"{script.path.name} does not name its backend: it is inductor, unless --backend names another"
+    )
     return "inductor"
 
 
-def _after_dynamo(script: Script, store: str, mod: torch.nn.Module, load_args: inputs.LoadArgs, *, save_dir: str | None = None,
-                  autocast: bool = False, backend: Any = "inductor", **_: Any) -> Json:
+def _after_dynamo(
+    script: Script,
+    store: str,
+    mod: torch.nn.Module,
+    load_args: inputs.LoadArgs,
+    *,
+    save_dir: str | None = None,
+    autocast: bool = False,
+    backend: Any = "inductor",
+    **_: Any,
+) -> Json:
     given = inputs.load(script, load_args, save_dir)
     device = next((x.device.type for x in given if isinstance(x, torch.Tensor) and not x.is_cpu), "cpu")
     own = {
@@ -70,17 +95,34 @@ def _after_dynamo(script: Script, store: str, mod: torch.nn.Module, load_args: i
     return _case(script, store, mod, load_args, given, own)
 
 
-def _after_aot(script: Script, store: str, mod: torch.nn.Module, load_args: inputs.LoadArgs, *, save_dir: str | None = None, **_: Any) -> Json:
-    return _case(script, store, mod, load_args, inputs.load(script, load_args, save_dir), {"backend": "inductor"})
+def _after_aot(
+    script: Script,
+    store: str,
+    mod: torch.nn.Module,
+    load_args: inputs.LoadArgs,
+    *,
+    save_dir: str | None = None,
+    **_: Any,
+) -> Json:
+    return _case(
+        script, store, mod, load_args, inputs.load(script, load_args, save_dir), {"backend": "inductor"}
+    )
 
 
-def _aoti(script: Script, store: str, exported_program: Any, *, config_patches: Json | None = None, **_: Any) -> Json:
+def _aoti(
+    script: Script, store: str, exported_program: Any, *, config_patches: Json | None = None, **_: Any
+) -> Json:
     if isinstance(exported_program, torch.export.ExportedProgram):
         torch.export.save(exported_program, path := os.path.join(store, "program.pt2"))
     elif not (path := str(script.find(*os.path.split(exported_program)) or "")):
         raise GnawError(f"its program {exported_program} is missing, and does not lie beside it either")
-    options = {name: value for name, value in (config_patches or {}).items() if not config.is_incidental(name)}
-    return {"pt2": path, "settings": _settings(script, {"backend": "aoti", "options": _encoded(script, options)})}
+    options = {
+        name: value for name, value in (config_patches or {}).items() if not config.is_incidental(name)
+    }
+    return {
+        "pt2": path,
+        "settings": _settings(script, {"backend": "aoti", "options": _encoded(script, options)}),
+    }
 
 
 _STAGES: dict[str, Any] = {"after_dynamo": _after_dynamo, "after_aot": _after_aot, "aoti": _aoti}

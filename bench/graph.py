@@ -1,0 +1,92 @@
+"""The time to load, verify and cut large graphs."""
+
+import ctypes
+import json
+import multiprocessing
+import random
+import tempfile
+import time
+from pathlib import Path
+
+from gnaw import lib
+from gnaw.case import Case
+from gnaw.lib import Json
+
+SIZES = (10_000, 100_000, 1_000_000)
+ROUNDS = 3
+
+Pointer = ctypes.c_void_p
+_put = lib.fallible(
+    "gnaw_store_put", ctypes.c_bool, lib.Text, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p
+)
+_load = lib.fallible("gnaw_case_load", Pointer, lib.Text)
+_read = lib.fallible("gnaw_json_read", Pointer, lib.Text)
+_record = lib.function("gnaw_recording_new", Pointer, Pointer, Pointer)
+_close = lib.function("gnaw_cut_close", None, Pointer, Pointer, ctypes.c_int)
+_cut = lib.function("gnaw_cut", Pointer, Pointer, Pointer, ctypes.c_int, Pointer)
+
+
+def write_case(folder: Path, n_nodes: int) -> None:
+    """Each op takes the one before it and one of the 50 before that, and has a type and one of 500 origins."""
+    seeded, name = random.Random(0), ctypes.create_string_buffer(33)
+    _put(folder, bytes(4096), 4096, name)
+    value: Json = {"dtype": "float32", "shape": [2, 8, 64]}
+    data = {"data": name.value.decode(), "bytes": 4096}
+    ops = [
+        {
+            "name": f"add_{i}",
+            "target": "operator.add",
+            "args": [{"node": f"add_{i - 1}"}, {"node": f"add_{max(i - seeded.randint(2, 50), 0)}"}],
+            "value": value,
+            "origin": i % 500,
+        }
+        for i in range(1, n_nodes)
+    ]
+    graph = {
+        "inputs": [{"name": "add_0", "value": value | data}],
+        "ops": ops,
+        "outputs": [{"node": ops[-1]["name"]}],
+    }
+    origins = [{"stack": [{"file": "model.py", "line": line, "function": "forward"}]} for line in range(500)]
+    Case({"format": 1, "settings": {}, "graph": graph, "origins": origins}, str(folder)).save(folder / "case")
+    recording = {
+        "values": [value | {"storage": i} for i in range(n_nodes)],
+        "storages": [[{"node": i} | data] for i in range(n_nodes)],
+    }
+    (folder / "recording.json").write_text(json.dumps(recording))
+
+
+def measure(folder: Path, n_nodes: int) -> tuple[float, float]:
+    start = time.perf_counter()
+    case = _load(folder / "case")
+    loading = time.perf_counter() - start
+    recorded = _read(folder / "recording.json")
+    keep = ctypes.create_string_buffer(bytes(n_nodes // 4) + b"\1" * (n_nodes // 2), n_nodes)
+    start = time.perf_counter()
+    recording = _record(case, recorded)
+    _close(recording, keep, 0)
+    assert _cut(recording, keep, 0, None)
+    return loading, time.perf_counter() - start
+
+
+def main() -> None:
+    print("| Nodes | case.json (MB) | Load and verify (s) | Cut (s) | Both (s) | Over the row before |")
+    print("|---" * 6 + "|")
+    before = 0.0
+    # A fresh process for each measurement, as for each command.
+    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as fresh:
+        for n_nodes in SIZES:
+            with tempfile.TemporaryDirectory() as name:
+                folder = Path(name)
+                fresh.apply(write_case, (folder, n_nodes))
+                loading, cutting = min(
+                    (fresh.apply(measure, (folder, n_nodes)) for _ in range(ROUNDS)), key=sum
+                )
+                size, both = (folder / "case/case.json").stat().st_size / 1e6, loading + cutting
+            growth = f"{both / before:.1f}" if before else ""
+            print(f"| {n_nodes:,} | {size:.1f} | {loading:.3f} | {cutting:.3f} | {both:.3f} | {growth} |")
+            before = both
+
+
+if __name__ == "__main__":
+    main()
