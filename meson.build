@@ -16,6 +16,7 @@ foreach name, package : {
   'jansson': 'libjansson-dev',
   'libzip': 'libzip-dev',
   'libxxhash': 'libxxhash-dev',
+  'yajl': 'libyajl-dev',
   'sqlite3': 'libsqlite3-dev',
 }
   found = dependency(name, required: false, method: 'pkg-config', include_type: 'system')

@@ -17,7 +17,7 @@ class Tolerance(ctypes.Structure):
 
 
 class Result(ctypes.Structure):
-    """Room for a GnawDifference or a GnawStats. The first starts with its outcome, which is 0 for the same."""
+    """Room for a GnawStats, or a GnawDifference: that starts with its outcome, 0 for the same."""
 
     _fields_ = [("outcome", ctypes.c_int), ("rest", ctypes.c_char * 124)]
 
@@ -43,14 +43,13 @@ def row(name: str, expected: torch.Tensor) -> None:
     actual = expected.clone()
     if expected.is_floating_point():
         actual *= 1 + torch.finfo(expected.dtype).eps
-    a, e, own = tensors.view(actual), tensors.view(expected), Tolerance(-1, -1)
-    assert _compare(a, e, None, 0, own).outcome == 0
-    compared, summed = speed(2 * BYTES, _compare, a, e, None, 0, own), speed(BYTES, _stats, a)
+    a, e, rule = tensors.view(actual), tensors.view(expected), Tolerance(-1, -1)
+    assert _compare(a, e, None, 0, rule).outcome == 0
+    compared, summed = speed(2 * BYTES, _compare, a, e, None, 0, rule), speed(BYTES, _stats, a)
     actual.untyped_storage().fill_(1), expected.untyped_storage().fill_(1)
     two, one = speed(2 * BYTES, _memcmp, a.data, e.data, BYTES), speed(BYTES, _memchr, a.data, 0, BYTES)
-    print(
-        f"| {name} | {compared:.1f} | {two:.1f} | {compared / two:.2f} | {summed:.1f} | {one:.1f} | {summed / one:.2f} |"
-    )
+    cells = [f"{own:.1f} | {peer:.1f} | {own / peer:.2f}" for own, peer in ((compared, two), (summed, one))]
+    print(f"| {name} | {' | '.join(cells)} |")
 
 
 def main() -> None:

@@ -27,7 +27,7 @@ _cut = lib.function("gnaw_cut", Pointer, Pointer, Pointer, ctypes.c_int, Pointer
 
 
 def write_case(folder: Path, n_nodes: int) -> None:
-    """Each op takes the one before it and one of the 50 before that, and has a type and one of 500 origins."""
+    """Each op takes the one before it and another recent one, and has a type and one of 500 origins."""
     seeded, name = random.Random(0), ctypes.create_string_buffer(33)
     _put(folder, bytes(4096), 4096, name)
     value: Json = {"dtype": "float32", "shape": [2, 8, 64]}

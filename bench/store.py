@@ -51,9 +51,8 @@ def seconds(write: Writer, storages: list[torch.UntypedStorage]) -> float:
 
 def main() -> None:
     torch.manual_seed(0)
-    print(
-        f"| Tensors | {' | '.join(f'{name} (MB/s)' for name in WRITERS)} | gnaw over PyTorch's default | gnaw over plain |"
-    )
+    columns = " | ".join(f"{name} (MB/s)" for name in WRITERS)
+    print(f"| Tensors | {columns} | gnaw over PyTorch's default | gnaw over plain |")
     print("|---" * (len(WRITERS) + 3) + "|")
     for count, mebibytes in ((8, 64), (256, 1)):
         storages = [torch.randn(mebibytes << 18).untyped_storage() for _ in range(count)]
@@ -63,9 +62,8 @@ def main() -> None:
             taken = statistics.median(seconds(write, storages) for _ in range(ROUNDS))
             speeds.append((count * mebibytes << 20) / taken / 1e6)
         own, disk, peer, _ = speeds
-        print(
-            f"| {count} of {mebibytes} MiB | {' | '.join(f'{speed:.0f}' for speed in speeds)} | {own / peer:.1f} | {own / disk:.2f} |"
-        )
+        cells = " | ".join(f"{speed:.0f}" for speed in speeds)
+        print(f"| {count} of {mebibytes} MiB | {cells} | {own / peer:.1f} | {own / disk:.2f} |")
 
 
 if __name__ == "__main__":

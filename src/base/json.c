@@ -2,37 +2,6 @@
 
 #include "base/file.h"
 
-static bool too_deep(json_t *json, int room) {
-    const char *key;
-    size_t index;
-    json_t *child;
-    if (room < 0)
-        return true;
-    json_array_foreach (json, index, child)
-        if (too_deep(child, room - 1))
-            return true;
-    json_object_foreach (json, key, child)
-        if (too_deep(child, room - 1))
-            return true;
-    return false;
-}
-
-json_t *gnaw_json_parse(const char *text, size_t size, GError **error) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    size_t skip = size >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
-    json_error_t problem;
-    g_autoptr(json_t) json = json_loadb(size ? text + skip : "", size - skip, JSON_DECODE_ANY, &problem);
-    if (!json)
-        g_set_error(error, GNAW_ERROR, GNAW_ERROR_INPUT, "not valid JSON at line %d, column %d: %s",
-                    problem.line, problem.column, problem.text);
-    else if (too_deep(json, GNAW_JSON_MAX_DEPTH))
-        g_set_error(error, GNAW_ERROR, GNAW_ERROR_INPUT, "nested deeper than the limit of %d levels",
-                    GNAW_JSON_MAX_DEPTH);
-    else
-        return g_steal_pointer(&json);
-    return NULL;
-}
-
 json_t *gnaw_json_read(const char *path, GError **error) {
     g_autoptr(GBytes) bytes = gnaw_file_map(path, GNAW_JSON_MAX_BYTES, error);
     if (!bytes)

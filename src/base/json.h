@@ -7,10 +7,8 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
-enum {
-    GNAW_JSON_MAX_BYTES = 512 << 20,
-    GNAW_JSON_MAX_DEPTH = 128,
-};
+enum { GNAW_JSON_MAX_BYTES = 512 << 20 };
+#define GNAW_JSON_MAX_DEPTH 128
 
 /* Text that is not JSON, or is past the limits, is GNAW_ERROR_INPUT. */
 json_t *gnaw_json_parse(const char *text, size_t size, GError **error);

@@ -8,7 +8,7 @@ static bool is_name(const char *text, bool dotted) {
         gunichar letter = g_utf8_get_char(text);
         if (dotted && letter == '.' && !at_start)
             at_start = true;
-        else if (letter == '_' || g_unichar_isalpha(letter) || (!at_start && g_unichar_isdigit(letter)))
+        else if (letter == '_' || g_ascii_isalpha(*text) || g_unichar_isalpha(letter) || (!at_start && g_unichar_isdigit(letter)))
             at_start = false;
         else
             return false;
@@ -195,7 +195,8 @@ static bool verify_tensor(const json_t *value, GError **error) {
         (stride && !is_axes(stride, rank, JSON_INTEGER, JSON_INTEGER)) ||
         (symbols && !is_axes(symbols, rank, JSON_STRING, JSON_NULL)))
         return gnaw_bad_input(error, "\"shape\", \"stride\" and \"sym\" need one entry for each axis");
-    if (reach(value) < 0 || reach(value) > gnaw_value_bytes(value))
+    int64_t needed = reach(value);
+    if (needed < 0 || (json_object_get(value, "bytes") && needed > gnaw_json_get_int(value, "bytes")))
         return gnaw_bad_input(error, "its shape, strides and offset do not fit its storage");
     if (data && !gnaw_store_is_hash(json_string_value(data)))
         return gnaw_bad_input(error, "\"data\" is not a hash");

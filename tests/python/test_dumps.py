@@ -46,7 +46,8 @@ def compiled(model, inputs):
 
 def packaged(model, inputs):
     program = torch.export.export(model, inputs)
-    with torch._inductor.config.patch({"aot_inductor.dump_aoti_minifier": True, "aot_inductor.repro_level": 1}):
+    dumping = {"aot_inductor.dump_aoti_minifier": True, "aot_inductor.repro_level": 1}
+    with torch._inductor.config.patch(dumping):
         torch._inductor.aoti_compile_and_package(program, inductor_configs={"epilogue_fusion": False})
 
 torch._inductor.config.fallback_random = True
