@@ -1,6 +1,9 @@
 support = static_library('support', 'support.c', dependencies: gnaw)
 
 foreach name : [
+  'floats',
+  'graph',
+  'json',
   'stats',
   'tensor',
 ]

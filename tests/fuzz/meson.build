@@ -4,6 +4,7 @@ foreach name, mutators : {
   'npy': [],
   'pt': [],
   'pt2': ['mutate_json.c'],
+  'trace': ['mutate_json.c'],
 }
   parts = ['fuzz_' + name + '.c', 'fuzz.c'] + mutators
   if get_option('fuzz')

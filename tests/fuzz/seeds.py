@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import subprocess
 import sys
 import tempfile
 import zipfile
@@ -155,8 +156,20 @@ def pt2_seeds():
         yield json.dumps(entries).encode()
 
 
+def trace_seeds():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "p.py").write_text("import torch\ntorch.compile(lambda x: (x @ x).log())(-torch.eye(2))")
+        for option in ("--save", "--blame"):
+            subprocess.run([Path(sys.executable).with_name("gnaw"), "trace", "-q", "-o", option[2:], option, "p.py"], cwd=folder, check=True)
+            index = Path(folder, option[2:], "index.jsonl").read_bytes()
+            yield index
+            yield b"[" + b",".join(index.splitlines()) + b"]"
+
+
+SEEDS = {"case": case_seeds, "npy": npy_seeds, "pt": pt_seeds, "pt2": pt2_seeds, "trace": trace_seeds}
+
 if __name__ == "__main__":
-    for target, seeds in {"pt": pt_seeds, "npy": npy_seeds, "case": case_seeds, "pt2": pt2_seeds}.items():
+    for target, seeds in SEEDS.items():
         folder = Path(sys.argv[1], target)
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds()):
