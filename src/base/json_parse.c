@@ -13,8 +13,9 @@ typedef struct {
 
 static int add(Tree *tree, json_t *value) {
     json_t *holder = tree->open[tree->depth];
-    return 0 == (json_is_array(holder) ? json_array_append_new(holder, value)
-                                       : json_object_setn_new_nocheck(holder, tree->key->str, tree->key->len, value));
+    return 0 == (json_is_array(holder)
+                     ? json_array_append_new(holder, value)
+                     : json_object_setn_new_nocheck(holder, tree->key->str, tree->key->len, value));
 }
 
 static int add_null(void *tree) {
@@ -30,7 +31,8 @@ static int add_number(void *data, const char *text, size_t length) {
     Tree *tree = data;
     const char *digits = g_string_append_len(g_string_truncate(tree->number, 0), text, (gssize)length)->str;
     errno = 0;
-    json_t *number = strpbrk(digits, ".eE") ? json_real(g_ascii_strtod(digits, NULL)) : json_integer(strtoll(digits, NULL, 10));
+    json_t *number = strpbrk(digits, ".eE") ? json_real(g_ascii_strtod(digits, NULL))
+                                            : json_integer(strtoll(digits, NULL, 10));
     if (!number || (json_is_integer(number) && errno))
         tree->problem = "a number is out of range";
     return add(tree, number) && !tree->problem;
@@ -76,7 +78,8 @@ static int leave(void *tree) {
 }
 
 static const yajl_callbacks callbacks = {
-    add_null, add_boolean, NULL, NULL, add_number, add_string, enter_object, set_key, leave, enter_array, leave,
+    add_null,     add_boolean, NULL,  NULL,        add_number, add_string,
+    enter_object, set_key,     leave, enter_array, leave,
 };
 
 static void explain(const char *text, size_t place, const char *problem, GError **error) {
@@ -85,7 +88,8 @@ static void explain(const char *text, size_t place, const char *problem, GError 
         line += text[i] == '\n';
         column = text[i] == '\n' ? 0 : column + 1;
     }
-    (void)gnaw_bad_input(error, "not valid JSON at line %zu, column %zu: %.*s", line, column, (int)strcspn(problem, "\n"), problem);
+    (void)gnaw_bad_input(error, "not valid JSON at line %zu, column %zu: %.*s", line, column,
+                         (int)strcspn(problem, "\n"), problem);
 }
 
 json_t *gnaw_json_parse(const char *text, size_t size, GError **error) {

@@ -8,7 +8,8 @@ static bool is_name(const char *text, bool dotted) {
         gunichar letter = g_utf8_get_char(text);
         if (dotted && letter == '.' && !at_start)
             at_start = true;
-        else if (letter == '_' || g_ascii_isalpha(*text) || g_unichar_isalpha(letter) || (!at_start && g_unichar_isdigit(letter)))
+        else if (letter == '_' || g_ascii_isalpha(*text) || g_unichar_isalpha(letter) ||
+                 (!at_start && g_unichar_isdigit(letter)))
             at_start = false;
         else
             return false;

@@ -30,27 +30,32 @@ typedef struct {
 
 /* Masks stand in for branches, so that the loop becomes vectors. As integers, the bits of positive numbers
  * are in the same order as the numbers, and those of NaN come last. */
-#define SURVEYOR(dtype, Real, Bits) \
-    GNAW_VECTORISED static void survey_##dtype(Survey *survey, const void *actual, const void *expected, size_t count, double t) { \
-        typedef union { Real real; Bits bits; } Number; \
-        const Bits infinity = (Number){INFINITY}.bits, unsigned_part = ~(Number){-0.0F}.bits; \
-        Real squares[LANES] = {0}; \
-        Bits worst[LANES] = {0}; \
-        for (size_t i = 0; i < count; i += LANES) \
-            _Pragma("GCC unroll 1") for (size_t lane = 0; lane < LANES; lane++) { \
-                Number a = {gnaw_load_##dtype(actual, i + lane)}, e = {gnaw_load_##dtype(expected, i + lane)}; \
-                Number size = {.bits = e.bits & unsigned_part}, gap = {a.real - e.real}; \
-                size.bits &= -(Bits)(size.bits < infinity); \
-                gap.bits &= unsigned_part & -(Bits)(a.bits != e.bits); \
-                Number excess = {gap.real - (Real)t * size.real}; \
-                worst[lane] = MAX(worst[lane], excess.bits); \
-                squares[lane] += size.real * size.real; \
-            } \
-        for (size_t lane = 0; lane < LANES; lane++) { \
-            Number excess = {.bits = MIN(worst[lane], infinity)}; \
-            survey->excess = MAX(survey->excess, excess.real); \
-            survey->squares += squares[lane]; \
-        } \
+#define SURVEYOR(dtype, Real, Bits)                                                                          \
+    GNAW_VECTORISED static void survey_##dtype(Survey *survey, const void *actual, const void *expected,     \
+                                               size_t count, double t) {                                     \
+        typedef union {                                                                                      \
+            Real real;                                                                                       \
+            Bits bits;                                                                                       \
+        } Number;                                                                                            \
+        const Bits infinity = (Number){INFINITY}.bits, unsigned_part = ~(Number){-0.0F}.bits;                \
+        Real squares[LANES] = {0};                                                                           \
+        Bits worst[LANES] = {0};                                                                             \
+        for (size_t i = 0; i < count; i += LANES)                                                            \
+            _Pragma("GCC unroll 1") for (size_t lane = 0; lane < LANES; lane++) {                            \
+                Number a = {gnaw_load_##dtype(actual, i + lane)},                                            \
+                       e = {gnaw_load_##dtype(expected, i + lane)};                                          \
+                Number size = {.bits = e.bits & unsigned_part}, gap = {a.real - e.real};                     \
+                size.bits &= -(Bits)(size.bits < infinity);                                                  \
+                gap.bits &= unsigned_part & -(Bits)(a.bits != e.bits);                                       \
+                Number excess = {gap.real - (Real)t * size.real};                                            \
+                worst[lane] = MAX(worst[lane], excess.bits);                                                 \
+                squares[lane] += size.real * size.real;                                                      \
+            }                                                                                                \
+        for (size_t lane = 0; lane < LANES; lane++) {                                                        \
+            Number excess = {.bits = MIN(worst[lane], infinity)};                                            \
+            survey->excess = MAX(survey->excess, excess.real);                                               \
+            survey->squares += squares[lane];                                                                \
+        }                                                                                                    \
     }
 GNAW_EACH_FLOAT(SURVEYOR)
 
@@ -68,7 +73,8 @@ static Survey survey_tensors(const GnawTensor *actual, const GnawTensor *expecte
     for (size_t i = 0; packed && i < G_N_ELEMENTS(surveyors); i++)
         if (g_str_equal(surveyors[i].dtype, actual->dtype->name))
             for (; start + RUN <= count; start += RUN)
-                surveyors[i].survey(&survey, gnaw_tensor_at(actual, start), gnaw_tensor_at(expected, start), RUN, t);
+                surveyors[i].survey(&survey, gnaw_tensor_at(actual, start), gnaw_tensor_at(expected, start),
+                                    RUN, t);
     for (; start < count; start += GNAW_BLOCK) {
         double a[GNAW_BLOCK], e[GNAW_BLOCK];
         int64_t length = MIN(GNAW_BLOCK, count - start);

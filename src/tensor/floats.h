@@ -1,12 +1,14 @@
-/* The float types of large tensors, for loops that run at the speed of memory. Each loader gives number `i` of
- * data at any alignment, without a branch, so that a loop over it becomes vectors. */
+/* The float types of large tensors, for loops that run at the speed of memory. Each loader gives number `i`
+ * of data at any alignment, without a branch, so that a loop over it becomes vectors. */
 #pragma once
 
 #include <stdint.h>
 #include <string.h>
 
 /* Calls X(dtype, the type that holds it, an integer as wide as that) for each. */
-#define GNAW_EACH_FLOAT(X) X(float32, float, int32_t) X(float64, double, int64_t) X(bfloat16, float, int32_t) X(float16, float, int32_t)
+#define GNAW_EACH_FLOAT(X)                                                                                   \
+    X(float32, float, int32_t)                                                                               \
+    X(float64, double, int64_t) X(bfloat16, float, int32_t) X(float16, float, int32_t)
 
 typedef union {
     uint32_t bits;
@@ -25,11 +27,11 @@ static inline float gnaw_float_of_bfloat(uint16_t bits) {
     return (GnawFloatBits){(uint32_t)bits << 16}.real;
 }
 
-#define GNAW_LOADER(dtype, Real, Stored, convert) \
-    static inline Real gnaw_load_##dtype(const void *data, size_t i) { \
-        Stored stored; \
-        memcpy(&stored, (const char *)data + i * sizeof stored, sizeof stored); \
-        return convert(stored); \
+#define GNAW_LOADER(dtype, Real, Stored, convert)                                                            \
+    static inline Real gnaw_load_##dtype(const void *data, size_t i) {                                       \
+        Stored stored;                                                                                       \
+        memcpy(&stored, (const char *)data + i * sizeof stored, sizeof stored);                              \
+        return convert(stored);                                                                              \
     }
 
 GNAW_LOADER(float32, float, float, )

@@ -26,43 +26,48 @@ static void add_each(Totals *totals, const double *numbers, int64_t count) {
 enum { LANES = 16 };
 
 /* Adds a multiple of LANES numbers, unless their sum is not finite. Independent lanes let the compiler use
- * vectors without reordering any arithmetic. The slower loop, `sifting`, leaves out NaN and inf with masks. */
-#define ADDER(name, dtype, Real, Bits, sifting) \
-    GNAW_VECTORISED static bool name(Totals *totals, const void *data, size_t count) { \
-        typedef union { Real real; Bits bits; } Number; \
-        const Bits infinity = (Number){INFINITY}.bits, unsigned_part = ~(Number){-0.0F}.bits; \
-        Real low[LANES], high[LANES]; \
-        Bits nans[LANES] = {0}, others[LANES] = {0}; \
-        double sums[LANES] = {0}, sum = 0; \
-        for (int lane = 0; lane < LANES; lane++) { \
-            low[lane] = INFINITY; \
-            high[lane] = -INFINITY; \
-        } \
-        for (size_t i = 0; i < count; i += LANES) \
-            _Pragma("GCC unroll 1") for (size_t lane = 0; lane < LANES; lane++) { \
-                Number x = {gnaw_load_##dtype(data, i + lane)}; \
-                Bits other = -(Bits)(sifting && (x.bits & unsigned_part) >= infinity); \
-                Number or_nan = {.bits = x.bits | other}, or_zero = {.bits = x.bits & ~other}; \
-                low[lane] = or_nan.real < low[lane] ? or_nan.real : low[lane]; \
-                high[lane] = or_nan.real > high[lane] ? or_nan.real : high[lane]; \
-                sums[lane] += or_zero.real; \
-                nans[lane] += sifting && (x.bits & unsigned_part) > infinity; \
-                others[lane] -= other; \
-            } \
-        for (int lane = 0; lane < LANES; lane++) \
-            sum += sums[lane]; \
-        if (!isfinite(sum)) \
-            return false; \
-        for (int lane = 0; lane < LANES; lane++) { \
-            totals->min = MIN(totals->min, low[lane]); \
-            totals->max = MAX(totals->max, high[lane]); \
-            totals->nans += nans[lane]; \
-            totals->infs += others[lane] - nans[lane]; \
-        } \
-        totals->sum += sum; \
-        return true; \
+ * vectors without reordering any arithmetic. The slower loop, `sifting`, leaves out NaN and inf with masks.
+ */
+#define ADDER(name, dtype, Real, Bits, sifting)                                                              \
+    GNAW_VECTORISED static bool name(Totals *totals, const void *data, size_t count) {                       \
+        typedef union {                                                                                      \
+            Real real;                                                                                       \
+            Bits bits;                                                                                       \
+        } Number;                                                                                            \
+        const Bits infinity = (Number){INFINITY}.bits, unsigned_part = ~(Number){-0.0F}.bits;                \
+        Real low[LANES], high[LANES];                                                                        \
+        Bits nans[LANES] = {0}, others[LANES] = {0};                                                         \
+        double sums[LANES] = {0}, sum = 0;                                                                   \
+        for (int lane = 0; lane < LANES; lane++) {                                                           \
+            low[lane] = INFINITY;                                                                            \
+            high[lane] = -INFINITY;                                                                          \
+        }                                                                                                    \
+        for (size_t i = 0; i < count; i += LANES)                                                            \
+            _Pragma("GCC unroll 1") for (size_t lane = 0; lane < LANES; lane++) {                            \
+                Number x = {gnaw_load_##dtype(data, i + lane)};                                              \
+                Bits other = -(Bits)(sifting && (x.bits & unsigned_part) >= infinity);                       \
+                Number or_nan = {.bits = x.bits | other}, or_zero = {.bits = x.bits & ~other};               \
+                low[lane] = or_nan.real < low[lane] ? or_nan.real : low[lane];                               \
+                high[lane] = or_nan.real > high[lane] ? or_nan.real : high[lane];                            \
+                sums[lane] += or_zero.real;                                                                  \
+                nans[lane] += sifting && (x.bits & unsigned_part) > infinity;                                \
+                others[lane] -= other;                                                                       \
+            }                                                                                                \
+        for (int lane = 0; lane < LANES; lane++)                                                             \
+            sum += sums[lane];                                                                               \
+        if (!isfinite(sum))                                                                                  \
+            return false;                                                                                    \
+        for (int lane = 0; lane < LANES; lane++) {                                                           \
+            totals->min = MIN(totals->min, low[lane]);                                                       \
+            totals->max = MAX(totals->max, high[lane]);                                                      \
+            totals->nans += nans[lane];                                                                      \
+            totals->infs += others[lane] - nans[lane];                                                       \
+        }                                                                                                    \
+        totals->sum += sum;                                                                                  \
+        return true;                                                                                         \
     }
-#define ADDERS(dtype, Real, Bits) ADDER(add_##dtype, dtype, Real, Bits, false) ADDER(sift_##dtype, dtype, Real, Bits, true)
+#define ADDERS(dtype, Real, Bits)                                                                            \
+    ADDER(add_##dtype, dtype, Real, Bits, false) ADDER(sift_##dtype, dtype, Real, Bits, true)
 GNAW_EACH_FLOAT(ADDERS)
 
 typedef struct {

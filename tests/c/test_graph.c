@@ -4,11 +4,12 @@
 #include "support.h"
 
 #define X "{'name': 'x', 'value': {'dtype': 'float32', 'shape': [2], 'fill': 1}}"
-#define CASE(settings, inputs, ops, rest) \
+#define CASE(settings, inputs, ops, rest)                                                                    \
     "{'format': 1, 'settings': {" settings "}, 'graph': {'inputs': [" inputs "], 'ops': [" ops "], " rest "}}"
 #define WITH_OP(op) CASE("", X, "{'name': 'y', " op "}", "'outputs': [{'node': 'y'}]")
 #define WITH_ARG(arg) WITH_OP("'target': 'f', 'args': [" arg "]")
-#define WITH_VALUE(value) CASE("", "{'name': 'x', 'value': {'dtype': 'float32', " value "}}", "", "'outputs': []")
+#define WITH_VALUE(value)                                                                                    \
+    CASE("", "{'name': 'x', 'value': {'dtype': 'float32', " value "}}", "", "'outputs': []")
 #define WITH_SETTING(setting) CASE(setting, X, "", "'outputs': []")
 
 static GnawCase *sound_case(json_t *stolen, const char *store) {
@@ -36,7 +37,9 @@ static void unsound_cases_are_refused(void) {
         {WITH_SETTING("'options': {'a': {'node': 'x'}}"), "\"options\" cannot be"},
         {CASE("", X ", " X, "", "'outputs': []"), "node x: an earlier node has the same name"},
         {CASE("", X, "", "'outputs': [{'node': 'z'}]"), "outputs: it uses z"},
-        {CASE("", X, "", "'outputs': [], 'subgraphs': {'body': {'inputs': [], 'ops': [], 'outputs': [{'node': 'x'}]}}"), "subgraph body: outputs: it uses x"},
+        {CASE("", X, "",
+              "'outputs': [], 'subgraphs': {'body': {'inputs': [], 'ops': [], 'outputs': [{'node': 'x'}]}}"),
+         "subgraph body: outputs: it uses x"},
         {WITH_ARG("[{'tuple': [{'node': 'y'}]}]"), "node y: it uses y, which no earlier node defines"},
         {WITH_ARG("{'graph': 'body'}"), "there is no subgraph body"},
         {WITH_ARG("{'slice': [1, 2]}"), "is not an argument"},
@@ -54,7 +57,8 @@ static void unsound_cases_are_refused(void) {
 
 static void code_is_no_name(void) {
     static const char *const faults[][2] = {
-        {CASE("", "{'name': 'x=f()', 'value': {'scalar': 1}}", "", "'outputs': []"), "no name that is an identifier"},
+        {CASE("", "{'name': 'x=f()', 'value': {'scalar': 1}}", "", "'outputs': []"),
+         "no name that is an identifier"},
         {CASE("", X, "", "'outputs': [], 'subgraphs': {'a():pass': {}}"), "is not an identifier"},
         {WITH_OP("'target': 'f();g'"), "not the name of a function"},
         {WITH_OP("'target': 'f', 'kwargs': {'a=f(),b': 1}"), "is not an identifier"},
@@ -75,7 +79,8 @@ static void limits_are_kept(void) {
     for (int axis = 1; axis < GNAW_MAX_RANK; axis++)
         g_string_append(ones, ", 1");
     gnaw_case_unref(sound_case(test_json(WITH_VALUE("'shape': [%s], 'fill': 0"), ones->str), NULL));
-    expect_refusal(test_json(WITH_VALUE("'shape': [%s, 1], 'fill': 0"), ones->str), "65 axes are over the limit of 64");
+    expect_refusal(test_json(WITH_VALUE("'shape': [%s, 1], 'fill': 0"), ones->str),
+                   "65 axes are over the limit of 64");
     json_t *json = test_json(WITH_SETTING(""));
     for (int i = 0; i < GNAW_MAX_NODES; i++)
         json_array_append(json_object_get(json_object_get(json, "graph"), "ops"), json_null());
@@ -84,8 +89,12 @@ static void limits_are_kept(void) {
 
 static void operands_are_indexed(void) {
     g_autoptr(GnawCase) kase = sound_case(
-        test_json(CASE("", X, "{'name': 'y', 'target': 'f'}, {'name': 'z', 'target': 'g', 'args': [[{'node': 'y'}, 'x']],"
-                       "'kwargs': {'k': {'dict': {'node': {'node': 'x'}, 'b': {'slice': [null, {'node': 'y'}, 1]}}}}}", "'outputs': []")), NULL);
+        test_json(CASE(
+            "", X,
+            "{'name': 'y', 'target': 'f'}, {'name': 'z', 'target': 'g', 'args': [[{'node': 'y'}, 'x']],"
+            "'kwargs': {'k': {'dict': {'node': {'node': 'x'}, 'b': {'slice': [null, {'node': 'y'}, 1]}}}}}",
+            "'outputs': []")),
+        NULL);
     const GnawNode *z = &kase->graph->nodes[gnaw_graph_find(kase->graph, "z")];
     g_assert_cmpmem(z->operands, z->n_operands * sizeof(guint), ((guint[]){1, 0, 1}), 3 * sizeof(guint));
 }
@@ -93,10 +102,15 @@ static void operands_are_indexed(void) {
 /* A case whose one op comes from the second of two origins. */
 static GnawCase *stored_case(const char *store, const char bytes[4], char hash[GNAW_HASH_SIZE]) {
     g_assert_true(gnaw_store_put(store, bytes, 4, hash, NULL));
-    return sound_case(test_json("{'format': 1, 'settings': {'grad': true}, 'origins': [{'name': 'a'}, {'name': 'b'}], 'graph': {"
-                                "'inputs': [{'name': 'x', 'value': {'dtype': 'uint8', 'shape': [3], 'offset': 1, 'data': '%s'}}],"
-                                "'ops': [{'name': 'y', 'target': 'f', 'args': [0.1, {'graph': 'body'}], 'origin': 1}], 'outputs': [],"
-                                "'subgraphs': {'body': {'inputs': [], 'ops': [], 'outputs': [1], 'bare_output': true}}}}", hash), store);
+    return sound_case(
+        test_json(
+            "{'format': 1, 'settings': {'grad': true}, 'origins': [{'name': 'a'}, {'name': 'b'}], 'graph': {"
+            "'inputs': [{'name': 'x', 'value': {'dtype': 'uint8', 'shape': [3], 'offset': 1, 'data': '%s'}}],"
+            "'ops': [{'name': 'y', 'target': 'f', 'args': [0.1, {'graph': 'body'}], 'origin': 1}], "
+            "'outputs': [],"
+            "'subgraphs': {'body': {'inputs': [], 'ops': [], 'outputs': [1], 'bare_output': true}}}}",
+            hash),
+        store);
 }
 
 static void a_folder_holds_the_whole_case(void) {
@@ -114,7 +128,8 @@ static void a_folder_holds_the_whole_case(void) {
     g_assert_cmpstr(key, ==, loaded_key);
     g_assert_cmpuint(gnaw_store_size(loaded->store), ==, 4);
     g_assert_cmpuint(json_array_size(json_object_get(loaded->json, "origins")), ==, 1);
-    g_assert_cmpstr(gnaw_json_get_string(gnaw_case_origin(loaded, &loaded->graph->nodes[1]), "name"), ==, "b");
+    g_assert_cmpstr(gnaw_json_get_string(gnaw_case_origin(loaded, &loaded->graph->nodes[1]), "name"), ==,
+                    "b");
     GnawTensor tensor;
     g_autoptr(GBytes) bytes = gnaw_case_map_input(loaded, &loaded->graph->nodes[0], &tensor, NULL);
     g_assert_cmpmem(tensor.data, 3, "bcd", 3);
@@ -148,10 +163,15 @@ static void expect_source(json_t *stolen, GnawPrintFlags flags, const char *expe
 static void ops_read_as_users_write_them(void) {
     static const char *const forms[][2] = {
         {"'target': 'operator.pow', 'args': [-2, {'node': 'x'}]", "(-2) ** x"},
-        {"'target': 'operator.getitem', 'args': [{'node': 'x'}, {'tuple': [{'ellipsis': null}, {'slice': [1, null, 2]}, null]}]", "x[..., 1::2, None]"},
-        {"'target': '.to', 'args': [{'node': 'x'}, {'device': 'cpu'}], 'kwargs': {'dtype': {'dtype': 'int8'}}", "x.to(torch.device('cpu'), dtype=torch.int8)"},
+        {"'target': 'operator.getitem', 'args': [{'node': 'x'}, {'tuple': [{'ellipsis': null}, {'slice': [1, "
+         "null, 2]}, null]}]",
+         "x[..., 1::2, None]"},
+        {"'target': '.to', 'args': [{'node': 'x'}, {'device': 'cpu'}], 'kwargs': {'dtype': {'dtype': "
+         "'int8'}}",
+         "x.to(torch.device('cpu'), dtype=torch.int8)"},
         {"'target': 'getattr', 'args': [{'node': 'x'}, 'T']", "x.T"},
-        {"'target': 'f', 'args': [1.0, -0.0, 1e-30, {'float': '-inf'}, {'tuple': [true]}]", "f(1.0, -0.0, 1e-30, -torch.inf, (True,))"},
+        {"'target': 'f', 'args': [1.0, -0.0, 1e-30, {'float': '-inf'}, {'tuple': [true]}]",
+         "f(1.0, -0.0, 1e-30, -torch.inf, (True,))"},
         {"'target': 'f', 'kwargs': {'from': 1}", "f(**{'from': 1})"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
@@ -162,12 +182,14 @@ static void ops_read_as_users_write_them(void) {
 
 static void sizes_and_modes_are_printed(void) {
     expect_source(
-        test_json(CASE("", "{'name': 's0', 'value': {'scalar': 3, 'sym': 's0'}},"
-                       "{'name': 'l_x_', 'value': {'dtype': 'int8', 'shape': [2, 3], 'sym': [null, 's0'], 'fill': 0}}",
-                       "{'name': 'on', 'target': 'torch.amp.autocast_mode._enter_autocast', 'args': ['cpu']},"
-                       "{'name': 'iadd', 'target': 'operator.iadd', 'args': [{'node': 'l_x_'}, {'node': 's0'}]},"
-                       "{'name': 'off', 'target': 'torch.amp.autocast_mode._exit_autocast', 'args': [{'node': 'on'}]}",
-                       "'outputs': [{'node': 'iadd'}]")),
+        test_json(CASE(
+            "",
+            "{'name': 's0', 'value': {'scalar': 3, 'sym': 's0'}},"
+            "{'name': 'l_x_', 'value': {'dtype': 'int8', 'shape': [2, 3], 'sym': [null, 's0'], 'fill': 0}}",
+            "{'name': 'on', 'target': 'torch.amp.autocast_mode._enter_autocast', 'args': ['cpu']},"
+            "{'name': 'iadd', 'target': 'operator.iadd', 'args': [{'node': 'l_x_'}, {'node': 's0'}]},"
+            "{'name': 'off', 'target': 'torch.amp.autocast_mode._exit_autocast', 'args': [{'node': 'on'}]}",
+            "'outputs': [{'node': 'iadd'}]")),
         GNAW_PRINT_TYPES,
         "def model(x: 'int8[2, s0=3]'):\n"
         "    s0 = x.size(1)\n"
@@ -178,11 +200,14 @@ static void sizes_and_modes_are_printed(void) {
 
 static void text_stays_text(void) {
     expect_source(
-        test_json("{'format': 1, 'settings': {}, 'graph': {"
-                  "'inputs': [{'name': 'torch', 'value': {'dtype': 'int8', 'shape': [2], 'sym': ['\\'): f(\\''], 'fill': 0}}],"
-                  "'ops': [{'name': 'lambda', 'target': 'getattr', 'args': [{'node': 'torch'}, '\\');f(\\n\\\\'], 'origin': 0}],"
-                  "'outputs': [{'node': 'lambda'}]},"
-                  "'origins': [{'stack': [{'file': 'a\\nf()', 'line': 1}], 'modules': [{'path': 'b\\rf()'}]}]}"),
+        test_json(
+            "{'format': 1, 'settings': {}, 'graph': {"
+            "'inputs': [{'name': 'torch', 'value': {'dtype': 'int8', 'shape': [2], 'sym': ['\\'): f(\\''], "
+            "'fill': 0}}],"
+            "'ops': [{'name': 'lambda', 'target': 'getattr', 'args': [{'node': 'torch'}, '\\');f(\\n\\\\'], "
+            "'origin': 0}],"
+            "'outputs': [{'node': 'lambda'}]},"
+            "'origins': [{'stack': [{'file': 'a\\nf()', 'line': 1}], 'modules': [{'path': 'b\\rf()'}]}]}"),
         GNAW_PRINT_TYPES | GNAW_PRINT_ORIGINS,
         "def model(torch_1: 'int8[\\'): f(\\'=2]'):\n"
         "    lambda_1 = getattr(torch_1, '\\');f(\\n\\\\')  # a f():1, in b f()\n"

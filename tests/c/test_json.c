@@ -1,8 +1,9 @@
 #include "support.h"
 
 static void numbers_and_text_survive(void) {
-    g_autoptr(json_t) json = test_json("\xef\xbb\xbf{'a': [-9223372036854775808, 9223372036854775807, -0.0, 5e-324, 1.0],\r\n"
-                                       " 'b\\n': ['\\ud83d\\ude00 é', null, true, {}]}");
+    g_autoptr(json_t) json =
+        test_json("\xef\xbb\xbf{'a': [-9223372036854775808, 9223372036854775807, -0.0, 5e-324, 1.0],\r\n"
+                  " 'b\\n': ['\\ud83d\\ude00 é', null, true, {}]}");
     g_autofree char *text = gnaw_json_text(json);
     g_assert_cmpstr(g_strdelimit(text, "\"", '\''), ==,
                     "{'a':[-9223372036854775808,9223372036854775807,-0.0,4.9406564584124654e-324,1.0],"

@@ -160,7 +160,11 @@ def trace_seeds():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "p.py").write_text("import torch\ntorch.compile(lambda x: (x @ x).log())(-torch.eye(2))")
         for option in ("--save", "--blame"):
-            subprocess.run([Path(sys.executable).with_name("gnaw"), "trace", "-q", "-o", option[2:], option, "p.py"], cwd=folder, check=True)
+            subprocess.run(
+                [Path(sys.executable).with_name("gnaw"), "trace", "-q", "-o", option[2:], option, "p.py"],
+                cwd=folder,
+                check=True,
+            )
             index = Path(folder, option[2:], "index.jsonl").read_bytes()
             yield index
             yield b"[" + b",".join(index.splitlines()) + b"]"
