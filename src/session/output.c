@@ -68,12 +68,15 @@ static bool move_aside(GnawOutput *output, GError **error) {
 }
 
 /* What a gnaw that was killed was in the middle of writing. */
-static void remove_leftovers(const GnawOutput *output) {
-    g_autoptr(GDir) entries = g_dir_open(output->folder, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));)
+static void remove_leftovers(const char *folder) {
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
         if (g_regex_match_simple("\\.partial-[[:alnum:]]{6}$", name, G_REGEX_RAW, 0))
-            gnaw_output_remove(output, name);
-    gnaw_output_remove(output, "work");
+            gnaw_file_remove_tree(path);
+        else if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK))
+            remove_leftovers(path);
+    }
 }
 
 static bool claim(GnawOutput *output, const char *typed, const json_t *fingerprint, GError **error) {
@@ -97,7 +100,8 @@ static bool claim(GnawOutput *output, const char *typed, const json_t *fingerpri
         if (!lock(output, typed, error))
             return false;
     }
-    remove_leftovers(output);
+    gnaw_output_remove(output, "work");
+    remove_leftovers(output->folder);
     output->work = gnaw_output_path(output, "work");
     return gnaw_journal_put(output->journal, GNAW_FACTS, "fingerprint", fingerprint, error) &&
            gnaw_file_make_folder(output->work, error);
@@ -114,8 +118,10 @@ bool gnaw_output_finish(GnawOutput *output, GError **error) {
 }
 
 void gnaw_output_abandon(GnawOutput *output) {
-    static const char *const own[] = {"work", "result.json", "repro.py",  "inputs",
-                                      "case", "original",    journal_name};
+    /* The journal goes last, after what SQLite leaves when it cannot write: it marks the rest as gnaw's. */
+    static const char *const own[] = {
+        "work",      "result.json", "repro.py", "inputs", "case", "original", "journal.sqlite-journal",
+        journal_name};
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
         gnaw_output_remove(output, own[i]);
     if (output->made)
