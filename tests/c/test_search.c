@@ -1,0 +1,218 @@
+/* The search, on seeded random graphs whose culprits are known. */
+#include "support.h"
+#include "toy.h"
+
+#include "graph/cut.h"
+#include "reduce/search.h"
+#include "report/result.h"
+
+/* What a compiler's queries cost, as against a predicate's. */
+static const double op_costs[] = {0, 0.05};
+
+static guint pick(guint32 seed, guint from, guint to) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    return from + g_rand_int(random) % (to - from);
+}
+
+static Toy *seeded_toy(guint32 seed) {
+    Toy *toy = toy_new();
+    toy->seed = seed;
+    toy->oracle.op_cost = op_costs[seed % G_N_ELEMENTS(op_costs)];
+    g_test_message("seed %u", seed);
+    return toy;
+}
+
+static GnawSearch *reduce_with(GnawSearchOptions options, const GnawCase *kase) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, &error);
+    g_autoptr(json_t) verdict = gnaw_verdict_new("compile-error", "planted", "RuntimeError: planted");
+    options.journal = journal;
+    options.limit = 60;
+    GnawSearch *search = gnaw_search_new(&options, kase, verdict);
+    gnaw_search_run(search, &error);
+    g_assert_no_error(error);
+    return search;
+}
+
+static GnawSearch *reduce(Toy *toy, const GnawCase *kase) {
+    return reduce_with((GnawSearchOptions){.oracle = &toy->oracle}, kase);
+}
+
+/* Gives the number of queries. */
+static guint expect_culprits(Toy *toy, const GnawCase *kase) {
+    g_autoptr(GnawSearch) search =
+        reduce_with((GnawSearchOptions){.oracle = &toy->oracle, .ops_only = true}, kase);
+    toy_expect_minimal(toy, search->best.kase);
+    g_test_message("%u queries", g_hash_table_size(toy->answered));
+    return g_hash_table_size(toy->answered);
+}
+
+static void test_one_op(void) {
+    enum { N_OPS = 3000 };
+    static const guint places[] = {0, 1, 700, 1500, 2222, N_OPS - 1};
+    for (guint seed = 0; seed < G_N_ELEMENTS(places); seed++) {
+        g_autoptr(GnawCase) kase = toy_case(seed, N_OPS, false, test_folder());
+        g_autoptr(Toy) toy = toy_new();
+        toy_plant(toy, places[seed]);
+        g_assert_cmpuint(expect_culprits(toy, kase), <=, 16);
+    }
+}
+
+static void test_connected_ops(void) {
+    for (guint seed = 0; seed < 12; seed++) {
+        g_autoptr(GnawCase) kase = toy_case(seed, 300, false, test_folder());
+        g_autoptr(Toy) toy = seeded_toy(seed);
+        toy->connected = true;
+        for (guint i = 0; i < 2 + seed / 3; i++)
+            toy_plant(toy, pick(seed, 0, 295) + i);
+        expect_culprits(toy, kase);
+    }
+}
+
+static void test_culprits_far_apart(void) {
+    for (guint seed = 0; seed < 12; seed++) {
+        g_autoptr(GnawCase) kase = toy_case(seed, 400, false, test_folder());
+        g_autoptr(Toy) toy = seeded_toy(seed);
+        for (guint i = 0, count = 2 + seed / 4; i < count; i++)
+            toy_plant(toy, i * 400 / count + pick(seed + i, 0, 50));
+        expect_culprits(toy, kase);
+    }
+}
+
+/* The bug needs the very values that its op saw, whatever was written to their storages before and after. */
+static void test_in_place_ops(void) {
+    for (guint seed = 0; seed < 40; seed++) {
+        g_autoptr(GnawCase) kase = toy_case(seed, 60, true, test_folder());
+        g_autoptr(Toy) toy = seeded_toy(seed);
+        toy_plant(toy, pick(seed, 0, 60));
+        toy->result = toy_result(kase, toy->culprits->pdata[0]);
+        g_autoptr(GnawSearch) search = reduce(toy, kase);
+        toy_expect_minimal(toy, search->best.kase);
+    }
+}
+
+static GnawCase *without(Toy *toy, const GnawCase *kase, guint node) {
+    g_autoptr(json_t) all = json_array();
+    for (guint i = 0; i < kase->graph->n_nodes; i++)
+        json_array_append_new(all, json_pack("{si}", "node", i));
+    g_autoptr(json_t) recording = toy->oracle.record(&toy->oracle, kase, all, NULL);
+    g_autoptr(json_t) names = json_pack("[s]", kase->graph->nodes[node].name);
+    g_autofree char *text = gnaw_cut_away(kase, recording, names, NULL);
+    g_autoptr(json_t) json = gnaw_json_parse(text, strlen(text), NULL);
+    return gnaw_case_new(json, kase->store, NULL);
+}
+
+/* Between two culprits, an update of a storage that both use may be needed too. Then a cut with more ops can
+ * hide a bug that one with fewer shows. */
+static void test_no_single_op_can_go(void) {
+    guint with_helpers = 0;
+    for (guint seed = 0; seed < 60; seed++) {
+        g_autoptr(GnawCase) kase = toy_case(seed, 40, true, test_folder());
+        g_autoptr(Toy) toy = seeded_toy(seed);
+        toy_plant(toy, pick(seed, 0, 30));
+        toy_plant(toy, pick(seed, 0, 30) + 1 + seed % 9);
+        toy->result = toy_result(kase, toy->culprits->pdata[1]);
+        g_autoptr(GnawSearch) search = reduce(toy, kase);
+        const GnawCase *best = search->best.kase;
+        g_assert_true(toy_has_bug(toy, best));
+        with_helpers += gnaw_graph_count_ops(best->graph) > 2;
+        for (guint i = best->graph->n_inputs; i < best->graph->n_nodes; i++) {
+            g_autoptr(GnawCase) smaller = without(toy, best, i);
+            g_assert_false(toy_has_bug(toy, smaller));
+        }
+    }
+    g_assert_cmpuint(with_helpers, >, 0);
+}
+
+/* Now and then such a failure shows so many times running that it passes for a sure one. */
+static void test_one_time_in_three(void) {
+    enum { N_SEEDS = 24 };
+    guint n_found = 0;
+    double sum = 0;
+    for (guint seed = 0; seed < N_SEEDS; seed++) {
+        g_autoptr(GnawCase) kase = toy_case(seed, 100, false, test_folder());
+        g_autoptr(Toy) toy = seeded_toy(seed);
+        toy->one_time_in = 3;
+        toy_plant(toy, pick(seed, 0, 50));
+        if (seed % 3 == 0)
+            toy_plant(toy, pick(seed, 50, 100));
+        g_autoptr(GnawSearch) search = reduce(toy, kase);
+        g_assert_true(toy_has_bug(toy, search->best.kase));
+        g_autoptr(json_t) result = gnaw_result_new("reduced", search, 0, 0);
+        if (gnaw_json_get_int(result, "ops_after") == toy->culprits->len &&
+            gnaw_json_get_int(result, "trials") >= 20) {
+            n_found++;
+            sum += gnaw_json_get_number(result, "failure_rate");
+        }
+    }
+    g_assert_cmpuint(n_found, >=, N_SEEDS - 2);
+    g_assert_cmpfloat_with_epsilon(sum / n_found, 1.0 / 3, 0.07);
+}
+
+static void test_order_of_answers(void) {
+    for (guint seed = 0; seed < 8; seed++) {
+        char first[GNAW_HASH_SIZE], key[GNAW_HASH_SIZE];
+        for (guint width = 1; width <= 8; width *= 2) {
+            g_autoptr(GnawCase) kase = toy_case(seed, 60, true, test_folder());
+            g_autoptr(Toy) toy = seeded_toy(seed);
+            toy->oracle.width = width;
+            toy->finishing = g_rand_new_with_seed(seed + width);
+            toy->one_time_in = seed < 6 ? 0 : 3;
+            toy_plant(toy, pick(seed, 0, 50));
+            toy_plant(toy, pick(seed, 0, 50) + 2 + seed);
+            toy->result = toy_result(kase, toy->culprits->pdata[1]);
+            g_autoptr(GnawSearch) search = reduce(toy, kase);
+            g_assert_true(toy_has_bug(toy, search->best.kase));
+            gnaw_case_key(search->best.kase, width == 1 ? first : key);
+            g_assert_cmpstr(width == 1 ? first : key, ==, first);
+        }
+    }
+}
+
+static void test_another_bug_is_kept_not_followed(void) {
+    g_autoptr(GnawCase) kase = toy_case(0, 100, false, test_folder());
+    g_autoptr(Toy) toy = toy_new();
+    toy_plant(toy, 80);
+    toy->other_bug = "op3";
+    g_autoptr(GnawSearch) search = reduce(toy, kase);
+    toy_expect_minimal(toy, search->best.kase);
+    const GnawFinding *other = g_hash_table_lookup(search->others, "another");
+    g_assert_nonnull(other);
+    g_assert_cmpint(gnaw_graph_find(other->kase->graph, "op3"), >=, other->kase->graph->n_inputs);
+}
+
+static void test_a_bug_that_never_shows(void) {
+    g_autoptr(GnawCase) kase = toy_case(0, 100, false, test_folder());
+    g_autoptr(Toy) toy = toy_new();
+    g_autoptr(GnawSearch) search = reduce(toy, kase);
+    g_assert_false(search->confirmed);
+    g_assert_cmpuint(gnaw_graph_count_ops(search->best.kase->graph), ==, 100);
+}
+
+static void test_disk_limit(void) {
+    enum { LIMIT = 30 * 8 };
+    g_autoptr(GnawCase) kase = toy_case(0, 400, false, test_folder());
+    g_autoptr(Toy) toy = toy_new();
+    toy_plant(toy, 130);
+    toy_plant(toy, 333);
+    toy->result = toy_result(kase, "op333");
+    g_autoptr(GnawSearch) search =
+        reduce_with((GnawSearchOptions){.oracle = &toy->oracle, .disk_limit = LIMIT, .ops_only = true}, kase);
+    toy_expect_minimal(toy, search->best.kase);
+    g_assert_cmpuint(gnaw_store_size(kase->store), <=, LIMIT);
+}
+
+int main(int argc, char **argv) {
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/search/one-op", test_one_op);
+    g_test_add_func("/search/connected-ops", test_connected_ops);
+    g_test_add_func("/search/culprits-far-apart", test_culprits_far_apart);
+    g_test_add_func("/search/in-place-ops", test_in_place_ops);
+    g_test_add_func("/search/no-single-op-can-go", test_no_single_op_can_go);
+    g_test_add_func("/search/one-time-in-three", test_one_time_in_three);
+    g_test_add_func("/search/order-of-answers", test_order_of_answers);
+    g_test_add_func("/search/another-bug-is-kept-not-followed", test_another_bug_is_kept_not_followed);
+    g_test_add_func("/search/a-bug-that-never-shows", test_a_bug_that_never_shows);
+    g_test_add_func("/search/disk-limit", test_disk_limit);
+    return g_test_run();
+}
