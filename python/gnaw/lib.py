@@ -7,7 +7,8 @@ from typing import Any
 
 from gnaw.errors import BAD_INPUT, CANNOT, GnawError
 
-_library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libgnaw.so"))
+PATH = os.path.join(os.path.dirname(__file__), "libgnaw.so")
+_library = ctypes.CDLL(PATH)
 
 Json = dict[str, Any]
 

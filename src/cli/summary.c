@@ -1,6 +1,7 @@
 /* What run and reduce print at the end. */
 #include "cli/reducing.h"
 #include "graph/print.h"
+#include "trace/print.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -70,6 +71,13 @@ static void print_explanation(const json_t *explanation) {
     }
 }
 
+static void print_blame(const json_t *blame) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (json_object_get(blame, "kernel"))
+        gnaw_trace_append_verdict(text, blame);
+    fputs(text->str, stdout);
+}
+
 static void print_summary(const char *folder, const json_t *result) {
     bool stopped = g_str_equal(gnaw_json_get_string(result, "status"), "stopped");
     if (!json_is_object(json_object_get(result, "failure"))) {
@@ -92,6 +100,7 @@ static void print_summary(const char *folder, const json_t *result) {
                100 * gnaw_json_get_number(result, "failure_rate"));
     if (json_is_false(json_object_get(result, "confirmed")))
         puts("The case fails in gnaw's queries, but the repro did not when it was run alone.");
+    print_blame(json_object_get(result, "blame"));
     if (json_object_get(result, "explanation"))
         print_explanation(json_object_get(result, "explanation"));
     size_t index;

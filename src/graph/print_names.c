@@ -2,12 +2,12 @@
 #include "graph/printer.h"
 
 static const char *const reserved[] = {
-    "False",   "None",     "True",     "and",        "as",      "assert", "async",     "await",
-    "break",   "class",    "continue", "def",        "del",     "elif",   "else",      "except",
-    "finally", "for",      "from",     "global",     "if",      "import", "in",        "is",
-    "lambda",  "nonlocal", "not",      "or",         "pass",    "raise",  "return",    "try",
-    "while",   "with",     "yield",    "torch",      "complex", "slice",  "zip",       "getattr",
-    "model",   "function", "output",   "load_input", "HERE",    "str",    "__debug__",
+    "False",   "None",      "True",  "and",     "as",     "assert",   "async",  "await",      "break",
+    "class",   "continue",  "def",   "del",     "elif",   "else",     "except", "finally",    "for",
+    "from",    "global",    "if",    "import",  "in",     "is",       "lambda", "nonlocal",   "not",
+    "or",      "pass",      "raise", "return",  "try",    "while",    "with",   "yield",      "torch",
+    "complex", "slice",     "zip",   "getattr", "model",  "function", "output", "load_input", "HERE",
+    "str",     "__debug__", "self",  "export",  "Module",
 };
 
 static void reserve_root(GHashTable *taken, const char *dotted) {

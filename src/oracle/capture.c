@@ -166,7 +166,7 @@ static bool hold_inquest(Watch *watch, int status, GError **error) {
                                     "(--every-call checks them all)");
     if (n_graphs == 0)
         return gnaw_bad_input(error, "the program never compiled anything: it has to call a function or a "
-                                     "module that went through torch.compile");
+                                     "module that went through torch.compile, or aoti_compile_and_package");
     return n_graphs > watch->capture->n_unchecked ||
            gnaw_cannot(error, "none of the program's graphs could be saved, so none was checked");
 }

@@ -7,6 +7,7 @@ static const struct {
     const char *backend;
     GnawScriptForm print;
 } forms[] = {
+    {"aoti", gnaw_script_aoti},
     {NULL, gnaw_script_compile},
 };
 

@@ -53,6 +53,7 @@ static bool explain(GnawSession *session, json_t *result, GError **error) {
 /* Each may add to the result. They run once the repro is written, while the workers are still warm. */
 static bool (*const afterwards[])(GnawSession *session, json_t *result, GError **error) = {
     export_as_asked,
+    gnaw_session_blame,
     explain,
 };
 

@@ -1,1 +1,1 @@
-sources += files('confirm.c', 'finish.c', 'output.c', 'saving.c', 'session.c', 'setup.c')
+sources += files('blame.c', 'confirm.c', 'finish.c', 'output.c', 'saving.c', 'session.c', 'setup.c')

@@ -57,6 +57,11 @@ bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more
 /* All that follows a search that has run to its end, or else was `stopped`. */
 json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error);
 
+/* blame.c */
+
+/* Adds "blame" to the result, if the reduced case launches kernels of Inductor's. */
+bool gnaw_session_blame(GnawSession *session, json_t *result, GError **error);
+
 /* confirm.c */
 
 /* Runs repro.py in a fresh Python. `shows` says whether it failed the way that it should. */

@@ -132,12 +132,18 @@ void gnaw_trace_append_table(GString *text, const GnawTrace *trace) {
     }
 }
 
+void gnaw_trace_append_verdict(GString *text, const json_t *blame) {
+    g_string_append(text, gnaw_json_get_bool(blame, "unfinished") ? "The kernel that never returned is "
+                                                                  : "The first wrong kernel is ");
+    gnaw_trace_append_launch(text, blame);
+    g_string_append(text, ".\n");
+}
+
 static void append_wrong_kernel(GString *text, const json_t *blame) {
     const json_t *output = json_object_get(blame, "output"), *ops = json_object_get(output, "ops");
     const json_t *suspects = json_object_get(output, "suspects");
-    g_string_append(text, "The first wrong kernel is ");
-    gnaw_trace_append_launch(text, blame);
-    g_string_append_printf(text, ".\nIts output %s is not eager mode's: ", gnaw_trace_text(output, "tensor"));
+    gnaw_trace_append_verdict(text, blame);
+    g_string_append_printf(text, "Its output %s is not eager mode's: ", gnaw_trace_text(output, "tensor"));
     gnaw_difference_append(text, json_object_get(output, "difference"));
     g_string_append(text, ".\n");
     gnaw_trace_append_ops(text, ops);
@@ -148,7 +154,7 @@ static void append_wrong_kernel(GString *text, const json_t *blame) {
     }
 }
 
-void gnaw_trace_append_blame(GString *text, const json_t *blame) {
+static void append_blame(GString *text, const json_t *blame) {
     int64_t checked = gnaw_json_get_int(blame, "checked"), unchecked = gnaw_json_get_int(blame, "unchecked");
     if (json_object_get(blame, "kernel"))
         append_wrong_kernel(text, blame);
@@ -177,5 +183,5 @@ void gnaw_trace_append_findings(GString *text, const json_t *summary) {
     append_finding(text, "The first kernel that makes a NaN is ", json_object_get(summary, "first_nan"));
     append_finding(text, "The kernel that never returned is ", json_object_get(summary, "unfinished"));
     if (json_object_get(summary, "blame"))
-        gnaw_trace_append_blame(text, json_object_get(summary, "blame"));
+        append_blame(text, json_object_get(summary, "blame"));
 }

@@ -13,8 +13,8 @@ void gnaw_trace_append_tensors(GString *text, const json_t *tensors, const char 
 /* The findings of gnaw_trace_summarise, each with its kernel's ops and model lines. */
 void gnaw_trace_append_findings(GString *text, const json_t *summary);
 
-/* A summary's "blame", without the kernel's source. */
-void gnaw_trace_append_blame(GString *text, const json_t *blame);
+/* One sentence on the kernel that a "blame" names. */
+void gnaw_trace_append_verdict(GString *text, const json_t *blame);
 
 /* "launch 3, cpp_fused_add_0", for what gnaw_trace_name_launch gives. */
 void gnaw_trace_append_launch(GString *text, const json_t *named);

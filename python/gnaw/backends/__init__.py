@@ -12,7 +12,7 @@ from typing import Any
 from gnaw.case import Case
 
 # Backends that do not go through torch.compile, as "module:function".
-_OWN: dict[str, str] = {"xla": "gnaw.backends.xla:build"}
+_OWN: dict[str, str] = {"aoti": "gnaw.backends.aoti:build", "xla": "gnaw.backends.xla:build"}
 
 
 def build(case: Case) -> Callable[..., Any]:
@@ -34,4 +34,6 @@ def reuse_key(case: Case) -> str:
     """Cases of one graph that have the same key can share what `build` gave."""
     if case.settings.get("backend") not in _OWN:
         return ""  # Dynamo guards its code itself
-    return str([node["value"] | {"data": None} for node in case.graph["inputs"]])
+    values = [node["value"] for node in case.graph["inputs"]]
+    held = {"weight", "parameter"} if case.settings["backend"] == "aoti" else set()  # by the package
+    return str([value if held & value.keys() else value | {"data": None} for value in values])

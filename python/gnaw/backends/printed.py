@@ -19,9 +19,13 @@ _NAMES, _OFFLOAD = 1, 8
 _print = lib.function("gnaw_case_print_json", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)
 
 
+def flags(case: Case) -> int:
+    return _NAMES | (_OFFLOAD if case.offload else 0)
+
+
 def of(case: Case) -> Json:
     with case.native() as pointer:
-        return json.loads(lib.take_text(_print(pointer, _NAMES | (_OFFLOAD if case.offload else 0))))
+        return json.loads(lib.take_text(_print(pointer, flags(case))))
 
 
 def loaded_inputs(case: Case) -> set[int]:

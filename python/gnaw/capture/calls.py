@@ -24,10 +24,10 @@ def _with_settings(case: Case, **changes: Any) -> Case:
 class Watched:
     """A graph of the program: compiles it, and checks its first calls."""
 
-    def __init__(self, watch: Watch, handover: dynamo.Handover) -> None:
+    def __init__(self, watch: Watch, handover: dynamo.Handover, graph: Callable[..., Graph] = Graph) -> None:
         self.watch, self.number = watch, watch.count
         watch.count += 1
-        self.graph = Graph(handover, watch.plan["settings"], watch.store)
+        self.graph = graph(handover, watch.plan["settings"], watch.store)
         self.calls_left = watch.plan["calls"]
         # The program itself runs eagerly when another compiler is under test.
         self.bypassed = self.graph.replaced or "test" in watch.plan["rules"]

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from gnaw.capture import aoti
 from gnaw.capture.calls import Watched
 from gnaw.capture.process import Watch
 from gnaw.errors import GnawError
@@ -51,6 +52,7 @@ def install() -> None:
         canaries = Canaries()
         dynamo.intercept(compile)
         dynamo.intercept_backward(backward)
+        aoti.intercept(lambda: watch_of(os.getpid()))
     except GnawError as error:
         Scene(os.path.join(plan["folder"], str(os.getpid()))).write("answer.json", error.as_answer())
         signal.pause()

@@ -82,7 +82,7 @@ def _describe_op(node: fx.Node) -> Json:
 def variable_of(name: str) -> str:
     """An update in place gives a buffer a new name, while the generated code keeps the first."""
     buffer = V.graph.try_get_buffer(name)
-    updated = buffer.get_mutation_names() if isinstance(buffer, ir.Buffer) else ()
+    updated = buffer.get_mutation_names() if isinstance(buffer, ir.Buffer) else []
     is_update = updated and isinstance(buffer.layout, ir.MutationLayoutSHOULDREMOVE | ir.NoneLayout)
     return variable_of(updated[0]) if is_update else name
 

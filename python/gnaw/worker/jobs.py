@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from gnaw import backends, record
+from gnaw import backends, internals, record
 from gnaw.backends import printed
 from gnaw.case import Case
 from gnaw.errors import GnawError
@@ -63,8 +63,14 @@ def query(job: Job) -> Json:
             raise Found({})
         return compiled
 
+    def build_package(build: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if shallow:
+            raise Found({})
+        return build(*args, **kwargs)
+
     _limit_gpu_memory(job)
     dynamo.intercept(compile)
+    internals.wrap("torch._inductor.codecache:AotCodeCompiler.compile", build_package)
     return Trial(job.scene, job.canaries, job.request["rules"]).replay(job.case)
 
 

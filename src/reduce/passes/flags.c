@@ -6,7 +6,7 @@ static bool has_flag(const json_t *value, const json_t *move) {
 }
 
 static void list(GnawSearch *search, json_t *moves) {
-    static const char *const flags[] = {"parameter", "requires_grad", "conj", "neg"};
+    static const char *const flags[] = {"parameter", "weight", "requires_grad", "conj", "neg"};
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
         gnaw_pass_list_inputs(search, moves, json_pack("{ss}", "flag", flags[i]), has_flag);
 }

@@ -1,0 +1,145 @@
+"""Standing between the program and AOTInductor: around its compiles, and the calls of their packages."""
+
+import functools
+import io
+import os
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+from torch.utils import _pytree as pytree
+
+from gnaw import internals, settings
+from gnaw.backends.aoti import copy_of
+from gnaw.capture.calls import Watched
+from gnaw.capture.graph import Graph
+from gnaw.capture.process import Watch
+from gnaw.case import Case
+from gnaw.internals import config, dynamo
+from gnaw.judge import observe
+from gnaw.lib import Json
+
+
+def _runs_by_itself(options: Json) -> bool:
+    def setting(name: str) -> Any:
+        return options.get(
+            f"aot_inductor.{name}", internals.find(f"torch._inductor.config:aot_inductor.{name}")
+        )
+
+    return setting("package_constants_in_so") and not setting("package_cpp_only")
+
+
+class _Exported(Graph):
+    def __init__(self, program: Any, *args: Any) -> None:
+        super().__init__(*args)
+        self.ranges = {
+            str(symbol): [int(end) if end.is_Integer else None for end in (bounds.lower, bounds.upper)]
+            for symbol, bounds in program.range_constraints.items()
+            if bounds.is_int
+        }
+        nodes = self.converter.module.graph.find_nodes(op="get_attr")
+        self.weight_names = {node.name: node.target for node in nodes}
+
+    def case(self, inputs: Sequence[Any]) -> Case:
+        case = super().case(inputs)
+        for node in case.graph["inputs"][len(inputs) :]:
+            node["value"]["weight"] = self.weight_names[node["name"]]
+        return Case(case.json | {"ranges": self.ranges}, case.store) if self.ranges else case
+
+
+class _Packaged(Watched):
+    """An exported program. Its package is checked on the examples, and then on the program's first calls."""
+
+    def __init__(self, watch: Watch, program: Any, options: Json, build: Callable[[], Any]) -> None:
+        module = program.module(check_guards=False)
+        module.graph.set_codegen(fx.graph.CodeGen())
+        module.recompile()
+        examples = pytree.tree_leaves(program.example_inputs)
+        kept = {name: value for name, value in options.items() if not config.is_incidental(name)}
+        self.handover = dynamo.Handover(module, examples, self._build, "aoti", {"options": kept})
+        super().__init__(watch, self.handover, functools.partial(_Exported, program))
+        self.build, self.path = build, None
+        self.runs_by_itself = _runs_by_itself(options)
+        self.loaded = threading.local()
+
+    def _build(self) -> Callable[..., Any]:
+        self.path = self.build()
+        return lambda *inputs: self.loaded.run([x for x in inputs if isinstance(x, torch.Tensor)])
+
+    def package(self) -> Any:
+        """What aoti_compile_and_package returns."""
+        self.compile(self.handover)
+        if self.bypassed or not self.runs_by_itself:
+            with self.watch.checking(self.number), settings.no_modes():
+                if self.calls_left:
+                    self._conclude(self._replay(self.watch.cases[self.number]))
+            self.calls_left = 0
+            return self.build() if self.path is None else self.path
+        path = io.BytesIO(self.path.getvalue()) if isinstance(self.path, io.BytesIO) else self.path
+        with self.watch.checking(self.number):
+            own = self.watch.trial.guarded("compile", torch._inductor.aoti_load_package, path)
+        with torch.random.fork_rng():
+            self.call(own.loader.boxed_run, [copy_of(example) for example in self.handover.inputs])
+        self.calls_left += self.calls_left > 0
+        return self.path
+
+    def call(self, run: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+        self.loaded.run = run
+        return self._call(inputs)
+
+    def _expect(self, case: Case) -> observe.Observation | None:
+        expected = super()._expect(case)
+        for index, weight in enumerate(self.graph.converter.constants, len(self.handover.inputs)):
+            after = expected and expected.values[observe.Place("input", (index,))]
+            if expected and not torch.equal(after, weight.cpu()):
+                self.calls_left = 0  # from now on a package's weights are not those that the case would have
+        return expected
+
+
+def _key(path: Any) -> Any:
+    return os.path.realpath(path) if isinstance(path, str | os.PathLike) else id(path)
+
+
+def intercept(watch_of: Callable[[], Watch]) -> None:
+    built: dict[Any, _Packaged] = {}  # by the package's path
+    loaded: weakref.WeakKeyDictionary[Any, _Packaged] = weakref.WeakKeyDictionary()
+
+    def compile(original: Any, program: Any, *args: Any, **kwargs: Any) -> Any:
+        watch, build = watch_of(), functools.partial(original, program, *args, **kwargs)
+        if watch.checker == threading.get_ident() or getattr(program, "example_inputs", None) is None:
+            return build()
+        with watch.checking(watch.count):
+            packaged = _Packaged(watch, program, dict(kwargs.get("inductor_configs") or {}), build)
+        path = packaged.package()
+        built[_key(path)] = packaged
+        return path
+
+    def load(original: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
+        model = original(path, *args, **kwargs)
+        packaged = built.get(_key(path))
+        if packaged and not packaged.bypassed and packaged.watch.checker != threading.get_ident():
+            loaded[model] = packaged
+        return model
+
+    def call(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+        packaged = loaded.get(model)
+        if not packaged:
+            return original(model, *args, **kwargs)
+        takes, gives = map(pytree.treespec_loads, model.loader.get_call_spec())
+        ordered = internals.find("torch.export._tree_utils:reorder_kwargs")(kwargs, takes)
+        inputs = pytree.tree_leaves((args, ordered))
+        if len(inputs) != len(packaged.handover.inputs):
+            return original(model, *args, **kwargs)
+        return pytree.tree_unflatten(packaged.call(model.loader.boxed_run, inputs), gives)
+
+    def load_constants(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+        loaded.pop(model, None)
+        return original(model, *args, **kwargs)
+
+    internals.wrap("torch._inductor:aoti_compile_and_package", compile)
+    internals.wrap("torch._inductor:aoti_load_package", load)
+    internals.wrap("torch.export.pt2_archive._package:AOTICompiledModel.__call__", call)
+    internals.wrap("torch.export.pt2_archive._package:AOTICompiledModel.load_constants", load_constants)
