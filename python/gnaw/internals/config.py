@@ -20,6 +20,10 @@ _INCIDENTAL = re.compile(
 )
 
 
+def is_incidental(key: str) -> bool:
+    return bool(_INCIDENTAL.search(key))
+
+
 @functools.cache
 def _defaults(name: str) -> dict[str, Any]:
     """What the settings are where no environment variable has a say."""
