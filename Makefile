@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 
-.PHONY: demo test fuzz install lint format test-c test-python clean
+.PHONY: demo test wheel fuzz install lint format test-c test-python clean
 
 test: lint test-c test-python
 
@@ -53,6 +53,9 @@ format: .venv/ready
 	clang-format -i $(C_FILES)
 	ruff format
 	ruff check --fix
+
+wheel: .venv/ready
+	packaging/wheel dist
 
 clean:
 	rm -rf build

@@ -11,6 +11,7 @@ add_project_arguments('-D_GNU_SOURCE', '-DGNAW_VERSION="@0@"'.format(meson.proje
 
 cc = meson.get_compiler('c')
 libraries = [cc.find_library('m')]
+missing = []
 foreach name, package : {
   'glib-2.0': 'libglib2.0-dev',
   'jansson': 'libjansson-dev',
@@ -21,10 +22,13 @@ foreach name, package : {
 }
   found = dependency(name, required: false, method: 'pkg-config', include_type: 'system')
   if not found.found()
-    error('gnaw needs @0@. On Debian: apt-get install pkg-config @1@'.format(name, package))
+    missing += package
   endif
   libraries += found
 endforeach
+if missing.length() > 0
+  error('gnaw needs libraries that are missing. On Debian or Ubuntu: apt-get install pkg-config', ' '.join(missing))
+endif
 
 python = import('python').find_installation(pure: false)
 

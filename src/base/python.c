@@ -7,38 +7,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* pip writes the right interpreter into this script, wherever it installs gnaw. */
-static const char locator_name[] = "gnaw-python";
-
-static json_t *locate_installation(GError **error) {
+/* The command lies in bin/ of the Python package, and python/gnaw/launcher.py starts it. */
+GnawPython *gnaw_python_find(const char *executable, GError **error) {
+    g_autofree char *chosen =
+        executable ? g_find_program_in_path(executable) : g_strdup(g_getenv("_GNAW_PYTHON"));
+    if (!chosen) {
+        (void)(executable ? gnaw_bad_input(error, "--python %s: no such program", executable)
+                          : gnaw_cannot(error, "start gnaw by the script that pip has installed"));
+        return NULL;
+    }
     g_autofree char *self = g_file_read_link("/proc/self/exe", error);
     if (!self)
         return NULL;
-    g_autofree char *folder = g_path_get_dirname(self);
-    g_autofree char *beside = g_build_filename(folder, locator_name, NULL);
-    g_autofree char *output = NULL;
-    g_autoptr(GError) cause = NULL;
-    int status;
-    if (!g_spawn_sync(NULL, (char *[]){beside, NULL}, NULL, 0, NULL, NULL, &output, NULL, &status, &cause) ||
-        !g_spawn_check_wait_status(status, &cause)) {
-        (void)gnaw_cannot(error, "cannot run %s: %s; install gnaw again with pip", beside, cause->message);
-        return NULL;
-    }
-    return gnaw_json_parse(output, strlen(output), error);
-}
-
-GnawPython *gnaw_python_find(const char *executable, GError **error) {
-    g_autofree char *chosen = executable ? g_find_program_in_path(executable) : NULL;
-    if (executable && !chosen) {
-        (void)gnaw_bad_input(error, "--python %s: no such program", executable);
-        return NULL;
-    }
-    g_autoptr(json_t) found = locate_installation(error);
-    if (!found)
-        return NULL;
     GnawPython *python = g_new0(GnawPython, 1);
-    python->executable = g_strdup(chosen ? chosen : gnaw_json_get_string(found, "python"));
-    python->package = g_strdup(gnaw_json_get_string(found, "package"));
+    python->executable = g_steal_pointer(&chosen);
+    python->package = g_canonicalize_filename("../..", self);
     const char *inherited = g_getenv("PYTHONPATH");
     g_autofree char *boot = g_build_filename(python->package, "_boot", NULL);
     g_autofree char *path = g_strjoin(":", boot, inherited && *inherited ? inherited : NULL, NULL);

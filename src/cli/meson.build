@@ -17,4 +17,5 @@ executable(
   ),
   dependencies: gnaw,
   install: true,
+  install_dir: python.get_install_dir() / 'gnaw' / 'bin',
 )
