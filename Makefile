@@ -17,6 +17,10 @@ test: lint test-c test-python
 install: .venv/ready
 	pip install --quiet --no-build-isolation --no-deps --config-settings=build-dir=build/release .
 
+demo: install
+	gnaw run examples/train.py --lr 0.1
+	cat gnaw-out/repro.py
+
 build/sanitized/build.ninja: | .venv/ready
 	meson setup build/sanitized -Dtests=true -Dwerror=true -Dbuildtype=debug -Db_sanitize=address,undefined
 

@@ -1,0 +1,135 @@
+"""Backends for torch.compile that go wrong on torch.erf, whatever the version of torch."""
+
+import ctypes
+import os
+import random
+import time
+
+import torch
+
+
+def _find(module, target):
+    graphs = [part.graph for part in module.modules() if isinstance(part, torch.fx.GraphModule)]
+    return [node for graph in graphs for node in graph.nodes if node.target is target]
+
+
+def _replace(module, function, target=torch.erf):
+    for node in _find(module, target):
+        node.target = function
+    for part in module.modules():
+        if isinstance(part, torch.fx.GraphModule):
+            part.recompile()
+    return module.forward
+
+
+def _off(x):
+    return torch.erf(x) + 1
+
+
+def wrong(module, _):
+    return _replace(module, _off)
+
+
+def _steep(x):
+    return torch.erf(x) + (x - x.detach())
+
+
+def wrong_gradient(module, _):
+    return _replace(module, _steep)
+
+
+def _off_when_large(x):
+    return torch.erf(x) + (x > 1000)
+
+
+def wrong_when_large(module, _):
+    return _replace(module, _off_when_large)
+
+
+def _off_at_times(x):
+    return torch.erf(x) + (random.SystemRandom().random() < 1 / 3)
+
+
+def flaky(module, _):
+    return _replace(module, _off_at_times)
+
+
+def wrong_when_symbolic(module, _):
+    shapes = [node.meta["example_value"].shape for node in _find(module, torch.erf)]
+    symbolic = any(isinstance(size, torch.SymInt) for shape in shapes for size in shape)
+    return wrong(module, _) if symbolic else module.forward
+
+
+def wrong_after_lgamma(module, _):
+    return wrong(module, _) if _find(module, torch.lgamma) else module.forward
+
+
+def wrong_beside_custom_op(module, _):
+    custom = any(str(node.target).startswith("mine.") for node in module.graph.nodes)
+    return wrong(module, _) if custom else module.forward
+
+
+def compile_error(module, _):
+    if _find(module, torch.erf):
+        raise KeyError(f"buf{len(module.graph.nodes)}")
+    return module.forward
+
+
+def two_bugs(module, _):
+    if _find(module, torch.lgamma) and not _find(module, torch.erf):
+        raise ZeroDivisionError("lgamma alone")
+    return compile_error(module, _)
+
+
+def _raise(_):
+    raise IndexError("a planted fault")
+
+
+def runtime_error(module, _):
+    return _replace(module, _raise)
+
+
+def _crash(_):
+    ctypes.string_at(0)
+
+
+def crash(module, _):
+    return _replace(module, _crash)
+
+
+def crash_in_compiler(module, _):
+    if _find(module, torch.erf):
+        os.abort()
+    return module.forward
+
+
+def hang(module, _):
+    while _find(module, torch.erf):
+        time.sleep(1)
+    return module.forward
+
+
+def greedy(module, _):
+    """Out of memory on lgamma alone, and wrong on erf."""
+    hoard = []
+    while _find(module, torch.lgamma) and not _find(module, torch.erf):
+        hoard.append(b"x" * (32 << 20))
+        time.sleep(0.01)
+        assert len(hoard) < 128, "nothing stopped it"
+    return wrong(module, _)
+
+
+def count_mapped(module, _):
+    """Healthy. Writes down how many stored tensors were mapped at once."""
+
+    class Counter(torch.fx.Interpreter):
+        most = 0
+
+        def run_node(self, node):
+            with open("/proc/self/maps") as maps:
+                self.most = max(self.most, len({line.split()[-1] for line in maps if "/tensors/" in line}))
+            with open("mapped", "w") as file:
+                file.write(str(self.most))
+            return super().run_node(node)
+
+    return Counter(module).run

@@ -1,0 +1,117 @@
+"""Bad input, interruptions, and limits."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import programs
+import pytest
+from conftest import GNAW
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("print(1)", "never compiled anything"),
+        ("def (", "the program fails by itself"),
+        (
+            "import torch\ntorch.compile(lambda x: x[x], backend='eager')(torch.tensor([5]))",
+            "the program fails by itself",
+        ),
+    ],
+)
+def test_program_that_gives_nothing_to_reduce(gnaw, tmp_path, source, cause):
+    (tmp_path / "train.py").write_text(source)
+    assert cause in gnaw("run", "-j", 1, "train.py", status=2).stderr
+    assert not (tmp_path / "gnaw-out").exists()
+
+
+def test_bad_operands(gnaw, tmp_path):
+    assert "absent.py" in gnaw("run", "absent.py", status=2).stderr
+    (tmp_path / "train.py").write_text("")
+    assert (
+        "there is no backend 'inducter'" in gnaw("run", "--backend", "inducter", "train.py", status=2).stderr
+    )
+    assert "not gnaw's" in gnaw("run", "-o", ".", "train.py", status=2).stderr
+    assert os.listdir(tmp_path) == ["train.py"]
+
+
+def processes_in(folder):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            found += [process.name] * (os.readlink(process / "cwd") == str(folder))
+        except OSError:
+            continue
+    return found
+
+
+def run_until(folder, words, phase):
+    process = subprocess.Popen([GNAW, *words], cwd=folder, stderr=subprocess.PIPE, text=True)
+    lines = []
+    while not lines or phase not in lines[-1]:
+        lines.append(process.stderr.readline())
+        assert lines[-1], lines
+    return process, "".join(lines)
+
+
+def test_killed_and_interrupted_runs_resume_in_an_odd_folder(gnaw, tmp_path):
+    folder = tmp_path / 'mes modèles "1" $x'
+    folder.mkdir()
+    source = """
+    print("ran", file=open("runs", "a"))
+    torch.compile(layers, backend=planted.wrong_after_lgamma)(torch.randn(6, 40))
+    """
+    script = folder / programs.write(folder, source, "Entraîner it's.py")
+    script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
+    words = ["run", script.name]
+
+    process, _ = run_until(folder, words, "cutting: 2 ops")
+    assert "another gnaw" in gnaw("run", "-o", folder / "gnaw-out", script, status=2).stderr
+    process.kill()
+    process.wait()
+    deadline = time.monotonic() + 60
+    while processes_in(folder):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert "torch.erf" in gnaw("show", folder / "gnaw-out/case").stdout
+
+    process, said = run_until(folder, words, "simplifying values")
+    assert int(re.search(r"resuming after (\d+) queries", said)[1]) > 2
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 130
+    assert programs.result(folder)["status"] == "stopped"
+
+    subprocess.run([GNAW, *words], cwd=folder, check=True)
+    assert programs.targets(folder) == ["torch.lgamma", "torch.erf"]
+    assert (folder / "runs").read_text() == "ran\n"
+    assert not (folder / "gnaw-out/work").exists()
+    assert not processes_in(folder)
+
+
+WIDE = """
+def model(*tensors):
+    total = 0
+    for tensor in tensors:
+        total = total + tensor.mul(2).sum()
+    return torch.erf(total * 1e-4)
+
+torch.compile(model, backend=planted.wrong)(*(torch.randn(1 << 22) for _ in range(16)))
+"""
+
+
+def test_offload_holds_few_inputs_at_once(gnaw, tmp_path):
+    gnaw("run", "--offload", "--disk-limit", "400M", programs.write(tmp_path, WIDE))
+    assert programs.targets(tmp_path) == ["torch.erf"]
+    assert "load_input" not in (tmp_path / "gnaw-out/repro.py").read_text()
+    assert programs.result(tmp_path)["input_bytes_after"] == 4
+
+    def most_mapped(*flags):
+        gnaw("check", "--backend", "planted:count_mapped", *flags, "gnaw-out/original")
+        return int((tmp_path / "mapped").read_text())
+
+    assert most_mapped() >= 16
+    assert most_mapped("--offload") <= 2
