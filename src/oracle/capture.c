@@ -195,7 +195,8 @@ static GnawProcess *start_program(const Watch *watch, GError **error) {
 static bool watch_program(Watch *watch, GError **error) {
     const GnawWorkerOptions *setup = watch->setup;
     g_autoptr(GnawProcess) program = start_program(watch, error);
-    if (!program || (may_start_workers(watch) && !gnaw_workers_prepare(watch->workers, NULL, error)))
+    if (!program ||
+        (may_start_workers(watch) && !gnaw_workers_expect(watch->workers, watch->options->settings, error)))
         return false;
     int status = 0;
     for (bool running = true; running && !watch->capture->kase;) {

@@ -62,16 +62,27 @@ static bool start_zygote(Workers *workers, GError **error) {
     return (workers->zygote = gnaw_zygote_start(&python, workers->options.folder, error));
 }
 
+static bool uses_inductor(const Workers *workers, const json_t *settings) {
+    const char *backend = gnaw_settings_backend(settings);
+    return !json_object_get(workers->options.rules, "test") &&
+           (g_str_equal(backend, "inductor") || g_str_equal(backend, "aoti"));
+}
+
+bool gnaw_workers_expect(GnawOracle *oracle, const json_t *settings, GError **error) {
+    Workers *workers = (Workers *)oracle;
+    if (!start_zygote(workers, error))
+        return false;
+    if (uses_inductor(workers, settings))
+        gnaw_zygote_build_headers(workers->zygote, true);
+    return true;
+}
+
 bool gnaw_workers_prepare(GnawOracle *oracle, const GnawCase *kase, GError **error) {
     Workers *workers = (Workers *)oracle;
     if (!start_zygote(workers, error))
         return false;
-    if (!kase)
-        return true;
-    const char *backend = gnaw_settings_backend(kase->settings);
-    bool inductor = g_str_equal(backend, "inductor") || g_str_equal(backend, "aoti");
     if (!json_object_get(workers->options.rules, "test"))
-        gnaw_zygote_warm(workers->zygote, inductor ? "inductor" : "aot_eager");
+        gnaw_zygote_warm(workers->zygote, uses_inductor(workers, kase->settings) ? "inductor" : "aot_eager");
     return true;
 }
 
@@ -91,6 +102,8 @@ static bool start_job(Workers *workers, const char *function, const GnawQuery *q
                   kase->store, "offload", offload, "shallow", query->shallow, "memory_limit",
                   (json_int_t)(options->memory_limit / workers->room), "rules", options->rules);
     json_object_update(request, extras);
+    if (!function && !query->shallow && uses_inductor(workers, kase->settings))
+        gnaw_zygote_build_headers(workers->zygote, false);
     GnawChild *child = gnaw_zygote_fork(workers->zygote, request, error);
     if (!child)
         return false;

@@ -25,7 +25,8 @@ json_t *gnaw_workers_rules(double rtol, double atol, const char *test, const cha
 GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options);
 void gnaw_workers_free(GnawOracle *workers);
 
-/* Starts Python ahead of need, and if `kase` is not NULL, makes it ready for that case's backend. */
+/* Each starts Python ahead of need: for cases that are likely to have these settings, or for this one. */
+bool gnaw_workers_expect(GnawOracle *workers, const json_t *settings, GError **error);
 bool gnaw_workers_prepare(GnawOracle *workers, const GnawCase *kase, GError **error);
 
 /* Ends all processes. The next job starts them again. */

@@ -17,7 +17,7 @@ struct GnawZygote {
     GHashTable *children; /* scene -> GnawChild */
     GHashTable *released; /* the set of those that are not known to have ended yet */
     guint n_forks;
-    bool warm;
+    bool warm, headers[2];
 };
 
 static void free_child(gpointer data) {
@@ -33,7 +33,9 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
         (void)gnaw_cannot_do(error, "connect to", python->executable);
         return NULL;
     }
-    const char *argv[] = {python->executable, "-c", "import gnaw.worker.zygote as z; z.main()", NULL};
+    /* Collecting garbage is a fifth of the time that torch takes to load. Each child turns it on again. */
+    const char *argv[] = {python->executable, "-c",
+                          "import gc; gc.disable(); import gnaw.worker.zygote as z; z.main()", NULL};
     g_autofree char *log = g_build_filename(folder, "workers.log", NULL);
     g_auto(GStrv) environment =
         g_environ_setenv(g_strdupv(python->environment), "PYTHONHASHSEED", "0", FALSE);
@@ -78,6 +80,12 @@ void gnaw_zygote_warm(GnawZygote *zygote, const char *backend) {
     if (!zygote->warm)
         order(zygote, "warm", backend);
     zygote->warm = true;
+}
+
+void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background) {
+    if (!zygote->headers[in_background])
+        order(zygote, "headers", in_background ? "meanwhile" : "now");
+    zygote->headers[in_background] = true;
 }
 
 GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **error) {

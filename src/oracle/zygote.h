@@ -20,6 +20,10 @@ void gnaw_zygote_free(GnawZygote *zygote);
 /* Has it compile something small, so that no child pays for being the first. Only the first call counts. */
 void gnaw_zygote_warm(GnawZygote *zygote, const char *backend);
 
+/* Has it build Inductor's C++ headers: in the background, or else before it forks another child. Only the
+ * first call of each kind counts. */
+void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background);
+
 /* The child belongs to the zygote, and is good until it is released. */
 GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **error);
 /* Kills the child and all that it started, and removes its scene. */

@@ -169,7 +169,7 @@ static void print_backward(GnawScript *script) {
         g_string_append_printf(
             script->text,
             "    output.backward(torch.randn(output.shape, generator=torch.manual_seed(%s).to(output))\n",
-            g_string_append_c(list, ')')->str + strlen("(output, "));
+            list->str + strlen("(output, "));
     else if (count)
         g_string_append_printf(script->text,
                                "    _roots = [(t, seed) for t, seed in [%s] if t.requires_grad]\n"

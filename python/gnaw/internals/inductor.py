@@ -1,6 +1,7 @@
 """Changes to Inductor that leave the code that it generates as it is."""
 
 import contextlib
+import functools
 import os
 import shlex
 from collections.abc import Callable
@@ -40,9 +41,33 @@ def prepare() -> None:
         internals.wrap("torch._inductor.codegen.cpp:KernelGroup.call_kernel", _name_sources)
 
 
-def use_one_process() -> None:
+def _link_quickly(folder: str, run: Callable[[str, str], None], command: str, cwd: str) -> None:
+    """Reading libtorch's symbols is a third of a kernel's build. Linked to empty libraries of the same names,
+    the kernel finds those symbols when it is loaded, just the same."""
+    words = shlex.split(command)
+    for at, word in enumerate(words):
+        if word in ("-ltorch", "-ltorch_cpu", "-ltorch_python") and ".main.so" in command:
+            name = f"lib{word[2:]}.so"
+            empty = os.path.join(folder, f"empty-{name}")
+            if not os.path.exists(empty):
+                run(
+                    shlex.join([words[0], "-shared", "-xc", os.devnull, f"-Wl,-soname,{name}", "-o", empty]),
+                    cwd,
+                )
+            words[at] = f"-Wl,--push-state,--no-as-needed,-l:empty-{name},--pop-state"
+    run(shlex.join([*words, f"-L{folder}"]), cwd)
+
+
+def prepare_for_queries() -> None:
     internals.find("torch._inductor.config:").compile_threads = 1
-    internals.find("torch._inductor.runtime.cache_dir_utils:cache_dir")()
+    cache = internals.find("torch._inductor.runtime.cache_dir_utils:cache_dir")()
+    internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", functools.partial(_link_quickly, cache))
+
+
+def build_headers() -> None:
+    """Does all that a C++ kernel needs, short of building one. If that fails, a query will say why."""
+    with contextlib.suppress(Exception):
+        internals.find("torch._inductor.codecache:CppPythonBindingsCodeCache").load_pybinding_async([], "")
 
 
 class Kernels:
@@ -50,17 +75,10 @@ class Kernels:
 
     def __init__(self) -> None:
         self.skipped = False
-        self._last: tuple[Any, ...] = ()
         internals.wrap("torch._inductor.async_compile:AsyncCompile.cpp_pybinding", self._bind)
 
     def _bind(self, bind: Callable[..., Any], compiler: Any, *kernel: Any) -> Any:
-        self._last = kernel
         return (lambda *_: None) if self.skipped else bind(compiler, *kernel)
-
-    def build_headers(self) -> None:
-        """Does all that the last kernel needs, short of building it."""
-        cache = internals.find("torch._inductor.codecache:CppPythonBindingsCodeCache")
-        cache.load_pybinding_async(*self._last)
 
 
 def source_nodes(thing: Any) -> list[torch.fx.Node]:

@@ -29,7 +29,7 @@ class Zygote:
         self.threads = torch.get_num_threads()
         torch.set_num_threads(1)
         inductor.prepare()
-        inductor.use_one_process()
+        inductor.prepare_for_queries()
         self.kernels, self.canaries = inductor.Kernels(), Canaries()
 
     def warm_up(self, backend: str) -> None:
@@ -40,17 +40,25 @@ class Zygote:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             square = torch.ones(4, 4, requires_grad=with_backward)
-            result = torch.compile(lambda x: (x @ x).softmax(-1).sum(), backend=backend)(square)
+            result = torch.compile(lambda x: torch.sum((x @ x).softmax(-1)), backend=backend)(square)
             if with_backward:
                 result.backward()
-        if backend == "inductor":
-            self.kernels.build_headers()
         self.kernels.skipped = False
         torch.compiler.reset()
-        gc.collect()
-        gc.freeze()
+
+    def build_headers(self, when: str) -> None:
+        if when == "now":
+            inductor.build_headers()
+        elif os.fork() == 0:
+            try:
+                os.close(_CHANNEL)
+                inductor.build_headers()
+            finally:
+                os._exit(0)
 
     def _work(self, folder: str) -> None:
+        gc.freeze()
+        gc.enable()
         os.close(_CHANNEL)
         log = os.open(os.path.join(folder, "log"), os.O_WRONLY | os.O_CREAT, 0o666)
         os.dup2(log, 1)
@@ -108,6 +116,8 @@ def main() -> None:
                 order = json.loads(line)
                 if "warm" in order:
                     zygote.warm_up(order["warm"])
+                elif "headers" in order:
+                    zygote.build_headers(order["headers"])
                 else:
                     pid = zygote.start(order["scene"])
                     folders[pid] = order["scene"]
