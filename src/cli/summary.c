@@ -111,6 +111,8 @@ static void print_summary(const char *folder, const json_t *result) {
     }
     print_heading("Repro");
     printf(": %s/repro.py%s\n", folder, stopped ? "; the same command goes on from here." : "");
+    print_heading("Report");
+    printf(": %s/issue.md to paste, %s/report.html to look at\n", folder, folder);
 }
 
 int gnaw_cli_reduce(const GnawSessionOptions *options, GError **error) {

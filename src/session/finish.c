@@ -1,6 +1,7 @@
 /* What is done with the reduced case. */
 #include "base/file.h"
 #include "graph/edit.h"
+#include "report/report.h"
 #include "report/result.h"
 #include "session/state.h"
 
@@ -122,6 +123,7 @@ json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) 
         if (!afterwards[i](session, result, error))
             return NULL;
     return gnaw_session_amend(session, result, NULL, error) &&
+                   gnaw_report_write(session->search->best.kase, result, session->output->folder, error) &&
                    (stopped || gnaw_output_finish(session->output, error))
                ? g_steal_pointer(&result)
                : NULL;

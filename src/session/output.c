@@ -119,9 +119,10 @@ bool gnaw_output_finish(GnawOutput *output, GError **error) {
 
 void gnaw_output_abandon(GnawOutput *output) {
     /* The journal goes last, after what SQLite leaves when it cannot write: it marks the rest as gnaw's. */
-    static const char *const own[] = {
-        "work",      "result.json", "repro.py", "inputs", "case", "original", "journal.sqlite-journal",
-        journal_name};
+    static const char *const own[] = {"work",      "result.json", "repro.py",
+                                      "issue.md",  "report.html", "inputs",
+                                      "case",      "original",    "journal.sqlite-journal",
+                                      journal_name};
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
         gnaw_output_remove(output, own[i]);
     if (output->made)

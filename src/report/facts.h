@@ -1,0 +1,42 @@
+/* What issue.md and report.html are made from, and their parts. */
+#pragma once
+
+#include "graph/print.h"
+
+typedef struct {
+    const GnawCase *kase;
+    const json_t *result, *failure;
+    const char *folder;
+    const char *title;
+    const char *lead;  /* a few sentences on what goes wrong, in gnaw's words alone */
+    const char *repro; /* the text of repro.py */
+    const char *platform;
+} GnawFacts;
+
+/* Lines of "what: which" on the software and the processor. `versions` is that of result.json. */
+char *gnaw_report_platform(const json_t *versions);
+
+/* The text without home folders, and without the user's name in paths. */
+char *gnaw_report_anonymise(const char *text);
+
+/* Lines of Python, each a setting that makes the failure go away. Empty if none is known. */
+char *gnaw_report_workarounds(const GnawFacts *facts);
+
+char *gnaw_report_issue(const GnawFacts *facts);
+char *gnaw_report_page(const GnawFacts *facts);
+
+/* The elements around the worst one of a wrong result; see "difference" in docs/commands.md. */
+typedef struct {
+    char *index, *expected, *actual;
+    bool wrong, worst;
+} GnawElement;
+
+GArray *gnaw_report_elements(const json_t *difference);
+
+/* Appends text, anonymised, as the content of an HTML element or attribute. NULL is empty. */
+void gnaw_page_text(GString *page, const char *text);
+
+/* Each appends the body of a section of the page. An op is linked to the element "op-" and its node's index.
+ */
+void gnaw_page_drawing(GString *page, const GnawFacts *facts, const GnawPrinted *printed);
+void gnaw_page_history(GString *page, const json_t *history, double seconds);

@@ -1,0 +1,71 @@
+/* issue.md: its headings are the fields of PyTorch's form for bugs of torch.compile. */
+#include "report/facts.h"
+
+/* GitHub takes 65,536 characters in all. */
+enum { MAX_REPRO = 40000, MAX_LOG = 8000, MAX_KERNEL = 8000, MAX_ELEMENTS = 8 };
+
+/* All text that is not gnaw's own goes through here, where Markdown leaves it as it is. */
+static void append_block(GString *issue, const char *language, const char *text, glong limit) {
+    g_autofree char *whole = g_strchomp(gnaw_report_anonymise(text ? text : ""));
+    g_autoptr(GString) fence = g_string_new("```");
+    while (strstr(whole, fence->str))
+        g_string_append_c(fence, '`');
+    glong length = g_utf8_strlen(whole, -1);
+    g_autofree char *head = g_utf8_substring(whole, 0, length > limit ? limit / 2 : length);
+    g_string_append_printf(issue, "%s%s\n%s\n", fence->str, language, head);
+    if (length > limit)
+        g_string_append_printf(issue, "[...]\n%s\n", g_utf8_offset_to_pointer(whole, length - limit / 2));
+    g_string_append_printf(issue, "%s\n\n", fence->str);
+}
+
+static void append_repro(GString *issue, const GnawFacts *facts) {
+    g_autofree char *inputs = g_build_filename(facts->folder, "inputs", NULL);
+    if (strlen(facts->repro) > MAX_REPRO)
+        g_string_append(issue, "The script is too long to paste, and is attached as `repro.py`.\n\n");
+    else
+        append_block(issue, "python", facts->repro, MAX_REPRO);
+    if (g_file_test(inputs, G_FILE_TEST_IS_DIR))
+        g_string_append(issue,
+                        "It loads tensors from the attached folder `inputs`, which goes beside it.\n\n");
+}
+
+static void append_causes(GString *issue, const GnawFacts *facts) {
+    g_autofree char *workarounds = gnaw_report_workarounds(facts);
+    if (*workarounds)
+        append_block(g_string_append(issue, "Each of these settings makes it go away:\n\n"), "python",
+                     workarounds, MAX_LOG);
+    const char *source = gnaw_json_get_string(json_object_get(facts->result, "blame"), "source");
+    if (!source || !*source)
+        return;
+    g_string_append(issue, "<details><summary>The first kernel that goes wrong</summary>\n\n");
+    append_block(issue, "", source, MAX_KERNEL);
+    g_string_append(issue, "</details>\n\n");
+}
+
+static void append_values(GString *issue, const json_t *difference) {
+    g_autoptr(GArray) elements = gnaw_report_elements(difference);
+    for (guint i = 0, shown = 0; i < elements->len; i++) {
+        const GnawElement *element = &g_array_index(elements, GnawElement, i);
+        if (!element->wrong || (shown >= MAX_ELEMENTS && !element->worst))
+            continue;
+        if (shown++ == 0)
+            g_string_append(issue, "| Element | Eager | Compiled |\n|---|---|---|\n");
+        g_string_append_printf(issue, "| %s | %s | %s |\n", element->index, element->expected,
+                               element->actual);
+    }
+    if (elements->len)
+        g_string_append_c(issue, '\n');
+}
+
+char *gnaw_report_issue(const GnawFacts *facts) {
+    GString *issue = g_string_new("### Title\n\n");
+    append_block(issue, "", facts->title, MAX_LOG);
+    g_string_append_printf(issue, "### Describe the bug\n\n%s\n\n", facts->lead);
+    append_repro(issue, facts);
+    append_causes(issue, facts);
+    append_block(g_string_append(issue, "### Error logs\n\n"), "",
+                 gnaw_json_get_string(facts->failure, "message"), MAX_LOG);
+    append_values(issue, json_object_get(facts->failure, "difference"));
+    append_block(g_string_append(issue, "### Versions\n\n"), "", facts->platform, MAX_LOG);
+    return g_string_free(g_string_truncate(issue, issue->len - 1), FALSE);
+}

@@ -1,0 +1,110 @@
+#include "report/report.h"
+
+#include "base/file.h"
+#include "graph/settings.h"
+#include "report/facts.h"
+
+enum { OPS_IN_TITLE = 4, ERROR_IN_TITLE = 80 };
+
+static const struct {
+    const char *kind, *title, *lead;
+} kinds[] = {
+    {"compile-error", NULL, "cannot be compiled"},
+    {"runtime-error", NULL, "fails once it is compiled"},
+    {"wrong-result", "Wrong result", "gives another result once it is compiled"},
+    {"crash", "Crash", "crashes when it is compiled and run"},
+    {"hang", "Hang", "does not finish when it is compiled and run"},
+};
+
+static size_t find_kind(const json_t *failure) {
+    size_t row = G_N_ELEMENTS(kinds) - 1;
+    while (row && g_strcmp0(kinds[row].kind, gnaw_json_get_string(failure, "kind")) != 0)
+        row--;
+    return row;
+}
+
+/* "add" for torch.add, .add and torch.ops.aten.add.Tensor. */
+static char *short_name(const char *target) {
+    g_auto(GStrv) words = g_strsplit(target, ".", -1);
+    guint count = g_strv_length(words);
+    return g_strdup(words[g_str_has_prefix(target, "torch.ops.") && count > 3 ? 3 : count - 1]);
+}
+
+static void append_ops(GString *title, const GnawGraph *graph) {
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = graph->n_inputs; i < graph->n_nodes && g_hash_table_size(seen) <= OPS_IN_TITLE; i++) {
+        char *name = short_name(graph->nodes[i].target);
+        if (g_hash_table_add(seen, name))
+            g_string_append_printf(title, "%s%s", i == graph->n_inputs ? " in " : ", ",
+                                   g_hash_table_size(seen) > OPS_IN_TITLE ? "..." : name);
+    }
+}
+
+static char *make_title(const GnawCase *kase, const json_t *failure) {
+    const char *message = gnaw_json_get_string(failure, "message");
+    const char *what = gnaw_json_get_string(json_object_get(failure, "difference"), "what");
+    g_autofree char *line = message ? g_strndup(message, strcspn(message, "\n")) : NULL;
+    g_autofree char *error = gnaw_report_anonymise(line && *line ? line : "Failure");
+    g_autofree char *start = g_utf8_substring(error, 0, MIN(g_utf8_strlen(error, -1), ERROR_IN_TITLE));
+    const char *fixed = g_strcmp0(what, "gradient") == 0 ? "Wrong gradient" : kinds[find_kind(failure)].title;
+    GString *title = g_string_new(NULL);
+    g_string_printf(title, "[%s] ", gnaw_settings_backend(kase->settings));
+    gnaw_print_one_line(title, fixed ? fixed : start);
+    if (!fixed && strlen(start) < strlen(error))
+        g_string_append(title, "...");
+    append_ops(title, kase->graph);
+    return g_string_free(title, FALSE);
+}
+
+static char *make_lead(const json_t *result) {
+    GString *lead = g_string_new(NULL);
+    g_string_printf(lead, "This graph runs in eager mode, but %s. It was reduced from %jd ops to %jd.",
+                    kinds[find_kind(json_object_get(result, "failure"))].lead,
+                    (intmax_t)gnaw_json_get_int(result, "ops_before"),
+                    (intmax_t)gnaw_json_get_int(result, "ops_after"));
+    if (g_strcmp0(gnaw_json_get_string(result, "status"), "stopped") == 0)
+        g_string_append(lead, " The reduction was stopped early, so it may get smaller still.");
+    if (json_object_get(result, "failure_rate") && gnaw_json_get_number(result, "failure_rate") < 1)
+        g_string_append_printf(lead, " It fails in about %.0f%% of runs, so the script tries many times.",
+                               100 * gnaw_json_get_number(result, "failure_rate"));
+    if (json_is_false(json_object_get(result, "confirmed")))
+        g_string_append(lead, " The script did not fail when it was run by itself.");
+    const char *stage = gnaw_json_get_string(json_object_get(result, "explanation"), "stage");
+    if (stage && gnaw_is_identifier(stage))
+        g_string_append_printf(lead, " The first backend that shows the failure is %s.", stage);
+    return g_string_free(lead, FALSE);
+}
+
+char *gnaw_report_workarounds(const GnawFacts *facts) {
+    GString *text = g_string_new(NULL);
+    const char *setting;
+    json_t *value;
+    json_object_foreach (json_object_get(json_object_get(facts->result, "explanation"), "workarounds"),
+                         setting, value) {
+        g_string_append_printf(text, "%s = ", setting);
+        gnaw_print_constant(text, value);
+        g_string_append_c(text, '\n');
+    }
+    return g_string_free(text, FALSE);
+}
+
+static bool write_file(const GnawFacts *facts, const char *name, char *(*make)(const GnawFacts *),
+                       GError **error) {
+    g_autofree char *path = g_build_filename(facts->folder, name, NULL);
+    g_autofree char *text = make(facts);
+    return gnaw_file_write_text(path, text, error);
+}
+
+bool gnaw_report_write(const GnawCase *kase, const json_t *result, const char *folder, GError **error) {
+    g_autofree char *path = g_build_filename(folder, "repro.py", NULL);
+    g_autofree char *repro = NULL;
+    if (!g_file_get_contents(path, &repro, NULL, error))
+        return false;
+    const json_t *failure = json_object_get(result, "failure");
+    g_autofree char *title = make_title(kase, failure);
+    g_autofree char *lead = make_lead(result);
+    g_autofree char *platform = gnaw_report_platform(json_object_get(result, "versions"));
+    GnawFacts facts = {kase, result, failure, folder, title, lead, repro, platform};
+    return write_file(&facts, "issue.md", gnaw_report_issue, error) &&
+           write_file(&facts, "report.html", gnaw_report_page, error);
+}
