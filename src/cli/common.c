@@ -32,6 +32,17 @@ static guint find_program(const GOptionEntry *entries, char **argv) {
     return i;
 }
 
+/* GLib does not take "-j4" for "-j 4". */
+static GStrv copy_words(char **argv, guint count) {
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (guint i = 0; i < count; i++)
+        if (g_str_has_prefix(argv[i], "-j") && g_ascii_isdigit(argv[i][2]))
+            g_strv_builder_add_many(words, "-j", argv[i] + 2, NULL);
+        else
+            g_strv_builder_add(words, argv[i]);
+    return g_strv_builder_end(words);
+}
+
 static bool verify_program(char **program, GError **error) {
     if (!program[0] || (g_str_equal(program[0], "-m") && !program[1]))
         return gnaw_bad_input(error, "name a script, or a module after -m");
@@ -52,9 +63,7 @@ GStrv gnaw_cli_parse(const GnawCommand *command, const GOptionEntry *entries, ch
     g_option_context_add_main_entries(context, common_entries, NULL);
 
     guint own = n_operands == GNAW_PROGRAM ? find_program(entries, argv) : g_strv_length(argv);
-    g_auto(GStrv) words = g_new0(char *, own + 1);
-    for (guint i = 0; i < own; i++)
-        words[i] = g_strdup(argv[i]);
+    g_auto(GStrv) words = copy_words(argv, own);
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse_strv(context, &words, &cause)) {
         (void)gnaw_bad_input(error, "%s; see %s --help", cause->message, name);
