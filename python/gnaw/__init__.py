@@ -10,6 +10,9 @@ _HOMES = {
     "GnawError": "gnaw.errors",
     "exported_program_to_stablehlo": "gnaw.hlo.programs",
     "save_torch_model_as_stablehlo": "gnaw.hlo.programs",
+    "minifier": "gnaw.drop_in",
+    "reduce": "gnaw.reducing",
+    "Reduction": "gnaw.reducing",
     "op_name": "gnaw.origins",
 }
 

@@ -1,12 +1,13 @@
 """Python objects as the arguments and targets of a case, and back."""
 
 import builtins
+import contextlib
 import enum
 import functools
 import math
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -92,6 +93,17 @@ def opaque(thing: Any) -> dict[str, str]:
     while _opaque.setdefault(description, thing) is not thing:
         description = f"{description.partition(' #')[0]} #{id(thing):x}"
     return {"opaque": description}
+
+
+@contextlib.contextmanager
+def forgetting() -> Iterator[None]:
+    """Lets go of the things that `opaque` meets in the block."""
+    before = set(_opaque)
+    try:
+        yield
+    finally:
+        for description in set(_opaque) - before:
+            del _opaque[description]
 
 
 def encode(thing: Any, special: Callable[[Any], Any] = lambda thing: None) -> Any:

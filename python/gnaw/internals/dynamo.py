@@ -108,3 +108,10 @@ def is_tracing_error(error: BaseException) -> bool:
     errors = internals.find("torch._dynamo:exc")
     shapes = internals.find("torch.fx.experimental.symbolic_shapes:ConstraintViolationError")
     return isinstance(error, (errors.TorchDynamoException, shapes)) and not is_compile_error(error)
+
+
+def uncompiled(model: Any) -> Any:
+    """The module or function that went through torch.compile, or `model` itself if it has not."""
+    if isinstance(model, internals.find("torch._dynamo.eval_frame:OptimizedModule")):
+        return model._orig_mod
+    return internals.find("torch._dynamo.eval_frame:innermost_fn")(model)
