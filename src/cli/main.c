@@ -45,6 +45,8 @@ static int refuse_command(const char *typed) {
     fprintf(stderr, "gnaw: there is no command '%s'; ", typed);
     if (g_str_has_suffix(typed, ".py"))
         fprintf(stderr, "did you mean 'gnaw run %s'?\n", typed);
+    else if (typed[0] == '-')
+        fputs("options go after the command, as in 'gnaw run --quiet train.py'\n", stderr);
     else if (nearest)
         fprintf(stderr, "did you mean '%s'?\n", nearest);
     else
@@ -70,6 +72,10 @@ int main(int argc, char **argv) {
     if (argc < 2) {
         print_help(stderr);
         return GNAW_EXIT_BAD_INPUT;
+    }
+    if (argc == 3 && g_str_equal(argv[1], "help")) {
+        argv[1] = argv[2];
+        argv[2] = "--help";
     }
     if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
         print_help(stdout);

@@ -1,0 +1,81 @@
+import importlib.metadata
+import json
+import pty
+import re
+import shlex
+import subprocess
+
+import pytest
+from conftest import GNAW
+
+COMMANDS = ["run", "reduce", "check", "trace", "diff", "export", "show"]
+
+
+def test_help_lists_the_commands(gnaw):
+    assert re.findall(r"^  (\w+)  ", gnaw("--help").stdout, re.MULTILINE) == COMMANDS
+    assert gnaw("-h").stdout == gnaw("help").stdout == gnaw(status=2).stderr
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_of_a_command_has_examples_that_it_takes(gnaw, command):
+    text = gnaw(command, "--help").stdout
+    assert text == gnaw("help", command).stdout
+    assert all(option in text for option in ("--quiet", "--json"))
+    examples = re.findall(rf"^  gnaw ({command} .*)", text.partition("Examples:")[2], re.MULTILINE)
+    assert examples
+    for example in examples:
+        if " -m " not in example:  # the others get as far as their file
+            assert "No such file" in gnaw(*shlex.split(example, comments=True), status=2).stderr
+
+
+def test_version(gnaw):
+    assert gnaw("--version").stdout == f"gnaw {importlib.metadata.version('gnaw')}\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("redcue", "'reduce'"),
+        ("RUN", "'run'"),
+        ("chek", "'check'"),
+        ("exprot", "'export'"),
+        ("train.py", "'gnaw run train.py'"),
+        ("--quiet", "after the command"),
+        ("frobnicate", "see gnaw --help"),
+    ],
+)
+def test_mistyped_command(gnaw, typed, advice):
+    assert advice in gnaw(typed, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("run --jbos 2 x.py", "--jbos; see gnaw run --help"),
+        ("run", "name a script"),
+        ("reduce a b", "usage: gnaw reduce"),
+        ("reduce -j0 a", "-j takes a number"),
+        ("reduce --max-time=-1 a", "--max-time takes a number"),
+        ("reduce --memory-limit lots a", "such as 512M"),
+        ("reduce --export onnx a", "one of stablehlo"),
+    ],
+)
+def test_bad_usage(gnaw, words, message):
+    done = gnaw(*words.split(), status=2)
+    assert message in done.stderr and not done.stdout
+
+
+def test_colour_is_for_a_terminal_without_no_color(tmp_path, monkeypatch):
+    graph = {"inputs": [], "ops": [{"name": "ones", "target": "torch.ones", "args": [1]}], "outputs": []}
+    (tmp_path / "case.json").write_text(json.dumps({"format": 1, "settings": {}, "graph": graph}))
+    monkeypatch.setenv("TERM", "xterm")
+
+    def on_terminal(no_color):
+        monkeypatch.setenv("NO_COLOR", no_color)
+        screen, terminal = pty.openpty()
+        with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as output:
+            subprocess.run([GNAW, "check", "--test", "true", tmp_path], stdout=output, timeout=900)
+            return shown.read(4096)
+
+    assert b"\033[1mruntime-error\033[0m: " in on_terminal("")
+    assert on_terminal("1").startswith(b"runtime-error: ")
