@@ -21,7 +21,7 @@ GnawCase *gnaw_case_new(json_t *json, const char *store, GError **error) {
         (void)(format > GNAW_CASE_FORMAT
                    ? gnaw_bad_input(error, "format %jd is newer than this gnaw: upgrade gnaw",
                                     (intmax_t)format)
-                   : gnaw_bad_input(error, "not a gnaw case: it has no \"format\""));
+                   : gnaw_bad_input(error, "not a gnaw case: it has no \"format\" that is a whole number"));
         return NULL;
     }
     const json_t *settings = json_object_get(json, "settings");

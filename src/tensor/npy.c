@@ -111,6 +111,10 @@ static bool parse(GBytes *bytes, GnawSavedTensor *saved, GError **error) {
     start += length;
     if (span > size - start)
         return gnaw_bad_input(error, "it is truncated: it has %zu of %zu bytes of data", size - start, span);
+    if (span < size - start)
+        return gnaw_bad_input(error,
+                              "it has %zu bytes of data, not %zu: it is damaged, or holds several arrays",
+                              size - start, span);
     saved->storage = *descr == '>' ? swap_bytes(data + start, span, gnaw_dtype_part(tensor->dtype)->size)
                                    : g_bytes_new_from_bytes(bytes, start, span);
     tensor->data = g_bytes_get_data(saved->storage, NULL);

@@ -192,6 +192,14 @@ def test_npy_files_without_plain_numbers_are_refused(tmp_path, array):
         read(tmp_path / "a.npy")
 
 
+def test_a_npy_file_that_was_copied_as_text_is_refused(tmp_path):
+    path = tmp_path / "a.npy"
+    np.save(path, np.ones(2))
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    with pytest.raises(GnawError, match="17 bytes of data, not 16: it is damaged"):
+        read(path)
+
+
 @pytest.mark.parametrize("write", [write_pt, write_npy])
 def test_a_failed_write_names_the_file(tmp_path, write):
     with pytest.raises(GnawError, match="cannot write .*absent/a.*No such file"):
