@@ -17,7 +17,7 @@ UNNAMED = "operator.call"
 
 
 def example(number: Any) -> Any:
-    return (number.node.hint or 0) if isinstance(number, _SYMBOLIC) else number
+    return number.node.pytype(number.node.hint or 0) if isinstance(number, _SYMBOLIC) else number
 
 
 def _symbol(number: Any) -> str | None:

@@ -23,7 +23,8 @@ def _module_path(source: str) -> str:
     if not source.startswith(("L[", "G[")):
         return source
     steps = ["".join(step) for step in _STEP.findall(source[1:])]
-    return ".".join(steps[1:] if steps[0] == "self" else steps)
+    # Dynamo calls one of torch's own modules through a wrapper, in which it is `fn`.
+    return ".".join(steps[1:] if steps[0] in ("self", "fn") else steps)
 
 
 def op_name(name: str) -> AbstractContextManager[None]:

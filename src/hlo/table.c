@@ -2,15 +2,16 @@
 #include "hlo/call.h"
 #include "hlo/lower.h"
 
-#define FAMILIES(X)                                                                                          \
-    X(arithmetic)                                                                                            \
-    X(complex) X(control) X(convolution) X(create) X(index) X(logic) X(math) X(matmul) X(norm) X(number)     \
-        X(pool) X(reduce) X(shape) X(sort)
+extern const HloOp hlo_arithmetic_ops[], hlo_bag_ops[], hlo_complex_ops[], hlo_control_ops[],
+    hlo_convolution_ops[], hlo_create_ops[], hlo_index_ops[], hlo_logic_ops[], hlo_math_ops[],
+    hlo_matmul_ops[], hlo_norm_ops[], hlo_number_ops[], hlo_pool_ops[], hlo_reduce_ops[], hlo_shape_ops[],
+    hlo_sort_ops[];
 
-#define DECLARE(family) extern const HloOp hlo_##family##_ops[];
-#define LIST(family) hlo_##family##_ops,
-FAMILIES(DECLARE)
-static const HloOp *const families[] = {FAMILIES(LIST)};
+static const HloOp *const families[] = {
+    hlo_arithmetic_ops, hlo_bag_ops,    hlo_complex_ops, hlo_control_ops, hlo_convolution_ops, hlo_create_ops,
+    hlo_index_ops,      hlo_logic_ops,  hlo_math_ops,    hlo_matmul_ops,  hlo_norm_ops,        hlo_number_ops,
+    hlo_pool_ops,       hlo_reduce_ops, hlo_shape_ops,   hlo_sort_ops,
+};
 
 static GHashTable *rows_by_name;
 

@@ -48,8 +48,8 @@ def rebase(node: fx.Node) -> None:
         raise GnawError(_UNKNOWN_STORAGE)
     if node.target is not aten.as_strided.default:
         return
-    base, size, stride, offset = (*node.args, None)[:4]
-    offset = base.meta["val"].storage_offset() if offset is None else offset
+    base, size, stride, *given = node.args
+    offset = base.meta["val"].storage_offset() if given in ([], [None]) else given[0]
     while getattr(base.target, "is_view", False) and not _fills_storage(base.meta["val"]):
         base = base.args[0]
     value = base.meta["val"]
