@@ -99,7 +99,7 @@ class CaseModule(torch.nn.Module):
 
 
 @contextlib.contextmanager
-def refusing(what: str) -> Iterator[None]:
+def refusing(what: str, who: str = "PyTorch") -> Iterator[None]:
     """What a tracer raises is a limit of the export, not a failure of a compiler."""
     try:
         yield
@@ -107,4 +107,4 @@ def refusing(what: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = str(error).strip().split("\n\n")[0]
-        raise GnawError(f"PyTorch cannot {what}: {type(error).__name__}: {reason}") from error
+        raise GnawError(f"{who} cannot {what}: {type(error).__name__}: {reason}") from error

@@ -44,7 +44,10 @@ def describe_exception(error: BaseException, compiling: bool) -> Json:
 
 
 class Scene:
+    current: "Scene"  # a process has one
+
     def __init__(self, folder: str) -> None:
+        Scene.current = self
         os.makedirs(folder, exist_ok=True)
         self.folder = folder
         self._state = os.open(os.path.join(folder, "state"), os.O_WRONLY | os.O_CREAT, 0o666)

@@ -79,6 +79,8 @@ static json_t *add_suspects(json_t *verdict, const char *scene, const json_t *fr
         json_array_append(suspects, own_names ? json_object_get(own_names, json_string_value(item)) : item);
     if (json_array_size(suspects) && gnaw_verdict_is_failure(verdict))
         json_object_set(verdict, "suspects", suspects);
+    if (gnaw_verdict_is_failure(verdict))
+        json_object_set_new(verdict, "stablehlo", gnaw_scene_read(scene, "stablehlo.json"));
     return verdict;
 }
 

@@ -6,6 +6,7 @@
  *   stack          Python's stack at a fatal signal, or when asked
  *   suspects.json  the ops that it was working on when asked
  *   names.json     the case's name for each op of Dynamo's graph, where they differ
+ *   stablehlo.json what XLA was given, for the repro; a failure's verdict gets it as "stablehlo"
  */
 #pragma once
 

@@ -81,7 +81,11 @@ bool gnaw_workers_prepare(GnawOracle *oracle, const GnawCase *kase, GError **err
     Workers *workers = (Workers *)oracle;
     if (!start_zygote(workers, error))
         return false;
-    if (!json_object_get(workers->options.rules, "test"))
+    const json_t *rules = workers->options.rules;
+    if (json_object_get(rules, "test") ? g_str_equal(gnaw_json_get_string(rules, "test_format"), "stablehlo")
+                                       : g_str_equal(gnaw_settings_backend(kase->settings), "xla"))
+        gnaw_zygote_warm(workers->zygote, "stablehlo");
+    else if (!json_object_get(rules, "test"))
         gnaw_zygote_warm(workers->zygote, uses_inductor(workers, kase->settings) ? "inductor" : "aot_eager");
     return true;
 }

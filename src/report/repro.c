@@ -8,6 +8,7 @@ static const struct {
     GnawScriptForm print;
 } forms[] = {
     {"aoti", gnaw_script_aoti},
+    {"xla", gnaw_script_xla},
     {NULL, gnaw_script_compile},
 };
 
@@ -47,8 +48,10 @@ static bool share_files(const GnawScript *script, const char *inputs, GError **e
 }
 
 bool gnaw_repro_write(const GnawRepro *repro, GError **error) {
+    /* XLA takes all its inputs at once. */
+    bool offload = repro->offload && form_for(repro) != gnaw_script_xla;
     g_autoptr(GnawPrinted) printed =
-        gnaw_case_print(repro->kase, GNAW_PRINT_ORIGINS | (repro->offload ? GNAW_PRINT_OFFLOAD : 0));
+        gnaw_case_print(repro->kase, GNAW_PRINT_ORIGINS | (offload ? GNAW_PRINT_OFFLOAD : 0));
     g_autoptr(GString) body = g_string_new(NULL);
     g_autoptr(GHashTable) imports = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);

@@ -13,9 +13,10 @@ typedef struct {
 
 typedef bool (*GnawScriptForm)(GnawScript *script, GError **error);
 
-/* Under torch.compile, and for a user's command. */
+/* Under torch.compile, for a user's command, and on XLA. */
 bool gnaw_script_compile(GnawScript *script, GError **error);
 bool gnaw_script_test(GnawScript *script, GError **error);
+bool gnaw_script_xla(GnawScript *script, GError **error);
 
 /* With torch.export and AOTInductor. For Python, the JSON text of {"source", "weights"}: the part that
  * defines `export`, which takes what `model` does, and the inputs that become the package's weights. */

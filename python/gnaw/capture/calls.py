@@ -184,7 +184,8 @@ class Watched:
     def _conclude(self, finding: Json) -> None:
         if "invalid" in finding:
             if not finding["eager"]:
-                self.watch.note(f"a graph is not checked: {finding['invalid'].splitlines()[0]}")
+                reason = finding["invalid"].replace(":\n  ", ": ").splitlines()[0]
+                self.watch.note(f"a graph is not checked: {reason}")
         elif "unjudged" in finding:
             self.watch.note("a graph's values are not checked: it draws other random numbers than eager mode")
         elif _is_failure(finding):

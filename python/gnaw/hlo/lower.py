@@ -76,6 +76,10 @@ def describe(traced: decompose.Traced) -> tuple[Case, list[torch.Tensor]]:
     return Case(json, ""), converter.constants
 
 
+def to_text(native_case: int, metadata: bool) -> str:
+    return lib.take_text(_lower(native_case, metadata))
+
+
 def lower(
     function: Callable[..., Any],
     examples: Sequence[torch.Tensor],
@@ -87,7 +91,7 @@ def lower(
     traced = decompose.trace(function, examples, symbols or [{}] * len(examples), updates)
     case, constants = describe(traced)
     with case.native() as pointer:
-        text = lib.take_text(_lower(pointer, metadata))
+        text = to_text(pointer, metadata)
     returned = fx.map_arg(traced.module.graph.output_node().args[0], lambda node: node.meta["val"])
     inputs = [node["value"] for node in case.graph["inputs"]]
     return Function(text, inputs, list(map(_as_tensor, returned)), constants, traced)

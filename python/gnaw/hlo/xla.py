@@ -123,6 +123,10 @@ def _packed(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().cpu().resolve_conj().resolve_neg().contiguous().view(-1).view(tensor.shape)
 
 
+def _shapes_of(tensors: Sequence[torch.Tensor]) -> Shapes:
+    return tuple(tuple(tensor.shape) for tensor in tensors)
+
+
 class Executable:
     """Compiles once for each set of sizes that it is called with. What XLA raises passes through."""
 
@@ -130,14 +134,21 @@ class Executable:
         self._text = text
         self._compiled: dict[Shapes, Any] = {}
 
+    def refine(self, inputs: Sequence[torch.Tensor]) -> bytes:
+        return refine(self._text, _shapes_of(inputs))
+
+    def compile(self, inputs: Sequence[torch.Tensor], refined: bytes) -> None:
+        self._compiled[_shapes_of(inputs)] = _client().compile_and_load(
+            refined, _client().local_devices()[:1]
+        )
+
     def __call__(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         require()
         from jaxlib import _jax
 
-        shapes = tuple(tuple(tensor.shape) for tensor in inputs)
-        device = _client().local_devices()[0]
+        shapes, device = _shapes_of(inputs), _client().local_devices()[0]
         if shapes not in self._compiled:
-            self._compiled[shapes] = _client().compile_and_load(refine(self._text, shapes), [device])
+            self.compile(inputs, self.refine(inputs))
         buffers = [
             _jax.dlpack_managed_tensor_to_buffer(_packed(tensor).__dlpack__(), device, None)
             for tensor in inputs

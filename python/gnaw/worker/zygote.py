@@ -34,6 +34,14 @@ class Zygote:
 
     def warm_up(self, backend: str) -> None:
         """Pays once for what the first compile in a process loads, probes and builds."""
+        if backend == "stablehlo":
+            pkgutil.resolve_name("gnaw.backends.xla:warm_up")()
+        else:
+            self._compile_once(backend)
+        gc.collect()
+        gc.freeze()
+
+    def _compile_once(self, backend: str) -> None:
         self.kernels.skipped = True
         # Autograd would start a thread for each GPU.
         with_backward = torch.accelerator.current_accelerator() is None
