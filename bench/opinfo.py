@@ -1,0 +1,194 @@
+"""Runs PyTorch's OpInfo samples through the StableHLO export and XLA, and compares with eager PyTorch.
+
+Exits with 1 if a sample gives a wrong value, or if XLA rejects what gnaw wrote.
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import functools
+import itertools
+import multiprocessing
+import os
+import random
+import sys
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy
+import opinfo_calls
+import torch
+from gnaw import GnawError
+from gnaw.hlo import lower, xla
+from opinfo_calls import Call
+from torch.utils import _pytree as pytree
+
+DTYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
+TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 5e-3, torch.bfloat16: 3e-2}
+VERDICTS = ("right", "refused", "rejected", "wrong")
+OVERLOADS = opinfo_calls.core_overloads()
+
+
+class Outcome(NamedTuple):
+    name: str
+    dtype: str
+    dynamic: bool
+    verdict: str
+    detail: str
+
+
+def grown(tensors: list[torch.Tensor], size: int) -> list[torch.Tensor]:
+    """The tensors with one more slice on each axis of this size."""
+    result = []
+    for tensor in tensors:
+        for axis in range(tensor.dim()):
+            if tensor.size(axis) == size:
+                tensor = torch.cat([tensor, tensor.narrow(axis, 0, 1).flip(-1)], axis)
+        result.append(tensor)
+    return result
+
+
+def difference(actual: Any, expected: Any, inputs: list[torch.Tensor]) -> str:
+    coarsest = max([TOLERANCES.get(tensor.dtype, 0) for tensor in inputs], default=0)
+    for got, wanted in zip(pytree.tree_leaves(actual), pytree.tree_leaves(expected), strict=True):
+        tolerance = scale = 0
+        if torch.is_tensor(wanted) and (wanted.is_floating_point() or wanted.is_complex()):
+            tolerance = max(coarsest, TOLERANCES[wanted.dtype.to_real()])
+            scale = max(0.1, wanted.abs().nan_to_num(0, 0, 0).double().mean().item())
+        try:
+            torch.testing.assert_close(got, wanted, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
+        except (AssertionError, TypeError) as error:
+            return str(error)
+    return ""
+
+
+def is_undefined(name: str) -> bool:
+    """Only the shape and the dtype of such a result are known."""
+    return name.startswith(("empty", "new_empty", "resize"))
+
+
+def check(name: str, call: Call, dynamic: bool, rng: random.Random) -> tuple[str, str]:
+    tensors = call.tensors
+    symbols = [{axis: f"n{size}" for axis, size in enumerate(tensor.shape) if size > 1} for tensor in tensors]
+    sizes = sorted({size for tensor in tensors for size in tensor.shape if size > 1})
+    try:
+        lowered = lower.lower(call, tensors, symbols if dynamic else None)
+    except GnawError as error:
+        return "refused", str(error)
+    executable = xla.Executable(lowered.text)
+    for inputs in [tensors, grown(tensors, rng.choice(sizes))] if dynamic and sizes else [tensors]:
+        try:
+            expected = call.eagerly(inputs)
+        except Exception:
+            continue  # The other arguments do not fit the new sizes.
+        try:
+            actual = lowered.unflatten(executable([*inputs, *lowered.constants]))
+        except Exception as error:
+            excluded = "size(" in str(error) or "cannot have the shape" in str(error)
+            if inputs is not tensors and isinstance(error, GnawError) and excluded:
+                continue  # Tracing assumed other sizes, and the export says so.
+            return "rejected", str(error)
+        if is_undefined(name):
+            actual, expected = torch.zeros_like(actual), torch.zeros_like(expected)
+        if detail := difference(actual, expected, inputs):
+            return "wrong", detail
+    return "right", ""
+
+
+def sweep(options: argparse.Namespace, name: str) -> list[Outcome]:
+    outcomes = []
+    rng = random.Random(f"{options.seed} {name}")
+    dtypes = rng.sample(options.dtypes, len(options.dtypes))
+    for dtype in dtypes:
+        if len({outcome.dtype for outcome in outcomes}) == options.most_dtypes:
+            break
+        random.seed(options.seed)
+        numpy.random.seed(options.seed)
+        torch.manual_seed(options.seed)
+        if options.entries:
+            samples = opinfo_calls.of_entry(opinfo_calls.ENTRIES[name], getattr(torch, dtype))
+            calls = filter(Call.runs, rng.sample(samples, len(samples)))
+        else:
+            samples = opinfo_calls.samples_for(OVERLOADS[name], getattr(torch, dtype))
+            shuffled = rng.sample(samples, len(samples))
+            calls = filter(None, (opinfo_calls.as_call_of(OVERLOADS[name], each) for each in shuffled))
+        for call, dynamic in itertools.product(itertools.islice(calls, options.samples), (False, True)):
+            verdict, detail = check(name, call, dynamic, rng)
+            outcomes.append(Outcome(name, dtype, dynamic, verdict, " ".join(detail.split())))
+            if verdict in VERDICTS[1 if options.verbose else 2 :]:
+                print(*outcomes[-1][:4], outcomes[-1].detail[:300], "<-", str(call)[:300], file=sys.stderr)
+    return outcomes
+
+
+def table(outcomes: list[Outcome]) -> str:
+    lines = ["| Shapes | Samples | Right | Refused | Rejected by XLA | Wrong | Pass rate |", "|---" * 7 + "|"]
+    for dynamic in (False, True):
+        counts = collections.Counter(each.verdict for each in outcomes if each.dynamic == dynamic)
+        cells = [f"{count:,}" for count in (counts.total(), *(counts[verdict] for verdict in VERDICTS))]
+        rate = counts["right"] / max(counts.total(), 1)
+        lines.append(f"| {'dynamic' if dynamic else 'static'} | {' | '.join(cells)} | {rate:.1%} |")
+    return "\n".join(lines)
+
+
+def summary(results: dict[str, list[Outcome]], what: str) -> str:
+    verdicts = [{each.verdict for each in outcomes} for outcomes in results.values()]
+    whole, some = verdicts.count({"right"}), sum("right" in each for each in verdicts)
+    head = f"Of {len(results)} {what}, {whole} are right on every sample, and {some - whole} more on some."
+    return f"{head}\n\n{table(list(itertools.chain(*results.values())))}"
+
+
+def page_row(name: str, outcomes: list[Outcome]) -> str:
+    right = [each for each in outcomes if each.verdict == "right"]
+    dtypes = [dtype for dtype in DTYPES if any(each.dtype == dtype for each in right)]
+    cells = [f"`{name}`", "all" if len(dtypes) == len(DTYPES) else " ".join(dtypes)]
+    for dynamic in (False, True):
+        passed, tried = (sum(each.dynamic == dynamic for each in some) for some in (right, outcomes))
+        cells.append(f"{passed}/{tried}")
+    reasons = collections.Counter(each.detail for each in outcomes if each.verdict != "right")
+    reason = reasons.most_common(1)[0][0] if reasons else ""
+    reason = reason.replace("gnaw has no StableHLO lowering for:", "no lowering:").replace("|", "\\|")
+    return f"| {' | '.join(cells)} | {reason[:110]} |"
+
+
+def page(results: dict[str, list[Outcome]], options: argparse.Namespace) -> str:
+    some = f"up to {options.samples} samples" if options.samples else "every sample"
+    lines = [
+        "# Ops that lower to StableHLO\n",
+        f"`bench/opinfo.py --page` wrote this, with torch {torch.__version__.partition('+')[0]}",
+        f"and {some} for each overload and dtype.",
+        "[benchmarks.md](benchmarks.md#stablehlo-ops) has the method.",
+        "A dtype is listed if PyTorch has samples in it, and they give the right values on XLA.\n",
+        summary(results, "core ATen overloads") + "\n",
+        "| Overload | Dtypes | Right, static | Right, dynamic | Why not the others |",
+        "|---" * 5 + "|",
+        *itertools.starmap(page_row, results.items()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="only these overloads or entries")
+    parser.add_argument("--entries", action="store_true", help="the database's entries, as users call them")
+    parser.add_argument("--samples", type=int, help="at most so many for each op and dtype")
+    parser.add_argument("--dtypes", type=lambda text: text.split(","), default=DTYPES)
+    parser.add_argument("--most-dtypes", type=int, help="at most so many of those for each op")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--verbose", action="store_true", help="also print each refusal")
+    parser.add_argument("--page", type=Path, help="write the page of supported ops there")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    names = options.names or list(opinfo_calls.ENTRIES if options.entries else OVERLOADS)
+    with concurrent.futures.ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
+        results = dict(zip(names, pool.map(functools.partial(sweep, options), names), strict=True))
+    print(summary(results, "OpInfo entries" if options.entries else "core ATen overloads"))
+    if options.page:
+        options.page.write_text(page(results, options))
+    sys.exit(any(each.verdict in VERDICTS[2:] for each in itertools.chain(*results.values())))
+
+
+if __name__ == "__main__":
+    main()
