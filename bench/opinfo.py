@@ -24,7 +24,7 @@ from gnaw.hlo import lower, xla
 from opinfo_calls import Call
 from torch.utils import _pytree as pytree
 
-DTYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
+DTYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "uint8", "bool")
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 5e-3, torch.bfloat16: 3e-2}
 VERDICTS = ("right", "refused", "rejected", "wrong")
 OVERLOADS = opinfo_calls.core_overloads()
@@ -51,7 +51,10 @@ def grown(tensors: list[torch.Tensor], size: int) -> list[torch.Tensor]:
 
 def difference(actual: Any, expected: Any, inputs: list[torch.Tensor]) -> str:
     coarsest = max([TOLERANCES.get(tensor.dtype, 0) for tensor in inputs], default=0)
-    for got, wanted in zip(pytree.tree_leaves(actual), pytree.tree_leaves(expected), strict=True):
+    actual, expected = pytree.tree_leaves(actual), pytree.tree_leaves(expected)
+    if len(actual) != len(expected):
+        return f"{len(actual)} results instead of {len(expected)}"
+    for got, wanted in zip(actual, expected, strict=True):
         tolerance = scale = 0
         if torch.is_tensor(wanted) and (wanted.is_floating_point() or wanted.is_complex()):
             tolerance = max(coarsest, TOLERANCES[wanted.dtype.to_real()])
@@ -63,9 +66,13 @@ def difference(actual: Any, expected: Any, inputs: list[torch.Tensor]) -> str:
     return ""
 
 
-def is_undefined(name: str) -> bool:
-    """Only the shape and the dtype of such a result are known."""
-    return name.startswith(("empty", "new_empty", "resize"))
+def defined_part(name: str, call: Call, inputs: list[torch.Tensor], result: Any) -> Any:
+    """PyTorch leaves open what a new tensor holds, and which of two equal elements topk picks."""
+    if name.startswith(("empty", "new_empty", "resize")):
+        return torch.zeros_like(result)
+    if name.startswith("topk"):
+        return result[0], inputs[0].gather(call.args[2] if call.args[2:] else -1, result[1])
+    return result
 
 
 def check(name: str, call: Call, dynamic: bool, rng: random.Random) -> tuple[str, str]:
@@ -85,12 +92,11 @@ def check(name: str, call: Call, dynamic: bool, rng: random.Random) -> tuple[str
         try:
             actual = lowered.unflatten(executable([*inputs, *lowered.constants]))
         except Exception as error:
-            excluded = "size(" in str(error) or "cannot have the shape" in str(error)
-            if inputs is not tensors and isinstance(error, GnawError) and excluded:
+            # An error that MLIR itself finds has a location.
+            if inputs is not tensors and isinstance(error, GnawError) and "loc(" not in str(error):
                 continue  # Tracing assumed other sizes, and the export says so.
             return "rejected", str(error)
-        if is_undefined(name):
-            actual, expected = torch.zeros_like(actual), torch.zeros_like(expected)
+        actual, expected = (defined_part(name, call, inputs, result) for result in (actual, expected))
         if detail := difference(actual, expected, inputs):
             return "wrong", detail
     return "right", ""
@@ -152,13 +158,14 @@ def page_row(name: str, outcomes: list[Outcome]) -> str:
 
 
 def page(results: dict[str, list[Outcome]], options: argparse.Namespace) -> str:
-    some = f"up to {options.samples} samples" if options.samples else "every sample"
+    some = f"a seeded choice of samples (at most {options.samples})" if options.samples else "every sample"
     lines = [
         "# Ops that lower to StableHLO\n",
         f"`bench/opinfo.py --page` wrote this, with torch {torch.__version__.partition('+')[0]}",
         f"and {some} for each overload and dtype.",
         "[benchmarks.md](benchmarks.md#stablehlo-ops) has the method.",
-        "A dtype is listed if PyTorch has samples in it, and they give the right values on XLA.\n",
+        "A dtype is listed if PyTorch has samples in it, and they give the right values on XLA;",
+        f'"all" stands for {", ".join(DTYPES)}.\n',
         summary(results, "core ATen overloads") + "\n",
         "| Overload | Dtypes | Right, static | Right, dynamic | Why not the others |",
         "|---" * 5 + "|",

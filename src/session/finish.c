@@ -1,5 +1,6 @@
 /* What is done with the reduced case. */
 #include "base/file.h"
+#include "base/process.h"
 #include "graph/edit.h"
 #include "report/report.h"
 #include "report/result.h"
@@ -119,6 +120,10 @@ json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) 
     if (session->search->cramped)
         gnaw_session_note(session,
                           "some cuts were not tried, since their values would not fit within --disk-limit");
+    /* A run that is out of time still owes its exports; one that is interrupted ends at once. */
+    if (stopped && session->workers && gnaw_process_go_on(NULL) &&
+        !(export_candidate(session, error) && export_as_asked(session, result, error)))
+        return NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(afterwards) && !stopped && session->workers; i++)
         if (!afterwards[i](session, result, error))
             return NULL;

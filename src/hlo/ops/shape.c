@@ -174,6 +174,9 @@ static Hlo lower_split(const HloCall *c) {
         HloSize count = hlo_size(c, json_array_get(sizes, i));
         parts->items[i] = hlo_is_used(c, i) ? hlo_slice(x, axis, start, count, 1) : NULL;
         start = hlo_size_add(c->b, start, count);
+        /* torch.chunk is traced with a fixed number of parts, and with no guard on it. */
+        if (!hlo_is_static(count))
+            hlo_size_assert(c->b, hlo_size_less(c->b, -1, count), "an axis is too short for its split");
     }
     return parts;
 }
