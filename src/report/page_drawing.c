@@ -5,11 +5,12 @@
 
 enum { MAX_NODES = 150 };
 
-/* Graphviz reads entities and backslashes in a label. */
+/* In a label Graphviz reads backslashes, and all entities but the apostrophe's. */
 static void append_line(GString *dot, const char *text) {
     g_autoptr(GString) line = g_string_new(NULL);
     gnaw_page_text(line, text);
     g_string_replace(line, "\\", "\\\\", 0);
+    g_string_replace(line, "&apos;", "'", 0);
     gnaw_print_one_line(dot, line->str);
     g_string_append(dot, "\\n");
 }
