@@ -56,12 +56,14 @@ json_t *gnaw_pt2_origin(GnawPt2Reader *reader, const json_t *metadata) {
     if (!trace && !modules && !custom)
         return NULL;
     char *key = g_strjoin("\f", trace ? trace : "", modules ? modules : "", custom, NULL);
-    gpointer number = GSIZE_TO_POINTER(json_array_size(reader->origins));
-    if (!g_hash_table_lookup_extended(reader->origin_numbers, key, NULL, &number))
+    gpointer number;
+    if (!g_hash_table_lookup_extended(reader->origin_numbers, key, NULL, &number)) {
+        number = GSIZE_TO_POINTER(json_array_size(reader->origins));
         json_array_append_new(reader->origins,
                               json_pack("{so*so*so*}", "stack", trace ? read_stack(trace) : NULL, "modules",
                                         modules ? read_modules(modules) : NULL, "name",
                                         custom ? read_name(custom) : NULL));
+    }
     g_hash_table_insert(reader->origin_numbers, key, number);
     return json_integer((json_int_t)GPOINTER_TO_SIZE(number));
 }
