@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import shlex
+import shutil
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,26 @@ def _build_atomically(run: Callable[[str, str], None], command: str, cwd: str) -
     os.replace(words[at], target)
 
 
+def _reuse_objects(run: Callable[[str, str], None], command: str, cwd: str) -> None:
+    """AOTInductor builds each source anew, which takes seconds, though many queries give the same one."""
+    words = shlex.split(command)
+    if "-c" not in words or not words[1].endswith((".wrapper.cpp", ".kernel.cpp")):
+        return run(command, cwd)
+    source, target = words[1], words[words.index("-o") + 1]
+    with open(os.path.join(cwd, source), "rb") as file:
+        # Each earlier build has added its command to the source.
+        text = file.read().partition(b"\n// Compile cmd")[0].rstrip()
+    flags = [torch.__version__, *(word for word in words if word not in (source, target))]
+    cache = internals.find("torch._inductor.codecache:")
+    kept = cache.get_path(cache.code_hash(text, repr(flags)), "gnaw.o")[2]
+    if os.path.exists(kept):
+        shutil.copyfile(kept, os.path.join(cwd, target))
+        return
+    run(command, cwd)
+    with open(os.path.join(cwd, target), "rb") as built:
+        cache.write_atomic(kept, built.read(), make_dirs=True)
+
+
 def _name_sources(call: Callable[..., None], group: Any, wrapper: Any, name: str) -> None:
     """Gives C++ kernels the "Source Nodes" comment that other kernels have in the wrapper."""
     describe = internals.find("torch._inductor.utils:get_kernel_metadata")
@@ -37,6 +58,7 @@ def prepare() -> None:
     internals.find("torch._inductor.config:").fx_graph_cache = False
     internals.find("torch._functorch.config:").enable_autograd_cache = False
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", _build_atomically)
+    internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", _reuse_objects)
     with contextlib.suppress(GnawError):  # only a hint is lost
         internals.wrap("torch._inductor.codegen.cpp:KernelGroup.call_kernel", _name_sources)
 
