@@ -19,8 +19,7 @@ def trace(case: Path, layers: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         options = ["--json", "--names", "--blame", "-o", folder]
         command = [GNAW, "trace", *options, CORPUS / "program.py", case, "--layers", str(layers)]
-        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return json.loads(printed[printed.index("{") :])
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def row(case: Path, summary: dict[str, Any]) -> str:

@@ -39,7 +39,7 @@ def run(tool: list[str | Path], script: str, package: str, level: str = "0") -> 
     Path("script.py").write_text(script)
     command = [*tool, "script.py", package]
     done = subprocess.run(command, env=os.environ | {LEVEL: level}, capture_output=True, text=True)
-    if script is RUN and done.returncode or not os.path.exists(package):
+    if done.returncode:
         sys.exit(done.stderr)
 
 

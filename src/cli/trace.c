@@ -20,6 +20,8 @@ static bool is_native(const char *path) {
 static GStrv command_for(const GnawPython *python, char **program) {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     bool native = is_native(program[0]);
+    if (gnaw_cli.json)
+        g_strv_builder_add_many(words, "sh", "-c", "exec \"$@\" >&2", "sh", NULL);
     g_autofree char *first =
         native ? g_canonicalize_filename(program[0], NULL) : g_strdup(python->executable);
     g_strv_builder_add(words, first);
@@ -27,11 +29,18 @@ static GStrv command_for(const GnawPython *python, char **program) {
     return g_strv_builder_end(words);
 }
 
+/* The hooks make this file when they go into a package. */
+static char *package_mark(const GnawTraceOptions *options) {
+    return g_build_filename(options->folder, "built-a-package", NULL);
+}
+
 static GStrv environment_for(const GnawPython *python, GnawTraceOptions *options) {
     g_autofree char *text = gnaw_trace_options_text(options);
     g_autofree char *tap = g_build_filename(python->package, "libgnaw.so", NULL);
     GStrv environment = g_environ_setenv(g_strdupv(python->environment), "GNAW_TRACE", text, TRUE);
     environment = g_environ_setenv(environment, "GNAW_TAP", tap, TRUE);
+    g_autofree char *mark = package_mark(options);
+    environment = g_environ_setenv(environment, "GNAW_PACKAGE_MARK", mark, TRUE);
     environment =
         g_environ_setenv(environment, "GNAW_HOOK",
                          options->blame ? "gnaw.trace.blame:install" : "gnaw.trace.hooks:install", TRUE);
@@ -90,16 +99,29 @@ static bool ended_with(int status, int code) {
     return WIFEXITED(status) && WEXITSTATUS(status) == code;
 }
 
+/* `failure` is how the program ended, or NULL if it ended well. */
+static bool report_no_launch(const char *failure, bool built, GError **error) {
+    if (failure)
+        return gnaw_bad_input(error, "the program ended with %s before it launched a kernel", failure);
+    if (!built)
+        return gnaw_bad_input(error, "the program launched no kernel that has gnaw's hooks: it must call "
+                                     "torch.compile's Inductor, or a package built under gnaw trace");
+    gnaw_cli_note("the program built a package with hooks, and did not run it: trace the program that does");
+    g_autoptr(json_t) summary = json_pack("{si}", "launches", 0);
+    if (gnaw_cli.json)
+        gnaw_cli_print_json(summary);
+    return true;
+}
+
 static bool report(const GnawTraceOptions *options, int status, GError **error) {
     g_autofree char *how = gnaw_process_describe(status);
+    g_autofree char *mark = package_mark(options);
+    bool built = unlink(mark) == 0;
     if (ended_with(status, GNAW_RECORDER_FAILED))
         return gnaw_cannot(error, "the trace in %s could not be written to its end", options->folder);
     if (!gnaw_trace_recognises(options->folder)) {
         rmdir(options->folder);
-        return status ? gnaw_bad_input(error, "the program ended with %s before it launched a kernel", how)
-                      : gnaw_bad_input(error,
-                                       "the program launched no kernel that has gnaw's hooks: it must call "
-                                       "torch.compile's Inductor, or a package built under gnaw trace");
+        return report_no_launch(status ? how : NULL, built, error);
     }
     g_autoptr(json_t) summary = summarise(options->folder, error);
     if (!summary)

@@ -3,12 +3,22 @@
 #include "tensor/saved.h"
 #include "trace/difference.h"
 
+/* The printer makes a folder of this name. Lacking a slash, its files may lie beside that and start so. */
+#define PRINTER_FOLDER "aoti_torch"
+
+static char *where_files_are(const char *folder) {
+    g_autofree char *name = g_path_get_basename(folder);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    bool beside = g_str_equal(name, PRINTER_FOLDER) && listing && !g_dir_read_name(listing);
+    return g_build_filename(folder, beside ? ".." : NULL, NULL);
+}
+
 /* By kernel, by tensor and by phase, the name of the file. */
 static json_t *list_files(const char *folder, GError **error) {
-    g_autoptr(GRegex) pattern =
-        g_regex_new("^(before|after)_launch_(.+?)_((?:buf|arg|primals_|tangents_)\\d+.*?)"
-                    "(?:_(?:cpu|cuda|xpu|mps)(?::\\d+)?)?\\.pt$",
-                    0, 0, NULL);
+    g_autoptr(GRegex) pattern = g_regex_new(
+        "^(?:" PRINTER_FOLDER ")?(before|after)_launch_(.+?)_((?:buf|arg|primals_|tangents_)\\d+.*?)"
+        "(?:_(?:cpu|cuda|xpu|mps)(?::\\d+)?)?\\.pt$",
+        0, 0, NULL);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     g_autoptr(json_t) files = json_object();
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
@@ -121,7 +131,8 @@ static GnawTrace *infer(const char *folder, json_t *files) {
     return trace;
 }
 
-GnawTrace *gnaw_printer_read(const char *folder, const GnawTrace *like, GError **error) {
+GnawTrace *gnaw_printer_read(const char *path, const GnawTrace *like, GError **error) {
+    g_autofree char *folder = where_files_are(path);
     g_autoptr(json_t) files = list_files(folder, error);
     if (!files)
         return NULL;

@@ -7,4 +7,4 @@
 /* With `like`, the result has that trace's launches, with those of their tensors that the folder holds.
  * Without, launches are inferred: a tensor that changed is an output, and buffers are numbered in the order
  * of their making. A folder without such files is GNAW_ERROR_INPUT. */
-GnawTrace *gnaw_printer_read(const char *folder, const GnawTrace *like, GError **error);
+GnawTrace *gnaw_printer_read(const char *path, const GnawTrace *like, GError **error);

@@ -183,7 +183,7 @@ def test_diff_reads_the_folder_of_pytorchs_printer(server, gnaw, tmp_path, work)
     subprocess.run(build, cwd=tmp_path, env=os.environ | {LEVEL: "1"}, check=True)
     subprocess.run([server[0], "m.pt2"], cwd=tmp_path, check=True)
     gnaw("trace", "-o", "good", *server)
-    for sides in ("good", "tmp/aoti_torch"), ("tmp/aoti_torch", "good"):
+    for sides in ("good", "tmp/aoti_torch"), ("tmp", "good"):
         found = json.loads(gnaw("diff", "--json", *sides, status=1).stdout)
         assert (found["outcome"], found["a"]["kernel"]) == ("outputs", "cpp_fused_relu_0")
     assert "No difference" in gnaw("diff", "tmp/aoti_torch", "tmp/aoti_torch").stdout
@@ -199,6 +199,19 @@ def test_a_package_without_hooks_is_named(server, gnaw, tmp_path, work):
     done = gnaw("trace", "both.py", work / "plain/mlp.pt2", server[1])
     assert done.stderr.count("this package was built without hooks") == 1
     assert kernels(tmp_path / "gnaw-trace") == list(enumerate(MLP))
+
+
+def test_a_program_may_only_build_a_package(gnaw, tmp_path):
+    (tmp_path / "build.py").write_text(
+        "import torch\n"
+        "program = torch.export.export(torch.nn.ReLU(), (torch.ones(3),))\n"
+        "options = {'aot_inductor.package_cpp_only': True, 'aot_inductor.precompile_headers': False}\n"
+        "torch._inductor.aoti_compile_and_package(program, package_path='m.pt2', inductor_configs=options)\n"
+        "print('built')\n"
+    )
+    done = gnaw("trace", "--json", "build.py")
+    assert json.loads(done.stdout) == {"launches": 0} and "built a package with hooks" in done.stderr
+    assert sorted(os.listdir(tmp_path)) == ["build.py", "m.pt2"]
 
 
 def test_a_segfault_leaves_the_index_whole_and_blame_names_the_wrong_kernel(gnaw, tmp_path):
@@ -225,6 +238,16 @@ def test_a_segfault_leaves_the_index_whole_and_blame_names_the_wrong_kernel(gnaw
     table = gnaw("show", "gnaw-trace").stdout
     assert "[4] cpp_fused_neg_0 (fused, forward) never returned" in table
     assert table.count("WRONG") == 1
+
+
+def test_a_cached_graph_has_hooks_only_when_traced_and_never_stale_lines(gnaw, tmp_path):
+    twins = "def first(x):\n    return -x\ndef second(x):\n    return -x\n"
+    calls = "for f in first, second:\n    torch.compile(f)(torch.ones(1 << 20))\n"
+    (tmp_path / "model.py").write_text(f"import torch\n{twins}{calls}")
+    subprocess.run([sys.executable, "model.py"], cwd=tmp_path, check=True)
+    assert os.listdir(tmp_path) == ["model.py"]
+    gnaw("trace", "--names", "model.py")
+    assert [launch["site"]["ops"][0]["line"] for launch in launches(tmp_path / "gnaw-trace")] == [3, 5]
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,8 @@ def build(case: Case) -> Callable[..., Any]:
     with case.native() as pointer:
         exporter = json.loads(lib.take_text(_print(pointer, printed.flags(case))))
     model = printed.define(case, source | {"source": f"{source['source']}\n\n{exporter['source']}"})
+    # Export records an op's line only within a function of this name.
+    model.__code__ = model.__code__.replace(co_name="forward")
     taken, weights = source["parameters"], set(exporter["weights"])
     examples = observe.load(case, printed.loaded_inputs(case))
     observe.ask_for_gradients(case.graph, examples)

@@ -4,6 +4,7 @@ settled, so the kernels are those of a run without hooks."""
 import ctypes
 import functools
 import hashlib
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -95,7 +96,13 @@ def _separate_graph_cache() -> None:
         details.gnaw_hooks = version.hexdigest(), sites.to_json([sites.describe_ops(g.nodes) for g in graphs])
 
 
-def _notice_packages_without_hooks() -> None:
+def _notice_packages() -> None:
+    @around(codecache.AotCodeCompiler, "compile")
+    def build(original: Any, *args: Any, **kwargs: Any) -> Any:
+        if mark := os.environ.get("GNAW_PACKAGE_MARK"):
+            Path(mark).touch()
+        return original(*args, **kwargs)
+
     @around(AOTICompiledModel, "__call__")
     def call(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
         launches = _count_launches()
@@ -110,4 +117,4 @@ def install(key_of: Callable[[sites.Site], str] = lambda site: "") -> None:
     """`key_of` gives the key under which blame knows a site."""
     _hook_launches(key_of)
     _separate_graph_cache()
-    _notice_packages_without_hooks()
+    _notice_packages()
