@@ -102,6 +102,7 @@ def test_the_index_says_where_each_kernel_came_from(work):
     assert {site["kind"] for site in sites} == {"fused", "extern", "fallback"}
     assert {site["graph"] for site in sites} == {"forward", "backward"}
     assert all(site["source"] and site["ops"] for site in sites)
+    assert [op["target"] for op in sites[2]["ops"]] == ["aten.addmm.default"]
     for relu in sites[1], sites[5]:  # under torch.compile, and in the package
         (op,) = (op for op in relu["ops"] if op["target"] == "aten.relu.default")
         assert "clamp_min" in relu["source"]

@@ -45,7 +45,7 @@ class Site:
 
     def encode(self) -> str:
         """As base64, which stays as it is inside any generated code."""
-        nodes = {node for operation in self.operations for node in operation.get_origins()}
+        nodes = {node for operation in self.operations for node in _nodes_of(operation)}
         description = {
             "format": FORMAT,
             "kernel": self.kernel,
@@ -56,6 +56,12 @@ class Site:
             "source": self.source,
         }
         return base64.b64encode(to_json(description)).decode()
+
+
+def _nodes_of(operation: ir.Operation) -> Iterable[fx.Node]:
+    """The origins of an extern call also have the ops behind its inputs, which other kernels compute."""
+    call = getattr(operation, "fx_node", None)
+    return [call] if call else operation.get_origins()
 
 
 def to_json(thing: Any) -> bytes:
