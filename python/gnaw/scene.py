@@ -11,10 +11,12 @@ from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import Any
 
+from gnaw import lib
 from gnaw.internals import dynamo, inductor
 from gnaw.lib import Json
 
 _WHERE_ARE_YOU = signal.SIGRTMIN + 5
+_delay_death = lib.function("gnaw_scene_delay_death", None)
 
 
 def _suspects(innermost_first: Iterable[FrameType]) -> list[str]:
@@ -56,6 +58,7 @@ class Scene:
         with contextlib.suppress(ValueError):  # off the main thread
             signal.signal(_WHERE_ARE_YOU, self._note_suspects)
         faulthandler.register(_WHERE_ARE_YOU, self._stack, chain=callable(signal.getsignal(_WHERE_ARE_YOU)))
+        _delay_death()
         faulthandler.enable(self._stack)
         self.enter("idle")
 

@@ -59,6 +59,19 @@ def is_plain(tensor: torch.Tensor) -> bool:
     )
 
 
+def overreaches(thing: Any) -> bool:
+    """Whether it is a view that reaches past its storage, as only miscompiled code can make one."""
+    if (
+        not isinstance(thing, torch.Tensor)
+        or not is_plain(thing)
+        or thing._is_zerotensor()
+        or not thing.numel()
+    ):
+        return False
+    last = sum((size - 1) * step for size, step in zip(thing.shape, thing.stride(), strict=True))
+    return (thing.storage_offset() + last + 1) * thing.itemsize > thing.untyped_storage().nbytes()
+
+
 def view(tensor: torch.Tensor) -> View:
     """The view keeps alive the memory that it points to."""
     tensor = tensor.detach().cpu().resolve_conj().resolve_neg()

@@ -27,11 +27,26 @@ json_t *gnaw_scene_read(const char *scene, const char *name) {
     return gnaw_json_read(path, NULL);
 }
 
-/* The frames of the thread that got the signal, innermost first. */
+static void linger(int number) {
+    nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+    (void)signal(number, SIG_DFL);
+    (void)raise(number);
+}
+
+void gnaw_scene_delay_death(void) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
+        struct sigaction old;
+        if (sigaction(faults[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+            sigaction(faults[i], &(struct sigaction){.sa_handler = linger}, NULL);
+    }
+}
+
+/* The frames of the thread that got the signal, innermost first; of all, if that was not one of Python's. */
 static json_t *read_stack(const char *scene) {
     g_autofree char *text = read_text(scene, "stack");
     const char *current = strstr(text, "Current thread");
-    g_auto(GStrv) threads = g_strsplit(current ? current : text, "\n\n", 2);
+    g_auto(GStrv) threads = g_strsplit(current ? current : text, "\n\n", current ? 2 : 1);
     g_autoptr(GRegex) line = g_regex_new("File \"(.*)\", line (\\d+) in", G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     json_t *frames = json_array();

@@ -19,6 +19,10 @@ typedef struct {
     double since; /* on the clock of gnaw_now */
 } GnawSceneState;
 
+/* For the process itself to call. A kernel faults in several threads at once, and the second would end the
+ * process while the first is still writing the stack. */
+void gnaw_scene_delay_death(void);
+
 GnawSceneState gnaw_scene_state(const char *scene);
 
 static inline bool gnaw_scene_in(const GnawSceneState *state, const char *phase) {

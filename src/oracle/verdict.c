@@ -122,7 +122,8 @@ static json_t *from_difference(const json_t *difference) {
         append_type(g_string_append(text, " is "), actual);
         append_type(g_string_append(text, ", where eager mode has "), expected);
     } else {
-        g_string_append(text, " is missing");
+        bool is_there = g_strcmp0(gnaw_json_get_string(difference, "in"), "storage") == 0;
+        g_string_append(text, is_there ? " is a view that reaches past its storage" : " is missing");
     }
     json_t *verdict = gnaw_verdict_new("wrong-result", "differs from eager mode", text->str);
     json_object_set(verdict, "difference", (json_t *)difference);

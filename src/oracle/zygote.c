@@ -33,9 +33,12 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
         (void)gnaw_cannot_do(error, "connect to", python->executable);
         return NULL;
     }
-    /* Collecting garbage is a fifth of the time that torch takes to load. Each child turns it on again. */
+    /* A query must find only the modules that the repro will, so the working directory is off its path.
+     * Collecting garbage is a fifth of the time that torch takes to load; each child turns it on again. */
     const char *argv[] = {python->executable, "-c",
-                          "import gc; gc.disable(); import gnaw.worker.zygote as z; z.main()", NULL};
+                          "import gc, sys; gc.disable(); sys.path[:] = filter(None, sys.path)\n"
+                          "import gnaw.worker.zygote as z; z.main()",
+                          NULL};
     g_autofree char *log = g_build_filename(folder, "workers.log", NULL);
     g_auto(GStrv) environment =
         g_environ_setenv(g_strdupv(python->environment), "PYTHONHASHSEED", "0", FALSE);

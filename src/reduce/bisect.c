@@ -152,6 +152,10 @@ static bool run_rounds(Bisection *bisection, guint too_many) {
         bisection->known[node_at(bisection, length - 1)] = true;
         g_array_set_size(bisection->ranks, length - 1);
         guint n_known = ++bisection->n_known;
+        /* The few that are left look needed. The passes will ask about each anyway, once the tensors are
+         * small. */
+        if ((guint)length == before && n_known + length <= GNAW_FEW_OPS && too_many == G_MAXUINT)
+            break;
         /* Where a hang needs a long run of ops, each of them would cost several waits for the time limit. */
         if (search->hasty && n_known > 1 && length > 8 && 4 * (guint)length > 3 * before)
             break;

@@ -1,6 +1,6 @@
 #include "reduce/rank.h"
 
-enum { NEAR, NEW, REPEATED, UNRELATED, N_TIERS };
+enum { NEAR, OWN, NEW, REPEATED, UNRELATED, N_TIERS };
 enum { NEIGHBOURS = 24 };
 
 guint *gnaw_rank_distances(const GnawGraph *graph, const bool *sources) {
@@ -98,6 +98,13 @@ static guint flag_suspects(const GnawGraph *graph, const json_t *verdict, bool *
     return count;
 }
 
+/* An installed library has been through the compiler in many programs; the user's own lines only in this one.
+ */
+static bool is_users_own(const GnawCase *kase, const GnawNode *op) {
+    const char *file = gnaw_json_get_string(gnaw_case_user_frame(kase, op), "file");
+    return file && !strstr(file, "-packages/");
+}
+
 static void assign_tiers(GArray *ranks, const GnawRecording *recording, guint n_near, const bool *related,
                          bool repeats_last) {
     g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -109,7 +116,10 @@ static void assign_tiers(GArray *ranks, const GnawRecording *recording, guint n_
             continue;
         }
         bool is_new = !repeats_last || g_hash_table_add(kinds, gnaw_rank_kind(recording->kase, op));
-        rank->tier = i < n_near ? NEAR : is_new ? NEW : REPEATED;
+        rank->tier = i < n_near                                          ? NEAR
+                     : !is_new                                           ? REPEATED
+                     : repeats_last && is_users_own(recording->kase, op) ? OWN
+                                                                         : NEW;
     }
 }
 
@@ -132,7 +142,7 @@ double gnaw_rank(GArray *ranks, const GnawRecording *recording, const bool *know
     assign_tiers(ranks, recording, has_lead ? NEIGHBOURS + n_suspects : 0, related, repeats_last);
     g_array_sort(ranks, compare_ranks);
 
-    static const double shares[N_TIERS] = {4, 1, 0.15, 0.02};
+    static const double shares[N_TIERS] = {4, 1, 1, 0.15, 0.02};
     double totals[N_TIERS] = {0};
     for (guint i = 0; i < ranks->len; i++) {
         GnawRank *rank = &g_array_index(ranks, GnawRank, i);

@@ -36,7 +36,6 @@ static guint count_ops(const GnawSearch *search) {
 /* Each op of a minimal graph nearly always leaves one in its decomposition that is needed too. So reducing
  * that pays only where it starts out smaller, or where the graph would not get small. */
 static void try_decomposition(GnawSearch *search) {
-    enum { FEW_OPS = 8 };
     GnawOracle *oracle = search->options.oracle;
     guint before = count_ops(search);
     if (!oracle->decompose || search->options.ops_only || before < 2 || search->error)
@@ -44,7 +43,7 @@ static void try_decomposition(GnawSearch *search) {
     search->phase = "decomposing";
     g_autoptr(json_t) json = oracle->decompose(oracle, search->best.kase, &search->error);
     g_autoptr(GnawCase) decomposed = gnaw_case_new(json, search->best.kase->store, NULL);
-    if (!decomposed || (before <= FEW_OPS && gnaw_graph_count_all_ops(decomposed->graph) >= before))
+    if (!decomposed || (before <= GNAW_FEW_OPS && gnaw_graph_count_all_ops(decomposed->graph) >= before))
         return;
     g_autoptr(GnawCase) kept = gnaw_case_ref(search->best.kase);
     g_autoptr(json_t) verdict = json_incref(search->best.verdict);

@@ -4,6 +4,9 @@
 #include "graph/cut.h"
 #include "reduce/search.h"
 
+/* A graph of no more ops than this is cheap to ask about op by op, and easy to read. */
+enum { GNAW_FEW_OPS = 8 };
+
 typedef enum { GNAW_SHOWS, GNAW_DOES_NOT_SHOW, GNAW_INVALID } GnawAnswer;
 
 /* asking.c */

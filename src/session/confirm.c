@@ -13,7 +13,7 @@ static bool fails_rightly(const GnawSession *session, int status, const char *lo
         return false;
     bool asserts = strstr(text, "AssertionError") || strstr(text, "assert_close");
     if (session->options->test || gnaw_verdict_is(verdict, "wrong-result"))
-        return asserts;
+        return asserts || (!session->options->test && WIFSIGNALED(status));
     if (gnaw_verdict_is(verdict, "crash"))
         return WIFSIGNALED(status) || asserts || !strstr(text, "Traceback");
     if (gnaw_verdict_is(verdict, "hang"))

@@ -69,6 +69,16 @@ def wrong_beside_custom_op(module, _):
     return wrong(module, _) if custom else module.forward
 
 
+def _dangling(x):
+    result = torch.erf(x)
+    result.untyped_storage().resize_(result.itemsize // 2)
+    return result
+
+
+def dangling(module, _):
+    return _replace(module, _dangling)
+
+
 def compile_error(module, _):
     if _find(module, torch.erf):
         raise KeyError(f"buf{len(module.graph.nodes)}")

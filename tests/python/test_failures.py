@@ -63,3 +63,9 @@ def test_query_out_of_memory_is_not_the_bug(gnaw, tmp_path):
     gnaw("run", "-j", 1, "--memory-limit", "1G", programs.simple(tmp_path, "greedy"))
     assert programs.targets(tmp_path) == ["torch.erf"]
     assert programs.result(tmp_path)["other_failures"] == []
+
+
+def test_output_that_reaches_past_its_storage_is_not_read(gnaw, tmp_path):
+    source = "torch.compile(lambda x: torch.erf(x), backend=planted.dangling)(torch.randn(1 << 22))"
+    printed = gnaw("run", programs.write(tmp_path, source)).stdout
+    assert "output 0 is a view that reaches past its storage" in printed

@@ -87,6 +87,8 @@ def first_difference(
             if place.what == "input" or wanted is None:
                 continue
             return {"what": place.what, "path": list(place.path), "in": "presence"}
+        if tensors.overreaches(got):
+            return {"what": place.what, "path": list(place.path), "in": "storage"}
         got, wanted = _comparable(got, wanted), _comparable(wanted, got)
         if got is not None and wanted is not None:
             doubtful[place] = got, wanted, []

@@ -27,7 +27,7 @@ def on_disk(count: int, dtype: torch.dtype, folder: str) -> torch.Tensor:
 
 def spill(thing: Any, folder: str) -> Any:
     """The same values on the CPU, apart from autograd."""
-    if not isinstance(thing, torch.Tensor) or not tensors.is_plain(thing):
+    if not isinstance(thing, torch.Tensor) or not tensors.is_plain(thing) or tensors.overreaches(thing):
         return thing
     thing = thing.detach()
     if thing.nbytes < LARGE or (thing.is_cpu and not thing.untyped_storage().resizable()):

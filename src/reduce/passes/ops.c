@@ -2,13 +2,11 @@
 #include "reduce/passes/pass.h"
 #include "reduce/rank.h"
 
-enum { FEW_OPS = 8 };
-
 static void list_ops(GnawSearch *search, json_t *moves) {
     const GnawGraph *graph = search->best.kase->graph;
     guint n_ops = gnaw_graph_count_ops(graph);
     for (guint i = graph->n_nodes;
-         n_ops > 1 && (n_ops <= FEW_OPS || !search->hasty) && i-- > graph->n_inputs;)
+         n_ops > 1 && (n_ops <= GNAW_FEW_OPS || !search->hasty) && i-- > graph->n_inputs;)
         json_array_append_new(moves, json_pack("{ss}", "op", graph->nodes[i].name));
 }
 
@@ -16,7 +14,7 @@ static void list_kinds(GnawSearch *search, json_t *moves) {
     const GnawGraph *graph = search->best.kase->graph;
     g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = graph->n_inputs;
-         search->hasty && gnaw_graph_count_ops(graph) > FEW_OPS && i < graph->n_nodes; i++) {
+         search->hasty && gnaw_graph_count_ops(graph) > GNAW_FEW_OPS && i < graph->n_nodes; i++) {
         char *kind = gnaw_rank_kind(search->best.kase, &graph->nodes[i]);
         g_autoptr(json_t) move = json_pack("{ss}", "kind", kind);
         if (g_hash_table_add(kinds, kind))

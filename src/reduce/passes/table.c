@@ -90,7 +90,8 @@ static void cut_to_the_end(GnawSearch *search) {
 static bool is_worth_shrinking(const GnawSearch *search) {
     const GnawCase *kase = search->best.kase;
     return !search->options.ops_only &&
-           (!search->hasty || gnaw_graph_count_ops(kase->graph) <= 8 || gnaw_case_input_bytes(kase) > 1024);
+           (!search->hasty || gnaw_graph_count_ops(kase->graph) <= GNAW_FEW_OPS ||
+            gnaw_case_input_bytes(kase) > 1024);
 }
 
 bool gnaw_search_refine(GnawSearch *search) {
