@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -115,3 +116,12 @@ def test_offload_holds_few_inputs_at_once(gnaw, tmp_path):
 
     assert most_mapped() >= 16
     assert most_mapped("--offload") <= 2
+
+
+def test_warm_parent_has_no_thread_and_shares_no_lock():
+    source = """
+import threading, gnaw.worker.zygote
+gnaw.worker.zygote.Zygote().warm_up("inductor")
+print(threading.active_count(), "/dev/shm" in open("/proc/self/maps").read())
+"""
+    assert subprocess.check_output([sys.executable, "-c", source], text=True) == "1 False\n"

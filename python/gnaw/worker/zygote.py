@@ -7,6 +7,7 @@ import pkgutil
 import select
 import sys
 import tempfile
+import threading
 import traceback
 import warnings
 
@@ -24,12 +25,21 @@ from gnaw.worker.jobs import Job
 _CHANNEL = 3
 
 
+def _tame_tqdm() -> None:
+    """fx makes a hidden progress bar if tqdm is installed. It would start a thread, and make a lock that all
+    children share, so that one which is killed while it holds the lock would block the rest."""
+    if tqdm := sys.modules.get("tqdm"):
+        tqdm.tqdm.monitor_interval = 0
+        tqdm.tqdm.set_lock(threading.RLock())
+
+
 class Zygote:
     def __init__(self) -> None:
         self.threads = torch.get_num_threads()
         torch.set_num_threads(1)
         inductor.prepare()
         inductor.prepare_for_queries()
+        _tame_tqdm()
         self.kernels, self.canaries = inductor.Kernels(), Canaries()
 
     def warm_up(self, backend: str) -> None:
