@@ -11,6 +11,7 @@ import itertools
 import multiprocessing
 import os
 import random
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -27,6 +28,8 @@ from torch.utils import _pytree as pytree
 DTYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "uint8", "bool")
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 5e-3, torch.bfloat16: 3e-2}
 VERDICTS = ("right", "refused", "rejected", "wrong")
+# The words of the checks that gnaw puts into a module.
+ASSUMED = re.compile(r"input\d+\.size\(|cannot have the shape|an axis is too")
 OVERLOADS = opinfo_calls.core_overloads()
 
 
@@ -92,8 +95,7 @@ def check(name: str, call: Call, dynamic: bool, rng: random.Random) -> tuple[str
         try:
             actual = lowered.unflatten(executable([*inputs, *lowered.constants]))
         except Exception as error:
-            # An error that MLIR itself finds has a location.
-            if inputs is not tensors and isinstance(error, GnawError) and "loc(" not in str(error):
+            if inputs is not tensors and isinstance(error, GnawError) and ASSUMED.search(str(error)):
                 continue  # Tracing assumed other sizes, and the export says so.
             return "rejected", str(error)
         actual, expected = (defined_part(name, call, inputs, result) for result in (actual, expected))

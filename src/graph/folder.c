@@ -104,6 +104,10 @@ static char *case_text(const GnawCase *kase) {
     Writer writer = {g_string_new(NULL), json_object_get(kase->json, "origins"), origins, renumbered};
     g_string_printf(writer.text, "{\"format\": %d,\n\"settings\": ", GNAW_CASE_FORMAT);
     append_json(&writer, kase->settings);
+    if (json_is_object(json_object_get(kase->json, "ranges"))) {
+        g_string_append(writer.text, ",\n\"ranges\": ");
+        append_json(&writer, json_object_get(kase->json, "ranges"));
+    }
     g_string_append(writer.text, ",\n\"graph\": ");
     append_graph(&writer, kase->graph->json);
     g_string_append(writer.text, ",\n");

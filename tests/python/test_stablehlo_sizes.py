@@ -6,6 +6,7 @@ import gnaw
 import pytest
 import torch
 import torch.nn.functional as F
+from gnaw.hlo import lower, xla
 from gnaw.hlo.bundle import ExportWarning
 from torch.export import Dim
 
@@ -57,6 +58,13 @@ def padded_to_stride(x):
     return F.pad(x, (0, length - x.size(1))).view(x.size(0), -1, 4)
 
 
+def bags(indices, weight):
+    offsets = torch.tensor([0, 2, 2, 5])
+    modes = [F.embedding_bag(indices, weight, offsets, mode=mode, padding_idx=1) for mode in ("mean", "max")]
+    weights = {"mode": "sum", "per_sample_weights": indices + 0.5}
+    return *modes, F.embedding_bag(indices, weight, offsets, **weights)
+
+
 CASES = {
     "add": (torch.add, "b 5 n", "b 5 n"),
     "add a number": (torch.add, "b 5", 0.345),
@@ -87,6 +95,7 @@ CASES = {
     "upsampling": (lambda x: F.interpolate(x, scale_factor=1.5, mode="bilinear"), "b 2 n 4"),
     "cumsum": (lambda x: (x.cumsum(1), x.cumsum(2)), "b 5 n"),
     "embedding": (F.embedding, "i:b n", "3 8"),
+    "embedding bags": (bags, "i:n", "3 4"),
     "index": (lambda x, i: (x[:, i], x[i - 3]), "3 5", "i:n"),
     "gather and scatter": (lambda x, i: x.scatter_add(1, i, x.gather(1, i)), "b n", "i:b n"),
     "arange": (lambda x: x + torch.arange(2, 2 * x.size(1) + 2, 2), "b n"),
@@ -141,6 +150,12 @@ def test_sizes_out_of_range_are_refused():
     for size in (4, 11):
         with pytest.raises(gnaw.GnawError, match="does not hold for these sizes"):
             program(torch.zeros(size))
+
+
+def test_sizes_that_a_chunk_does_not_fit_are_refused():
+    function = lower.lower(lambda x: x.chunk(5), [torch.zeros(10)], [{0: "n"}])
+    with pytest.raises(gnaw.GnawError, match="sizes: an axis is too short for its split"):
+        xla.Executable(function.text)([torch.zeros(6)])
 
 
 def test_axes_of_one_symbol_must_agree():

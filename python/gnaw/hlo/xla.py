@@ -98,7 +98,7 @@ def refine(text: str, shapes: Shapes) -> bytes:
         passmanager.PassManager.parse(pipeline, module.context).run(module.operation)
         return _jax.mlir.refine_polymorphic_shapes(_bytecode(module))
     except (ir.MLIRError, _jax.JaxRuntimeError) as error:
-        reason = re.search("error: (.*)", str(error))
+        reason = re.search(r"error: (?:loc\(.*\): )?(.*)", str(error))
         raise GnawError(
             f"the graph does not hold for these sizes: {reason[1] if reason else error}"
         ) from None

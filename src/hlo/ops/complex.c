@@ -90,6 +90,9 @@ static Hlo lower_complex_to_real(const HloCall *c) {
     HloList axes = hlo_arg_axes(c, "dim", hlo_rank(x));
     int last = (int)axes.at[axes.n - 1];
     HloSize length = hlo_arg_int(c, "last_dim_size");
+    /* torch.fft trims the spectrum first. What the op makes of a longer one depends on the FFT library. */
+    hlo_size_assert(c->b, hlo_size_less(c->b, x->shape.at[last], length / 2 + 2),
+                    "an axis is too long for its transform");
     x = transform_complex(hlo_slice(x, last, 0, length / 2 + 1, 1), "IFFT",
                           hlo_list_part(axes, 0, axes.n - 1));
     x = transform(x, "IRFFT", c->dtype, last, length, length);
