@@ -29,7 +29,7 @@ def trace_gpt2(layers: int) -> tuple[fx.GraphModule, list[torch.Tensor]]:
         return (torch.func.functional_call(model, dict(zip(weights, inputs[1:], strict=True)), inputs[0])[0],)
 
     inputs = [torch.randint(16, (1, 4)), *weights.values()]
-    traced = make_fx(call)(*inputs)
+    traced = make_fx(call, tracing_mode="fake")(*inputs)
     traced.graph.eliminate_dead_code()
     traced.recompile()
     return traced, inputs
@@ -86,7 +86,7 @@ def count(minifier: Callable[..., Any], graph: Any, culprits: list[fx.Node], lim
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--layers", type=int, default=60)
+    parser.add_argument("--layers", type=int, default=53)
     parser.add_argument("--seeds", type=int, default=12)
     parser.add_argument("--peer-limit", type=int, default=150, help="queries; 0 leaves the peer out")
     options = parser.parse_args()

@@ -1,6 +1,5 @@
 """gnaw.minifier, which stands in for torch._functorch.fx_minifier.minifier."""
 
-import copy
 import os
 import sys
 import tempfile
@@ -46,9 +45,7 @@ def minifier(
     queries = 0
 
     def build(graph: Json) -> tuple[fx.GraphModule, list[Any]]:
-        module, inputs = live.build(graph)
-        whole = graph == live.case.graph
-        return fx.GraphModule(fail_f, copy.deepcopy(fail_f.graph)) if whole else module, inputs
+        return live.module_of(graph), live.inputs_of(graph)
 
     def fails(graph: Json) -> Any:
         nonlocal queries

@@ -82,8 +82,15 @@ class LiveGraph:
         own = [name for name in self.outputs if name in names]
         return own + [name for name in reversed(names) if name not in own]
 
-    def build(self, graph: Json) -> tuple[fx.GraphModule, list[Any]]:
-        """The module of a cut, and fresh inputs for it."""
+    def inputs_of(self, graph: Json) -> list[Any]:
+        """Fresh ones."""
+        inputs = tensors.load_inputs([given["value"] for given in graph["inputs"]], self.case.store)
+        observe.ask_for_gradients(graph, inputs)
+        return inputs
+
+    def module_of(self, graph: Json) -> fx.GraphModule:
+        if graph == self.case.graph:
+            return fx.GraphModule(self.module, copy.deepcopy(self.module.graph))
         built = fx.Graph()
         made: dict[str, fx.Node] = {}
 
@@ -102,6 +109,4 @@ class LiveGraph:
             else:
                 add(op["name"], node.op, node.target, args, kwargs)
         built.output(tuple(made[name] for name in self._returned(graph)))
-        inputs = tensors.load_inputs([given["value"] for given in graph["inputs"]], self.case.store)
-        observe.ask_for_gradients(graph, inputs)
-        return fx.GraphModule(self.module, built), inputs
+        return fx.GraphModule(self.module, built)

@@ -27,4 +27,5 @@ struct GnawOracle {
 
     double op_cost; /* what each op adds to a query's time, as a share of an empty query's */
     guint width;    /* how many queries it works on at once */
+    bool steady;    /* a case always gets the same verdict, so no failure rate is measured */
 };

@@ -18,6 +18,8 @@ static const double risk = 0.005;
 
 bool gnaw_search_measure(GnawSearch *search) {
     guint failures = 0, trials = 0, wanted = search->tries > 1 ? FLAKY_TRIALS : STEADY_TRIALS;
+    if (search->options.oracle->steady)
+        return false;
     search->phase = "measuring the failure rate";
     for (; trials < wanted; trials++) {
         g_autoptr(json_t) verdict =

@@ -44,7 +44,7 @@ static bool report_best(const GnawSearch *search, void *caller, GError **error) 
 }
 
 char *gnaw_predicate_reduce(const GnawCase *kase, GnawPredicate predicate, GError **error) {
-    Caller caller = {{.ask = ask, .record = record, .width = 1}, predicate};
+    Caller caller = {{.ask = ask, .record = record, .width = 1, .steady = true}, predicate};
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, error);
     if (!journal)
         return NULL;

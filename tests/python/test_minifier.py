@@ -146,6 +146,16 @@ def test_subgraphs_sparse_inputs_and_meta_stay():
     torch.testing.assert_close(small(*given)[0], traced(*inputs)[0])
 
 
+def test_every_candidate_runs():
+    def fails(module, inputs):
+        module(*inputs)
+        return {aten.exp.default, aten.sum.default, aten.mm.default} <= set(targets(module))
+
+    inputs = vectors(1)
+    traced = make_fx(lambda x: (x.exp().view(5, 1).mm(x[None]).t().sum(),))(*inputs)
+    assert len(targets(minify(traced, inputs, fails)[0])) == 3
+
+
 def test_each_step_is_dumped_and_no_question_is_repeated(tmp_path):
     sizes, asked = [], []
 

@@ -3,6 +3,9 @@
 
 static void list(GnawSearch *search, json_t *moves) {
     const GnawGraph *graph = search->best.kase->graph;
+    /* Other ops get other values, which they may not take. */
+    if (search->options.ops_only)
+        return;
     g_autofree bool *used = g_new0(bool, graph->n_nodes + 1);
     for (guint i = graph->n_nodes; !search->hasty && i-- > graph->n_inputs;)
         for (guint k = 0; k < graph->nodes[i].n_operands; k++) {
