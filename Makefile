@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 
-.PHONY: demo test wheel fuzz install lint format test-c test-python clean
+.PHONY: demo test bench wheel fuzz install lint format test-c test-python clean
 
 test: lint test-c test-python
 
@@ -29,6 +29,15 @@ test-c: build/sanitized/build.ninja
 
 test-python: install
 	pytest -q
+
+# Hours in all. Each prints the tables of one part of docs/benchmarks.md.
+bench: install
+	python bench/reduce.py
+	python bench/reduce.py --layers 24 --minifier 600
+	for name in queries memory pretrained store graph compare lowering blame aoti tracing; do \
+	  python bench/$$name.py || exit; \
+	done
+	python bench/opinfo.py
 
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600

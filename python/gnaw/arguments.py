@@ -71,6 +71,10 @@ def _candidate_names(target: Any) -> list[str]:
     ]
 
 
+# What the program's script is called, in its own process and in those that it spawns.
+MAIN_MODULES = ("__main__", "__mp_main__")
+
+
 def name_of(target: Any) -> str | None:
     """A dotted name by which another process finds the same object, if it has one."""
     for name in _candidate_names(target):
@@ -79,7 +83,7 @@ def name_of(target: Any) -> str | None:
         for part in rest:
             found = getattr(found, part, None)
         same = found is target or (type(found) is type(target) and found == target)
-        if same and first != "__main__" and all(part.isidentifier() for part in name.split(".")):
+        if same and first not in MAIN_MODULES and all(part.isidentifier() for part in name.split(".")):
             return name
     return None
 
@@ -166,3 +170,12 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "device": torch.device,
     "object": resolve,
 }
+
+
+def mentions(encoded: Any, key: str) -> Iterator[str]:
+    """The texts that encoded arguments, ops or graphs have under this key."""
+    if isinstance(encoded, dict) and isinstance(encoded.get(key), str):
+        yield encoded[key]
+    if isinstance(encoded, (dict, list)):
+        for part in encoded.values() if isinstance(encoded, dict) else encoded:
+            yield from mentions(part, key)

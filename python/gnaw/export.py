@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from gnaw import origins, retrace
+from gnaw import origins, retrace, settings
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError
 from gnaw.hlo import bundle, cases, proto, xla
@@ -82,3 +82,9 @@ def export(request: Json) -> Json:
         warnings.simplefilter("always", bundle.ExportWarning)
         _WRITERS[request["to"]](case, request)
     return {"notes": [str(each.message) for each in caught if each.category is bundle.ExportWarning]}
+
+
+def main(request: Json) -> Json:
+    """The same in a process of its own, which takes on the case's settings."""
+    settings.apply_to_process(Case.load(request["case"]).settings, torch.get_num_threads())
+    return export(request)

@@ -9,9 +9,9 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
-from gnaw import arguments, settings, tensors, to_fx
+from gnaw import arguments, randomness, settings, tensors, to_fx
 from gnaw.case import Case
-from gnaw.judge import observe, spill
+from gnaw.judge import observe, spill, wide
 from gnaw.lib import Json
 
 
@@ -86,7 +86,7 @@ class _Recorder:
             raise _Enough
         before = [(tensor, _version(tensor)) for tensor in _stored_tensors(args, kwargs)]
         result = function(*args, **kwargs)
-        if "empty" in op["target"]:  # so that each recording gives the same cuts
+        if wide.leaves_unset(op["target"]):  # so that each recording gives the same cuts
             for tensor in _stored_tensors(result):
                 tensor.untyped_storage().fill_(0)
         updated = {self._number(tensor): tensor for tensor, version in before if _version(tensor) != version}
@@ -109,6 +109,6 @@ def record(case: Case, wanted: list[Json] | None, budget: int, deferred: Collect
     # Tensors of inference mode would not tell that they were updated.
     modes = settings.modes(case.settings | {"inference": False})
     forgetting = spill.saving_for_backward(case.graph, lambda tensor: tensor.new_empty(0))
-    with contextlib.suppress(_Enough), settings.seeded(), modes, forgetting:
+    with contextlib.suppress(_Enough), randomness.seeded(), modes, forgetting:
         to_fx.run(case.graph, inputs, recorder)
     return {"values": recorder.values, "storages": recorder.storages}

@@ -52,9 +52,9 @@ class Reduction:
         return f'<iframe srcdoc="{page}" sandbox style="width: 100%; height: 40rem; border: 0"></iframe>'
 
 
-def _capture(call: Callable[[Any], Any], backend: Any, keywords: Json, store: str) -> list[Case]:
+def _capture(call: Callable[[Any], Any], backend: Any, keywords: Json, store: str) -> list[Case | GnawError]:
     """The first call of each graph. They run eagerly, so no compiler can take this process down."""
-    cases: list[Case] = []
+    cases: list[Case | GnawError] = []
 
     def save(module: fx.GraphModule, examples: Sequence[Any]) -> Callable[..., Any]:
         graph = Graph(dynamo.Handover(module, examples, lambda: module, backend, keywords), {}, store)
@@ -65,7 +65,10 @@ def _capture(call: Callable[[Any], Any], backend: Any, keywords: Json, store: st
                 lost = ", ".join(graph.losses)
                 raise GnawError(f"another process cannot find {lost}: define it in a module, and import that")
             if unsaved:
-                cases.append(unsaved.pop().portable(graph.case(inputs)))
+                try:
+                    cases.append(unsaved.pop().portable(graph.case(inputs)))
+                except GnawError as error:
+                    cases.append(error)
             return module(*inputs)
 
         return run
@@ -142,17 +145,23 @@ def reduce(
         cases = _capture(call, backend, keywords, store)
         if not cases:
             raise GnawError("torch.compile finds no graph in this call")
-        for number, case in enumerate(cases):
+        problems = [case for case in cases if isinstance(case, GnawError)]
+        for number, case in enumerate(case for case in cases if isinstance(case, Case)):
             more: Json = {"backward": True} if backward and case.settings.get("grad") else {}
-            more |= (
-                {"path": case.settings.get("path", []) + path} if isinstance(backend, str) and path else {}
-            )
+            if isinstance(backend, str) and path:
+                more["path"] = case.settings.get("path", []) + path
             folder = os.path.join(store, f"case{number}")
             Case(case.json | {"settings": case.settings | more}, store).save(folder)
-            summary = _run_command(
-                ["reduce", "--python", sys.executable, "-o", os.fspath(output), *flags, folder]
-            )
+            try:
+                summary = _run_command(
+                    ["reduce", "--python", sys.executable, "-o", os.fspath(output), *flags, folder]
+                )
+            except GnawError as error:
+                problems.append(error)
+                continue
             result = json.loads(Path(output, "result.json").read_text("utf-8"))
             if result["status"] != "no-failure":
-                break
+                return Reduction(Path(output).absolute(), result, summary)
+    if problems:  # so it cannot be said that nothing fails
+        raise problems[0]
     return Reduction(Path(output).absolute(), result, summary)

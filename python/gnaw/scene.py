@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import json
 import os
+import re
 import signal
 import time
 import traceback
@@ -12,9 +13,10 @@ from types import FrameType
 from typing import Any
 
 from gnaw import lib
-from gnaw.internals import dynamo, inductor
+from gnaw.internals import dynamo, sources
 from gnaw.lib import Json
 
+_NUL = re.compile(r"(\\\\)|\\u0000")  # which C does not take, as against a backslash before "u0000"
 _WHERE_ARE_YOU = signal.SIGRTMIN + 5
 _delay_death = lib.function("gnaw_scene_delay_death", None)
 
@@ -24,8 +26,8 @@ def _suspects(innermost_first: Iterable[FrameType]) -> list[str]:
     for frame in innermost_first:
         things = [] if frame.f_code.co_name == "<module>" else list(frame.f_locals.values())
         things += [item for held in things if type(held) in (list, tuple) and len(held) < 32 for item in held]
-        nodes = [node for thing in things for node in inductor.source_nodes(thing)]
-        if names := [inductor.dynamo_name(node) for node in nodes if node.op.startswith("call")]:
+        nodes = [node for thing in things for node in sources.source_nodes(thing)]
+        if names := [sources.dynamo_name(node) for node in nodes if node.op.startswith("call")]:
             return list(dict.fromkeys(names))
     return []
 
@@ -81,5 +83,5 @@ class Scene:
     def write(self, name: str, content: Any) -> None:
         path = os.path.join(self.folder, name)
         with open(f"{path}.partial", "w", encoding="utf-8", errors="replace") as file:
-            file.write(json.dumps(content, ensure_ascii=False).replace("\\u0000", " "))
+            file.write(_NUL.sub(lambda found: found[1] or " ", json.dumps(content, ensure_ascii=False)))
         os.replace(f"{path}.partial", path)

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import operator
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -19,9 +20,22 @@ def _device_types() -> list[str]:
     return ["cpu", accelerator.type] if accelerator else ["cpu"]
 
 
+def _precision() -> Json:
+    try:
+        precision = torch.get_float32_matmul_precision()
+    except RuntimeError:  # the program has set it for single libraries
+        libraries = {name: _library(name).fp32_precision for name in ("cuda.matmul", "mkldnn.matmul")}
+        return {"fp32_precision": {name: own for name, own in libraries.items() if own != "none"}}
+    return {"matmul_precision": precision != "highest" and precision}
+
+
+def _library(name: str) -> Any:
+    return operator.attrgetter(name)(torch.backends)
+
+
 def current() -> Json:
     """All but the backend and what needs a name in another process."""
-    precision, dtype = torch.get_float32_matmul_precision(), torch.get_default_dtype()
+    dtype = torch.get_default_dtype()
     settings = {
         "torch": str(torch.__version__),
         "threads": torch.get_num_threads(),
@@ -33,10 +47,15 @@ def current() -> Json:
             if torch.is_autocast_enabled(device)
         },
         "default_dtype": dtype != torch.float32 and tensors.dtype_name(dtype),
-        "matmul_precision": precision != "highest" and precision,
-        "deterministic": torch.are_deterministic_algorithms_enabled(),
+        **_precision(),
+        "deterministic": (False, "warn", True)[torch.get_deterministic_debug_mode()],
     }
     return {key: setting for key, setting in settings.items() if setting}
+
+
+def config_of_variables(_: Any) -> Json:
+    """The "config" that the environment of a fresh process asks for."""
+    return {name: arguments.encode(setting) for name, setting in config.changed().items()}
 
 
 def import_modules(settings: Json) -> None:
@@ -52,7 +71,10 @@ def apply_to_process(settings: Json, default_threads: int) -> None:
     torch.set_num_threads(settings.get("threads", default_threads))
     torch.set_default_dtype(getattr(torch, settings.get("default_dtype", "float32")))
     torch.set_float32_matmul_precision(settings.get("matmul_precision", "highest"))
-    torch.use_deterministic_algorithms(settings.get("deterministic", False))
+    for name, precision in settings.get("fp32_precision", {}).items():
+        _library(name).fp32_precision = precision
+    deterministic = settings.get("deterministic", False)
+    torch.use_deterministic_algorithms(bool(deterministic), warn_only=deterministic == "warn")
     import_modules(settings)
 
 
@@ -81,26 +103,3 @@ def modes(settings: Json) -> Iterator[None]:
         for device, dtype in settings.get("autocast", {}).items():
             stack.enter_context(torch.autocast(device, getattr(torch, dtype)))
         yield
-
-
-def generators() -> list[Any]:
-    """The default random generators of the devices in use."""
-    on_gpu = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
-    return [torch.default_generator, *on_gpu]
-
-
-def random_state() -> list[str]:
-    return [tensors.put(generator.get_state().untyped_storage(), None) for generator in generators()]
-
-
-@contextlib.contextmanager
-def seeded() -> Iterator[None]:
-    """Random numbers start from seed 0 in the block, and go on after it as if it had not run."""
-    states = [(generator, generator.get_state()) for generator in generators()]
-    for generator, _ in states:
-        generator.manual_seed(0)
-    try:
-        yield
-    finally:
-        for generator, state in states:
-            generator.set_state(state)

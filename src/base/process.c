@@ -110,7 +110,8 @@ GnawProcess *gnaw_process_start(const GnawSpawn *spawn, GError **error) {
     bool started = g_spawn_async_with_pipes_and_fds(
         NULL, spawn->argv, (const char *const *)spawn->environment,
         spawn->log ? flags : flags | G_SPAWN_CHILD_INHERITS_STDIN, become_keeper, GINT_TO_POINTER(getpid()),
-        -1, log, log, spawn->fds, targets, spawn->n_fds, &keeper, NULL, NULL, NULL, error);
+        -1, spawn->quiet_stdout ? STDERR_FILENO : log, log, spawn->fds, targets, spawn->n_fds, &keeper, NULL,
+        NULL, NULL, error);
     if (log >= 0)
         close(log);
     if (!started)
@@ -148,27 +149,6 @@ void gnaw_process_free(GnawProcess *process) {
             ;
     }
     g_free(process);
-}
-
-uint64_t gnaw_process_memory(GPid root) {
-    static const char field[] = "Pss_Anon:";
-    g_autofree char *rollup_path = g_strdup_printf("/proc/%d/smaps_rollup", root);
-    g_autofree char *rollup = NULL;
-    const char *line = g_file_get_contents(rollup_path, &rollup, NULL, NULL) ? strstr(rollup, field) : NULL;
-    uint64_t bytes = line ? g_ascii_strtoull(line + strlen(field), NULL, 10) << 10 : 0;
-
-    g_autofree char *tasks_path = g_strdup_printf("/proc/%d/task", root);
-    g_autoptr(GDir) tasks = g_dir_open(tasks_path, 0, NULL);
-    for (const char *task; tasks && (task = g_dir_read_name(tasks));) {
-        g_autofree char *path = g_build_filename(tasks_path, task, "children", NULL);
-        g_autofree char *children = NULL;
-        if (!g_file_get_contents(path, &children, NULL, NULL))
-            continue;
-        char *next = children;
-        for (long child; (child = strtol(next, &next, 10)) > 0;)
-            bytes += gnaw_process_memory((GPid)child);
-    }
-    return bytes;
 }
 
 char *gnaw_process_describe(int status) {

@@ -11,6 +11,7 @@ typedef struct {
     const char *log;         /* a file that takes stdout and stderr; NULL to share gnaw's terminal */
     const int *fds;          /* descriptors that the child gets as 3, 4, ... */
     guint n_fds;
+    bool quiet_stdout; /* without a log, what it prints goes to gnaw's stderr */
 } GnawSpawn;
 
 /* Starts a command under a keeper process. When the command ends, or is freed, or the calling thread dies
@@ -29,9 +30,6 @@ GPid gnaw_process_pid(const GnawProcess *process);
 /* Kills what still runs, and waits for it. */
 void gnaw_process_free(GnawProcess *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawProcess, gnaw_process_free)
-
-/* Anonymous memory of `root` and its descendants in bytes, with shared pages split among their users. */
-uint64_t gnaw_process_memory(GPid root);
 
 /* "SIGSEGV" or "exit status 3". */
 char *gnaw_process_describe(int status);

@@ -38,6 +38,11 @@ static void print_result(const json_t *result, char **paths) {
                         launch ? "" : "the tensor ", tensor);
     else
         g_string_assign(text, "The files differ");
+    if (g_str_equal(outcome, "same") && gnaw_json_get_int(result, "by_statistics"))
+        g_string_append_printf(text,
+                               ", of which %" PRId64
+                               " differ in their bytes, and were not saved, so only their statistics agree",
+                               gnaw_json_get_int(result, "by_statistics"));
     if (launch)
         append_launches(text, result, paths);
     g_string_append(text, ".\n");

@@ -142,7 +142,7 @@ static bool export_case(const GnawCase *kase, const Options *options, const char
     g_autoptr(json_t) request = json_pack("{sosssssOsbsb}", "case", gnaw_json_string(folder), "to",
                                           options->to, "path", options->output, "shapes", shapes, "metadata",
                                           !options->no_metadata, "dynamic", !options->fixed);
-    g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.export:export", request, error);
+    g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.export:main", request, error);
     if (answer)
         report(options, answer);
     return answer;

@@ -1,6 +1,7 @@
 #include "base/process.h"
 #include "cli/cli.h"
 
+#include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 
@@ -58,9 +59,10 @@ static int run_command(const GnawCommand *command, char **argv) {
     g_autoptr(GError) error = NULL;
     gnaw_process_catch_interrupts();
     int status = command->run(argv, &error);
-    if (!error)
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && !error)
+        (void)gnaw_cannot_do(&error, "write", "the output");
+    if (!error && gnaw_process_go_on(&error))
         return status;
-    fflush(stdout);
     fprintf(stderr, "gnaw: %s\n", error->message);
     if (g_error_matches(error, GNAW_ERROR, GNAW_ERROR_INTERRUPTED))
         return GNAW_EXIT_INTERRUPTED;

@@ -1,4 +1,5 @@
 /* The options of run, reduce and check. */
+#include "base/text.h"
 #include "cli/reducing.h"
 
 #include <math.h>
@@ -59,17 +60,8 @@ static const struct {
 };
 
 static bool parse_size(const char *option, const char *text, uint64_t *bytes, GError **error) {
-    g_autoptr(GRegex) form =
-        g_regex_new("^\\s*(\\d+\\.?\\d*)\\s*([kmgt]?)(?:i?b)?\\s*$", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    if (!text)
-        return true;
-    if (g_regex_match(form, text, 0, &match)) {
-        g_autofree char *unit = g_match_info_fetch(match, 2);
-        int power = unit && *unit ? (int)(strcspn("kmgt", (char[]){g_ascii_tolower(*unit), 0}) + 1) : 0;
-        *bytes = (uint64_t)MIN(ldexp(g_ascii_strtod(text, NULL), 10 * power), 0x1p62);
-    }
-    return *bytes || gnaw_bad_input(error, "%s takes a size such as 512M or 8G, not '%s'", option, text);
+    return !text || (gnaw_text_size(option, text, bytes, error) &&
+                     (*bytes || gnaw_bad_input(error, "%s takes a size above 0", option)));
 }
 
 /* An option that was not given becomes `otherwise`. */

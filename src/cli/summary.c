@@ -62,8 +62,9 @@ static void print_explanation(const json_t *explanation) {
     printf("It first fails with the backend %s.\n", gnaw_json_get_string(explanation, "stage"));
     json_t *workarounds = json_object_get(explanation, "workarounds"), *value;
     const char *setting;
-    puts(json_object_size(workarounds) ? "Each of these makes it go away:"
-                                       : "No single switch of Inductor's makes it go away.");
+    if (workarounds)
+        puts(json_object_size(workarounds) ? "Each of these makes it go away:"
+                                           : "No single switch of Inductor's makes it go away.");
     json_object_foreach (workarounds, setting, value) {
         g_autoptr(GString) text = g_string_new(NULL);
         gnaw_print_constant(text, value);
@@ -109,6 +110,9 @@ static void print_summary(const char *folder, const json_t *result) {
         printf("Another bug is saved in %s/%s", folder, gnaw_json_get_string(other, "case"));
         print_line(": ", gnaw_json_get_string(json_object_get(other, "failure"), "signature"));
     }
+    const char *format;
+    json_object_foreach (json_object_get(result, "unexported"), format, other)
+        printf("It is not exported as %s: %s\n", format, json_string_value(other));
     print_heading("Repro");
     printf(": %s/repro.py%s\n", folder, stopped ? "; the same command goes on from here." : "");
     print_heading("Report");

@@ -20,8 +20,6 @@ static bool is_native(const char *path) {
 static GStrv command_for(const GnawPython *python, char **program) {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     bool native = is_native(program[0]);
-    if (gnaw_cli.json)
-        g_strv_builder_add_many(words, "sh", "-c", "exec \"$@\" >&2", "sh", NULL);
     g_autofree char *first =
         native ? g_canonicalize_filename(program[0], NULL) : g_strdup(python->executable);
     g_strv_builder_add(words, first);
@@ -54,7 +52,8 @@ static bool run_program(GnawTraceOptions *options, const GnawPython *python, cha
                         GError **error) {
     g_auto(GStrv) command = command_for(python, program);
     g_auto(GStrv) environment = environment_for(python, options);
-    GnawSpawn spawn = {.argv = (const char *const *)command, .environment = environment};
+    GnawSpawn spawn = {
+        .argv = (const char *const *)command, .environment = environment, .quiet_stdout = gnaw_cli.json};
     g_autoptr(GnawProcess) process = gnaw_process_start(&spawn, error);
     return process && gnaw_process_wait(process, status, error);
 }

@@ -119,6 +119,11 @@ const json_t *gnaw_case_user_frame(const GnawCase *kase, const GnawNode *node) {
     return innermost;
 }
 
+const json_t *gnaw_case_module(const GnawCase *kase, const GnawNode *node) {
+    const json_t *modules = json_object_get(gnaw_case_origin(kase, node), "modules");
+    return json_array_get(modules, json_array_size(modules) - 1);
+}
+
 char *gnaw_case_describe_origin(const GnawCase *kase, const GnawNode *node) {
     const json_t *frame = gnaw_case_user_frame(kase, node);
     GString *text = g_string_new(NULL);
@@ -126,8 +131,7 @@ char *gnaw_case_describe_origin(const GnawCase *kase, const GnawNode *node) {
         g_autofree char *file = g_path_get_basename(gnaw_json_get_string(frame, "file"));
         g_string_printf(text, "%s:%jd", file, (intmax_t)gnaw_json_get_int(frame, "line"));
     }
-    const json_t *modules = json_object_get(gnaw_case_origin(kase, node), "modules");
-    const char *path = gnaw_json_get_string(json_array_get(modules, json_array_size(modules) - 1), "path");
+    const char *path = gnaw_json_get_string(gnaw_case_module(kase, node), "path");
     if (path && *path)
         g_string_append_printf(text, "%sin %s", frame ? ", " : "", path);
     return g_string_free(text, text->len == 0);

@@ -51,5 +51,8 @@ char *gnaw_case_describe_origin(const GnawCase *kase, const GnawNode *node);
 /* The innermost frame of a node's origin that lies outside torch itself, or NULL. */
 const json_t *gnaw_case_user_frame(const GnawCase *kase, const GnawNode *node);
 
+/* The innermost module around an op, or NULL. */
+const json_t *gnaw_case_module(const GnawCase *kase, const GnawNode *node);
+
 /* Maps the stored tensor of an input that has "data". `tensor` is good while the returned bytes live. */
 GBytes *gnaw_case_map_input(const GnawCase *kase, const GnawNode *input, GnawTensor *tensor, GError **error);

@@ -229,12 +229,19 @@ GnawPrinted *gnaw_case_print(const GnawCase *kase, GnawPrintFlags flags) {
     g_autoptr(GHashTable) modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GString *text = g_string_new(NULL);
     print_function((GnawPrinter){text, kase, kase->graph, "model", NULL, modules, 1}, flags, printed);
-    printed->source = g_string_free(text, FALSE);
     GHashTableIter each;
     g_hash_table_iter_init(&each, modules);
     for (gpointer module; g_hash_table_iter_next(&each, &module, NULL);)
         g_ptr_array_add(printed->modules, g_strdup(module));
     g_ptr_array_sort(printed->modules, compare_strings);
+    for (guint i = printed->modules->len; i-- > 0;) {
+        g_autofree char *root =
+            g_strndup(printed->modules->pdata[i], strcspn(printed->modules->pdata[i], "."));
+        g_autofree char *line = g_strdup_printf("import %s as _%s\n\n\n", root, root);
+        if (gnaw_print_is_hidden(root) && !strstr(text->str, line))
+            g_string_prepend(text, line);
+    }
+    printed->source = g_string_free(text, FALSE);
     return printed;
 }
 

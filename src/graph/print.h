@@ -27,6 +27,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawPrinted, gnaw_printed_free)
 /* For Python: the JSON text of {"source", "parameters", "modules", "marks"}. */
 char *gnaw_case_print_json(const GnawCase *kase, GnawPrintFlags flags);
 
+/* "source" defines `export`, which takes what `model` does. "weights" are the inputs that the exported module
+ * holds; "all" and "inputs" are the arguments of `export` and of that module. The second is for Python. */
+json_t *gnaw_print_export(const GnawCase *kase, const GnawPrinted *printed);
+char *gnaw_print_export_json(const GnawCase *kase, GnawPrintFlags flags);
+
 /* Appends an argument that names no node. */
 void gnaw_print_constant(GString *text, const json_t *arg);
 

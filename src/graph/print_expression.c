@@ -13,9 +13,11 @@ void gnaw_print_one_line(GString *text, const char *string) {
         g_string_append_c(text, g_ascii_iscntrl(*string) ? ' ' : *string);
 }
 
-void gnaw_print_dotted_name(GnawPrinter *printer, const char *name) {
-    g_string_append(printer->text, name);
+static void print_dotted_name(GnawPrinter *printer, const char *name) {
     const char *last_dot = strrchr(name, '.');
+    g_autofree char *root = g_strndup(name, strcspn(name, "."));
+    bool aliased = last_dot && printer->modules && gnaw_print_is_hidden(root);
+    g_string_append_printf(printer->text, "%s%s", aliased ? "_" : "", name);
     if (!last_dot || !printer->modules || g_str_has_prefix(name, "torch."))
         return;
     /* By custom a capital starts a class, which cannot be imported as a module. */
@@ -79,7 +81,7 @@ static void print_tagged(GnawPrinter *printer, const char *tag, json_t *inside) 
     } else if (g_str_equal(tag, "graph")) {
         gnaw_print_subgraph_name(printer, word);
     } else if (g_str_equal(tag, "object")) {
-        gnaw_print_dotted_name(printer, word);
+        print_dotted_name(printer, word);
     } else {
         g_string_append(text, g_str_equal(tag, "device") ? "torch.device(" : "could_not_be_saved(");
         gnaw_print_string(text, word);
@@ -200,7 +202,7 @@ void gnaw_print_expression(GnawPrinter *printer, const GnawNode *node) {
         g_string_append(printer->text, node->target);
         gnaw_print_call(printer, node, 1);
     } else if (!gnaw_print_higher_order(printer, node)) {
-        gnaw_print_dotted_name(printer, node->target);
+        print_dotted_name(printer, node->target);
         gnaw_print_call(printer, node, 0);
     }
 }

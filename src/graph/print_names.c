@@ -10,6 +10,12 @@ static const char *const reserved[] = {
     "str",     "__debug__", "self",  "export",  "Module",
 };
 
+bool gnaw_print_is_hidden(const char *module) {
+    static const char *const defined[] = {"model", "run",      "export", "compiled", "backend", "command",
+                                          "done",  "expected", "actual", "allocate", "margins", NULL};
+    return g_strv_contains(defined, module);
+}
+
 static void reserve_root(GHashTable *taken, const char *dotted) {
     if (dotted && dotted[0] != '.')
         g_hash_table_insert(taken, g_strndup(dotted, strcspn(dotted, ".")), NULL);

@@ -17,6 +17,9 @@ typedef struct {
 /* Short names for a graph's nodes that hide nothing that the source uses. */
 char **gnaw_print_name_variables(const GnawGraph *graph);
 
+/* Whether a script defines something of this name. Such a module is imported as _name. */
+bool gnaw_print_is_hidden(const char *module);
+
 void gnaw_print_argument(GnawPrinter *printer, const json_t *arg);
 
 /* Appends the arguments from `first` up to `end`, with commas between them. */
@@ -25,7 +28,6 @@ void gnaw_print_arguments(GnawPrinter *printer, const json_t *args, size_t first
 /* Appends "(arguments from `first` on, keywords)". */
 void gnaw_print_call(GnawPrinter *printer, const GnawNode *node, size_t first);
 
-void gnaw_print_dotted_name(GnawPrinter *printer, const char *name);
 void gnaw_print_subgraph_name(GnawPrinter *printer, const char *subgraph);
 
 /* Appends the expression for an op. */

@@ -17,7 +17,8 @@ guint gnaw_recording_count_storages(const GnawRecording *recording) {
     return json_array_size(json_object_get(recording->json, "storages"));
 }
 
-void gnaw_recording_add_ancestors(const GnawRecording *recording, bool *needed) {
+/* Marks in `needed` all that the marked nodes depend on: operands, and earlier updates of their storages. */
+static void add_ancestors(const GnawRecording *recording, bool *needed) {
     const GnawGraph *graph = recording->kase->graph;
     g_autofree bool *read = g_new0(bool, gnaw_recording_count_storages(recording) + 1);
     for (guint i = graph->n_nodes; i-- > 0;)
@@ -56,7 +57,7 @@ GnawRecording *gnaw_recording_new(const GnawCase *kase, json_t *json) {
         }
     }
     gnaw_arg_walk(kase->graph->outputs, mark_live, recording);
-    gnaw_recording_add_ancestors(recording, recording->live);
+    add_ancestors(recording, recording->live);
     return recording;
 }
 

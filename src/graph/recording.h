@@ -32,6 +32,3 @@ guint gnaw_recording_count_storages(const GnawRecording *recording);
 
 /* Takes the data that a later run of the same case has saved. */
 void gnaw_recording_merge(GnawRecording *recording, const json_t *later);
-
-/* Marks in `needed` all that the marked nodes depend on: operands, and earlier updates of their storages. */
-void gnaw_recording_add_ancestors(const GnawRecording *recording, bool *needed);

@@ -12,6 +12,10 @@ static bool is_count(const json_t *json) {
     return json_integer_value(json) > 0 && json_integer_value(json) <= 65536;
 }
 
+static bool is_strictness(const json_t *json) {
+    return is_flag(json) || g_strcmp0(json_string_value(json), "warn") == 0;
+}
+
 static bool is_dtype(const json_t *json) {
     return gnaw_dtype_find(json_string_value(json));
 }
@@ -47,9 +51,9 @@ static const Setting known[] = {
     {"backward", ONE, is_flag},       {"inference", ONE, is_flag},
     {"autocast", MAP, is_dtype},      {"threads", ONE, is_count},
     {"default_dtype", ONE, is_dtype}, {"matmul_precision", ONE, is_text},
-    {"deterministic", ONE, is_flag},  {"config", MAP, is_constant},
-    {"imports", LIST, is_module},     {"path", LIST, is_text},
-    {"torch", ONE, is_text},
+    {"fp32_precision", MAP, is_text}, {"deterministic", ONE, is_strictness},
+    {"config", MAP, is_constant},     {"imports", LIST, is_module},
+    {"path", LIST, is_text},          {"torch", ONE, is_text},
 };
 
 static bool is_sound(const Setting *setting, json_t *json) {
@@ -91,6 +95,20 @@ const char *gnaw_settings_backend(const json_t *settings) {
     return backend ? backend : "inductor";
 }
 
+static const GnawBackend backends[] = {
+    {"inductor", .has_kernels = true, .has_gradients = true, .warm_up = "inductor"},
+    {"aoti", .has_kernels = true, .warm_up = "inductor"},
+    {"xla", .warm_up = "stablehlo"},
+    {NULL, .has_gradients = true, .warm_up = "aot_eager"},
+};
+
+const GnawBackend *gnaw_settings_traits(const json_t *settings) {
+    const GnawBackend *backend = backends;
+    while (backend->name && !g_str_equal(backend->name, gnaw_settings_backend(settings)))
+        backend++;
+    return backend;
+}
+
 bool gnaw_settings_has_gradients(const json_t *settings) {
-    return !g_strv_contains((const char *[]){"aoti", "xla", NULL}, gnaw_settings_backend(settings));
+    return gnaw_settings_traits(settings)->has_gradients;
 }

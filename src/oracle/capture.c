@@ -7,7 +7,11 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-enum { CHECKED_CALLS = 3 };
+enum {
+    CHECKED_CALLS = 3,
+    WAITING_CALLS =
+        256, /* for a backward pass, to have their gradients checked; each holds its inputs on disk */
+};
 
 typedef struct {
     const GnawCaptureOptions *options;
@@ -127,7 +131,8 @@ static bool has_died_of_signal(const char *scene) {
     return g_file_get_contents(path, &text, NULL, NULL) && strstr(text, "Fatal Python error");
 }
 
-static bool examine(Watch *watch, const char *scene, int status, GError **error) {
+/* Unless the process was `alone`, the program's status may be that of another. */
+static bool examine(Watch *watch, const char *scene, int status, bool alone, GError **error) {
     GnawSceneState state = gnaw_scene_state(scene);
     g_autofree char *how = gnaw_process_describe(status);
     bool killed = WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
@@ -138,9 +143,9 @@ static bool examine(Watch *watch, const char *scene, int status, GError **error)
     watch->capture->n_graphs += count;
     if (killed)
         return true;
-    if (is_under_test(&state) && (signalled || status != 0))
+    if (is_under_test(&state) && (signalled || (status != 0 && alone)))
         return found(watch, scene, state.graph, gnaw_scene_crash(scene, how), error);
-    return !(signalled || (status && gnaw_scene_in(&state, "backward"))) ||
+    return !(signalled || (status && (is_under_test(&state) || gnaw_scene_in(&state, "backward")))) ||
            retry_graphs(watch, scene, count, error);
 }
 
@@ -149,7 +154,8 @@ static bool hold_inquest(Watch *watch, int status, GError **error) {
     /* A launcher kills the other processes when one dies, so those that died by themselves come first. */
     for (int turn = 0; turn < 2; turn++)
         for (char **scene = scenes; *scene && !watch->capture->kase; scene++)
-            if (has_died_of_signal(*scene) == (turn == 0) && !examine(watch, *scene, status, error))
+            if (has_died_of_signal(*scene) == (turn == 0) &&
+                !examine(watch, *scene, status, !scenes[1], error))
                 return false;
     if (watch->capture->kase)
         return true;
@@ -174,21 +180,21 @@ static bool hold_inquest(Watch *watch, int status, GError **error) {
 static GnawProcess *start_program(const Watch *watch, GError **error) {
     const GnawCaptureOptions *options = watch->options;
     g_autofree char *path = g_build_filename(watch->folder, "plan.json", NULL);
-    g_autoptr(json_t) plan =
-        json_pack("{sssOsOsi}", "folder", watch->folder, "settings", options->settings, "rules",
-                  watch->setup->rules, "calls", options->every_call ? -1 : CHECKED_CALLS);
+    g_autoptr(json_t) plan = json_pack("{sssOsOsisi}", "folder", watch->folder, "settings", options->settings,
+                                       "rules", watch->setup->rules, "calls",
+                                       options->every_call ? -1 : CHECKED_CALLS, "waiting", WAITING_CALLS);
     if (!gnaw_file_make_folder(watch->folder, error) || !gnaw_json_write(path, plan, error))
         return NULL;
     g_auto(GStrv) environment = g_strdupv(watch->setup->python->environment);
     environment = g_environ_setenv(environment, "GNAW_HOOK", "gnaw.capture.hook:install", TRUE);
     environment = g_environ_setenv(environment, "GNAW_PLAN", path, TRUE);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    if (options->quiet_stdout)
-        g_strv_builder_add_many(words, "sh", "-c", "exec \"$@\" >&2", "sh", NULL);
     g_strv_builder_add(words, watch->setup->python->executable);
     g_strv_builder_addv(words, (const char **)options->program);
     g_auto(GStrv) argv = g_strv_builder_end(words);
-    return gnaw_process_start(&(GnawSpawn){.argv = (const char *const *)argv, .environment = environment},
+    return gnaw_process_start(&(GnawSpawn){.argv = (const char *const *)argv,
+                                           .environment = environment,
+                                           .quiet_stdout = options->quiet_stdout},
                               error);
 }
 

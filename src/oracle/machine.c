@@ -20,3 +20,24 @@ uint64_t gnaw_machine_disk(const char *path) {
     struct statvfs disk;
     return statvfs(path, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_frsize / 5 * 4 : INT64_MAX;
 }
+
+uint64_t gnaw_machine_weigh(GPid root) {
+    static const char field[] = "Pss_Anon:";
+    g_autofree char *rollup_path = g_strdup_printf("/proc/%d/smaps_rollup", root);
+    g_autofree char *rollup = NULL;
+    const char *line = g_file_get_contents(rollup_path, &rollup, NULL, NULL) ? strstr(rollup, field) : NULL;
+    uint64_t bytes = line ? g_ascii_strtoull(line + strlen(field), NULL, 10) << 10 : 0;
+
+    g_autofree char *tasks_path = g_strdup_printf("/proc/%d/task", root);
+    g_autoptr(GDir) tasks = g_dir_open(tasks_path, 0, NULL);
+    for (const char *task; tasks && (task = g_dir_read_name(tasks));) {
+        g_autofree char *path = g_build_filename(tasks_path, task, "children", NULL);
+        g_autofree char *children = NULL;
+        if (!g_file_get_contents(path, &children, NULL, NULL))
+            continue;
+        char *next = children;
+        for (long child; (child = strtol(next, &next, 10)) > 0;)
+            bytes += gnaw_machine_weigh((GPid)child);
+    }
+    return bytes;
+}

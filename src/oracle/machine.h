@@ -1,4 +1,4 @@
-/* What this machine can spare. */
+/* What this machine can spare, and what processes take of it. */
 #pragma once
 
 #include "base/error.h"
@@ -8,3 +8,6 @@ uint64_t gnaw_machine_memory(void);
 
 /* Most of the free space on the file system of `path`. */
 uint64_t gnaw_machine_disk(const char *path);
+
+/* Anonymous memory of `root` and its descendants in bytes, with shared pages split among their users. */
+uint64_t gnaw_machine_weigh(GPid root);

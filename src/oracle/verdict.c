@@ -1,5 +1,6 @@
 #include "oracle/verdict.h"
 
+#include "base/text.h"
 #include "graph/print.h"
 
 json_t *gnaw_verdict_new(const char *kind, const char *signature, const char *message) {
@@ -39,20 +40,14 @@ bool gnaw_verdict_stack_is_early(const json_t *frames) {
     return json_array_size(frames) > 0;
 }
 
-static char *replace_all(const char *pattern, char *text, const char *with) {
-    g_autofree char *old = text;
-    g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
-    return g_regex_replace_literal(regex, old, -1, 0, with, 0, NULL);
-}
-
 /* The start of a message, without the names and numbers that change with the graph. */
 static char *gist_of(const char *message) {
     const char *diagnostic = strstr(message, " error: ");
     const char *start = diagnostic ? diagnostic + strlen(" error: ") : message;
     char *gist = g_strndup(start, strcspn(start, "\n;([{<"));
-    gist = replace_all("\\S*/\\S*", gist, "PATH");
-    gist = replace_all("-?\\d+", gist, "N");
-    return g_strstrip(replace_all("(?<=^.{60}).*", gist, ""));
+    gist = gnaw_text_replace(gist, "\\S*/\\S*", "PATH");
+    gist = gnaw_text_replace(gist, "-?\\d+", "N");
+    return g_strstrip(gnaw_text_replace(gist, "(?<=^.{60}).*", ""));
 }
 
 static char *signature_of(const json_t *exception, const json_t *frame) {
@@ -130,15 +125,19 @@ static json_t *from_difference(const json_t *difference) {
     return verdict;
 }
 
+bool gnaw_verdict_command_passes(int64_t status) {
+    return status != 0 && status != 126 && status != 127;
+}
+
 static json_t *from_command(const json_t *command, GError **error) {
     int64_t status = gnaw_json_get_int(command, "status");
     g_autofree char *output = g_strstrip(g_strdup(gnaw_json_get_string(command, "output")));
-    if (status == 126 || status == 127) {
-        (void)gnaw_bad_input(error, "the --test command cannot be run: %s", output);
-        return NULL;
-    }
-    return status ? gnaw_verdict_new("ok", NULL, NULL)
-                  : gnaw_verdict_new("runtime-error", "the test command exits with 0", output);
+    if (gnaw_verdict_command_passes(status))
+        return gnaw_verdict_new("ok", NULL, NULL);
+    if (status == 0)
+        return gnaw_verdict_new("runtime-error", "the test command exits with 0", output);
+    (void)gnaw_bad_input(error, "the --test command cannot be run: %s", output);
+    return NULL;
 }
 
 json_t *gnaw_verdict_from_finding(const json_t *finding, GError **error) {

@@ -30,3 +30,6 @@ bool gnaw_verdict_stack_is_early(const json_t *frames);
 /* Steals a verdict. A failure whose message holds `text` gets that as its signature, and any other is "ok".
  * With NULL for either, it is given back as it is. */
 json_t *gnaw_verdict_require(json_t *verdict, const char *text);
+
+/* Whether this exit status of a user's command says that it ran, and that the bug is not there. */
+bool gnaw_verdict_command_passes(int64_t status);

@@ -63,9 +63,7 @@ static bool start_zygote(Workers *workers, GError **error) {
 }
 
 static bool uses_inductor(const Workers *workers, const json_t *settings) {
-    const char *backend = gnaw_settings_backend(settings);
-    return !json_object_get(workers->options.rules, "test") &&
-           (g_str_equal(backend, "inductor") || g_str_equal(backend, "aoti"));
+    return !json_object_get(workers->options.rules, "test") && gnaw_settings_traits(settings)->has_kernels;
 }
 
 bool gnaw_workers_expect(GnawOracle *oracle, const json_t *settings, GError **error) {
@@ -82,11 +80,10 @@ bool gnaw_workers_prepare(GnawOracle *oracle, const GnawCase *kase, GError **err
     if (!start_zygote(workers, error))
         return false;
     const json_t *rules = workers->options.rules;
-    if (json_object_get(rules, "test") ? g_str_equal(gnaw_json_get_string(rules, "test_format"), "stablehlo")
-                                       : g_str_equal(gnaw_settings_backend(kase->settings), "xla"))
+    if (!json_object_get(rules, "test"))
+        gnaw_zygote_warm(workers->zygote, gnaw_settings_traits(kase->settings)->warm_up);
+    else if (g_str_equal(gnaw_json_get_string(rules, "test_format"), "stablehlo"))
         gnaw_zygote_warm(workers->zygote, "stablehlo");
-    else if (!json_object_get(rules, "test"))
-        gnaw_zygote_warm(workers->zygote, uses_inductor(workers, kase->settings) ? "inductor" : "aot_eager");
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "oracle/machine.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -150,5 +151,5 @@ bool gnaw_zygote_listen(GnawZygote *zygote, GError **error) {
 }
 
 uint64_t gnaw_zygote_memory(const GnawZygote *zygote) {
-    return gnaw_process_memory(gnaw_process_pid(zygote->process));
+    return gnaw_machine_weigh(gnaw_process_pid(zygote->process));
 }

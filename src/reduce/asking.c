@@ -109,3 +109,8 @@ GnawAnswer gnaw_search_try(GnawSearch *search, GnawCase *const *cases, guint cou
     }
     return cases[0] ? GNAW_DOES_NOT_SHOW : GNAW_INVALID;
 }
+
+void gnaw_search_drop_case(gpointer kase) {
+    if (kase)
+        gnaw_case_unref(kase);
+}

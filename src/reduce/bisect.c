@@ -63,11 +63,6 @@ static GnawCase *cut_head(Bisection *bisection, int length, const bool *filter, 
     return gnaw_search_cut(bisection->search, bisection->recording, keep, GNAW_CUT_SCOPES, fetch);
 }
 
-static void free_case(gpointer kase) {
-    if (kase)
-        gnaw_case_unref(kase);
-}
-
 typedef struct {
     Range range;
     double chance;
@@ -75,7 +70,7 @@ typedef struct {
 
 /* The next query, then those that are likeliest to follow it. */
 static GPtrArray *plan(Bisection *bisection) {
-    GPtrArray *cuts = g_ptr_array_new_with_free_func(free_case);
+    GPtrArray *cuts = g_ptr_array_new_with_free_func(gnaw_search_drop_case);
     g_autoptr(GArray) futures = g_array_new(FALSE, FALSE, sizeof(Future));
     g_array_append_val(futures, ((Future){bisection->range, 1}));
     while (futures->len && cuts->len < bisection->search->options.oracle->width) {

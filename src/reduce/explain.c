@@ -31,15 +31,19 @@ static const struct {
     {"cpp.simdlen", "1"},
 };
 
-/* Whether the first case passes each time that the search would try it. */
-static bool passes(GnawSearch *search, GnawCase *const *cases, guint count) {
+typedef enum { PASSES, SAME_BUG, OTHER_TROUBLE } Outcome;
+
+/* Of the first case, over as many runs as the search would give it. */
+static Outcome find_outcome(GnawSearch *search, GnawCase *const *cases, guint count) {
     for (guint attempt = 0; attempt < search->tries; attempt++) {
         g_autoptr(json_t) verdict =
             gnaw_search_ask(search, cases, count, attempt, search->tries - 1 - attempt);
-        if (!gnaw_verdict_is(verdict, "ok"))
-            return false;
+        /* An "ok" with a message is a failure that lacks the text of --check-str. */
+        if (!gnaw_verdict_is(verdict, "ok") || json_object_get(verdict, "message"))
+            return verdict && gnaw_verdict_may_be_same_bug(verdict, search->best.verdict) ? SAME_BUG
+                                                                                          : OTHER_TROUBLE;
     }
-    return true;
+    return PASSES;
 }
 
 static const char *find_stage(GnawSearch *search) {
@@ -48,7 +52,7 @@ static const char *find_stage(GnawSearch *search) {
     g_autoptr(GnawCase) plain = gnaw_case_with_setting(no_mode, "options", NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(stages); i++) {
         g_autoptr(GnawCase) kase = gnaw_case_with_setting(plain, "backend", json_string(stages[i]));
-        if (!passes(search, &kase, 1))
+        if (find_outcome(search, &kase, 1) == SAME_BUG)
             return stages[i];
     }
     return gnaw_settings_backend(search->best.kase->settings);
@@ -66,7 +70,7 @@ static void find_workarounds(GnawSearch *search, json_t *found) {
         cases[i] = gnaw_case_with_setting(search->best.kase, "config", config);
     }
     for (guint i = 0; i < COUNT; i++) {
-        if (passes(search, cases + i, COUNT - i))
+        if (find_outcome(search, cases + i, COUNT - i) == PASSES)
             json_object_update(found, settings[i]);
         json_decref(settings[i]);
         gnaw_case_unref(cases[i]);
@@ -80,11 +84,13 @@ json_t *gnaw_search_explain(GnawSearch *search, GError **error) {
     search->phase = "explaining";
     search->hasty = gnaw_verdict_is(verdict, "hang");
     const char *stage = find_stage(search);
-    g_autoptr(json_t) workarounds = json_object();
-    if (g_str_equal(stage, "inductor") || g_str_equal(stage, "aoti"))
+    const GnawBackend *backend = gnaw_settings_traits(search->best.kase->settings);
+    g_autoptr(json_t) workarounds =
+        backend->has_kernels && g_str_equal(stage, backend->name) ? json_object() : NULL;
+    if (workarounds)
         find_workarounds(search, workarounds);
     if (!search->error)
-        return json_pack("{sssO}", "stage", stage, "workarounds", workarounds);
+        return json_pack("{sssO*}", "stage", stage, "workarounds", workarounds);
     g_propagate_error(error, g_steal_pointer(&search->error));
     return NULL;
 }

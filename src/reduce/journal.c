@@ -39,8 +39,9 @@ static bool set_up(GnawJournal *journal, GError **error) {
         "CREATE TABLE verdicts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
         "CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
         "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-                                                               "PRAGMA user_version = 1;"
-                                                               "COMMIT;";
+                                                               "PRAGMA user_version = " G_STRINGIFY(
+                                                                   GNAW_JOURNAL_FORMAT) ";"
+                                                                                        "COMMIT;";
     int n_tables = select_number(journal, "SELECT count(*) FROM sqlite_schema");
     if (n_tables < 0)
         return fail(journal, "read", error);

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 
-enum { GNAW_JOURNAL_FORMAT = 1 };
+#define GNAW_JOURNAL_FORMAT 1
 
 typedef struct GnawJournal GnawJournal;
 

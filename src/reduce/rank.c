@@ -3,7 +3,8 @@
 enum { NEAR, OWN, NEW, REPEATED, UNRELATED, N_TIERS };
 enum { NEIGHBOURS = 24 };
 
-guint *gnaw_rank_distances(const GnawGraph *graph, const bool *sources) {
+/* For each node, the steps along uses and operands from the nearest flagged one. Free it with g_free. */
+static guint *find_distances(const GnawGraph *graph, const bool *sources) {
     /* A bug needs what an op consumes more often than what consumes it. */
     enum { TO_OPERAND = 2, TO_USER = 3, SWEEPS = 4 };
     guint *distances = g_new(guint, graph->n_nodes + 1);
@@ -130,7 +131,7 @@ double gnaw_rank(GArray *ranks, const GnawRecording *recording, const bool *know
     bool any_known = memchr(known, true, graph->n_nodes);
     guint n_suspects = flag_suspects(graph, verdict, sources);
     bool has_lead = any_known || n_suspects;
-    g_autofree guint *distances = gnaw_rank_distances(graph, sources);
+    g_autofree guint *distances = find_distances(graph, sources);
     g_autofree bool *related = has_lead || ranks->len < gnaw_graph_count_ops(graph)
                                    ? NULL
                                    : gnaw_rank_slice(recording, recording->kase, verdict);

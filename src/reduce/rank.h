@@ -15,9 +15,6 @@ typedef struct {
 double gnaw_rank(GArray *ranks, const GnawRecording *recording, const bool *known, const json_t *verdict,
                  bool repeats_last);
 
-/* For each node, the steps along uses and operands from the nearest flagged one. Free it with g_free. */
-guint *gnaw_rank_distances(const GnawGraph *graph, const bool *sources);
-
 /* Flags, among the ops of `failing`, those that could have made its wrong result. `failing` is the recorded
  * case or a cut of it. NULL if the verdict does not say. */
 bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, const json_t *verdict);

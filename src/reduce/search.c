@@ -1,5 +1,6 @@
 /* The order of the steps. */
 #include "graph/edit.h"
+#include "graph/symbols.h"
 #include "reduce/steps.h"
 
 static void free_finding(gpointer finding) {
@@ -39,6 +40,10 @@ static void try_decomposition(GnawSearch *search) {
     GnawOracle *oracle = search->options.oracle;
     guint before = count_ops(search);
     if (!oracle->decompose || search->options.ops_only || before < 2 || search->error)
+        return;
+    /* Tracing would lose these. */
+    if (gnaw_json_get_bool(search->best.kase->settings, "backward") ||
+        gnaw_case_is_dynamic(search->best.kase))
         return;
     search->phase = "decomposing";
     g_autoptr(json_t) json = oracle->decompose(oracle, search->best.kase, &search->error);

@@ -22,6 +22,9 @@ GnawAnswer gnaw_search_try(GnawSearch *search, GnawCase *const *cases, guint cou
 void gnaw_search_adopt(GnawSearch *search, const GnawCase *kase, json_t *verdict);
 void gnaw_search_report(GnawSearch *search);
 
+/* Frees a candidate, which may be NULL. */
+void gnaw_search_drop_case(gpointer kase);
+
 /* recorded.c */
 
 /* The recording of the best case, good until that changes. NULL if eager mode cannot run it. */

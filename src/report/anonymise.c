@@ -1,10 +1,5 @@
+#include "base/text.h"
 #include "report/facts.h"
-
-static char *replace(char *text, const char *pattern, const char *with) {
-    g_autofree char *old = text;
-    g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
-    return g_regex_replace_literal(regex, old, -1, 0, with, 0, NULL);
-}
 
 /* `form` is a pattern in which %s stands for the literal text `name`. */
 static char *replace_name(char *text, const char *form, const char *name, const char *with) {
@@ -13,7 +8,7 @@ static char *replace_name(char *text, const char *form, const char *name, const 
     g_autofree char *literal = g_regex_escape_string(name, -1);
     g_autoptr(GString) pattern = g_string_new(form);
     g_string_replace(pattern, "%s", literal, 0);
-    return replace(text, pattern->str, with);
+    return gnaw_text_replace(text, pattern->str, with);
 }
 
 char *gnaw_report_anonymise(const char *text) {
@@ -24,8 +19,8 @@ char *gnaw_report_anonymise(const char *text) {
     hidden = replace_name(hidden, "%s(?![\\w-])", real_home, "~");
     hidden = replace_name(hidden, "%s(?![\\w-])", home, "~");
     /* A case may have been captured by someone else. */
-    hidden = replace(hidden, "/(home|Users)/[^/\\s\"':]+", "~");
-    hidden = replace(hidden, "(?<=/torchinductor_|/pytest-of-)[^/\\s\"':]+", "user");
+    hidden = gnaw_text_replace(hidden, "/(home|Users)/[^/\\s\"':]+", "~");
+    hidden = gnaw_text_replace(hidden, "(?<=/torchinductor_|/pytest-of-)[^/\\s\"':]+", "user");
     /* Outside paths, a name such as "max" is likelier to be code. */
     const char *names[] = {g_get_user_name(), g_getenv("USER"), g_getenv("LOGNAME")};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)

@@ -51,8 +51,7 @@ static void append_frame(GString *page, const json_t *frame, bool whole_path) {
 static void append_op(GString *page, const GnawCase *kase, guint index, const char *variable) {
     const GnawNode *op = &kase->graph->nodes[index];
     const json_t *origin = gnaw_case_origin(kase, op), *frame = gnaw_case_user_frame(kase, op);
-    const json_t *stack = json_object_get(origin, "stack"), *modules = json_object_get(origin, "modules");
-    const json_t *module = json_array_get(modules, json_array_size(modules) - 1);
+    const json_t *stack = json_object_get(origin, "stack"), *module = gnaw_case_module(kase, op);
     g_string_append_printf(page, "<tr id=\"op-%u\"><td>", index);
     append_element(page, "code", variable);
     append_element(g_string_append(page, "<td>"), "code", op->target);

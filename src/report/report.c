@@ -40,7 +40,12 @@ static void append_ops(GString *title, const GnawGraph *graph) {
     }
 }
 
-static char *make_title(const GnawCase *kase, const json_t *failure) {
+static bool is_by_command(const json_t *result) {
+    return g_strcmp0(gnaw_json_get_string(result, "backend"), "command") == 0;
+}
+
+static char *make_title(const GnawCase *kase, const json_t *result) {
+    const json_t *failure = json_object_get(result, "failure");
     const char *message = gnaw_json_get_string(failure, "message");
     const char *what = gnaw_json_get_string(json_object_get(failure, "difference"), "what");
     g_autofree char *line = message ? g_strndup(message, strcspn(message, "\n")) : NULL;
@@ -48,7 +53,8 @@ static char *make_title(const GnawCase *kase, const json_t *failure) {
     g_autofree char *start = g_utf8_substring(error, 0, MIN(g_utf8_strlen(error, -1), ERROR_IN_TITLE));
     const char *fixed = g_strcmp0(what, "gradient") == 0 ? "Wrong gradient" : kinds[find_kind(failure)].title;
     GString *title = g_string_new(NULL);
-    g_string_printf(title, "[%s] ", gnaw_settings_backend(kase->settings));
+    if (!is_by_command(result))
+        g_string_printf(title, "[%s] ", gnaw_settings_backend(kase->settings));
     gnaw_print_one_line(title, fixed ? fixed : start);
     if (!fixed && strlen(start) < strlen(error))
         g_string_append(title, "...");
@@ -59,7 +65,8 @@ static char *make_title(const GnawCase *kase, const json_t *failure) {
 static char *make_lead(const json_t *result) {
     GString *lead = g_string_new(NULL);
     g_string_printf(lead, "This graph runs in eager mode, but %s. It was reduced from %jd ops to %jd.",
-                    kinds[find_kind(json_object_get(result, "failure"))].lead,
+                    is_by_command(result) ? "shows the bug that the command below looks for"
+                                          : kinds[find_kind(json_object_get(result, "failure"))].lead,
                     (intmax_t)gnaw_json_get_int(result, "ops_before"),
                     (intmax_t)gnaw_json_get_int(result, "ops_after"));
     if (g_strcmp0(gnaw_json_get_string(result, "status"), "stopped") == 0)
@@ -101,7 +108,7 @@ bool gnaw_report_write(const GnawCase *kase, const json_t *result, const char *f
     if (!g_file_get_contents(path, &repro, NULL, error))
         return false;
     const json_t *failure = json_object_get(result, "failure");
-    g_autofree char *title = make_title(kase, failure);
+    g_autofree char *title = make_title(kase, result);
     g_autofree char *lead = make_lead(result);
     g_autofree char *platform = gnaw_report_platform(json_object_get(result, "versions"));
     GnawFacts facts = {kase, result, failure, folder, title, lead, repro, platform};

@@ -13,15 +13,11 @@ typedef struct {
 
 typedef bool (*GnawScriptForm)(GnawScript *script, GError **error);
 
-/* Under torch.compile, for a user's command, and on XLA. */
+/* Under torch.compile, with AOTInductor, for a user's command, and on XLA. */
+bool gnaw_script_aoti(GnawScript *script, GError **error);
 bool gnaw_script_compile(GnawScript *script, GError **error);
 bool gnaw_script_test(GnawScript *script, GError **error);
 bool gnaw_script_xla(GnawScript *script, GError **error);
-
-/* With torch.export and AOTInductor. For Python, the JSON text of {"source", "weights"}: the part that
- * defines `export`, which takes what `model` does, and the inputs that become the package's weights. */
-bool gnaw_script_aoti(GnawScript *script, GError **error);
-char *gnaw_script_aoti_json(const GnawCase *kase, GnawPrintFlags flags);
 
 /* Appends the user's imports and the settings, `def model`, and `def run(function)`, which makes fresh
  * inputs, calls `function` on them, and returns the part that is wrong. With `marks` it tells Dynamo which

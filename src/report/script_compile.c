@@ -38,6 +38,7 @@ bool gnaw_script_test(GnawScript *script, GError **error) {
     gnaw_print_string(g_string_append(text, ", \"sh\", HERE / "), repro->candidate);
     g_string_append_printf(text, "]\nfor _ in range(%u):\n", repro->runs);
     gnaw_print_string(g_string_append(text, "    done = subprocess.run(command, cwd="), repro->test_cwd);
-    g_string_append(text, ")\n    assert done.returncode != 0, \"the bug is still there\"\n");
+    g_string_append(text, ")\n    assert done.returncode not in (0, 126, 127), \"the bug is still there, or "
+                          "the command did not run\"\n");
     return true;
 }

@@ -72,7 +72,6 @@ static void print_settings(GnawScript *script) {
     } setters[] = {
         {"threads", "set_num_threads"},
         {"matmul_precision", "set_float32_matmul_precision"},
-        {"deterministic", "use_deterministic_algorithms"},
     };
     const json_t *settings = script->repro->kase->settings;
     g_autoptr(GString) text = g_string_new(NULL);
@@ -87,6 +86,14 @@ static void print_settings(GnawScript *script) {
                                gnaw_json_get_string(settings, "default_dtype"));
     const char *key;
     json_t *value;
+    if (gnaw_json_get_bool(settings, "deterministic") || gnaw_json_get_string(settings, "deterministic"))
+        g_string_append_printf(text, "torch.use_deterministic_algorithms(True%s)\n",
+                               gnaw_json_get_string(settings, "deterministic") ? ", warn_only=True" : "");
+    json_object_foreach (json_object_get(settings, "fp32_precision"), key, value) {
+        g_string_append_printf(text, "torch.backends.%s.fp32_precision = ", key);
+        gnaw_print_constant(text, value);
+        g_string_append_c(text, '\n');
+    }
     json_object_foreach (json_object_get(settings, "config"), key, value) {
         g_string_append_printf(text, "%s = ", key);
         gnaw_print_constant(text, value);

@@ -17,14 +17,13 @@ static void restore_lines(const GnawCase *kase, json_t *ops) {
         const json_t *old = json_array_get(ops, i);
         const GnawNode *op = op_of_line(kase, gnaw_trace_text(old, "code"));
         const json_t *frame = op ? gnaw_case_user_frame(kase, op) : NULL;
-        const json_t *modules = op ? json_object_get(gnaw_case_origin(kase, op), "modules") : NULL;
-        json_array_set_new(
-            ops, i,
-            json_pack("{sOsOss*sO*sO*sO*sO*}", "name", json_object_get(old, "name"), "target",
-                      json_object_get(old, "target"), "op", op ? op->name : NULL, "file",
-                      json_object_get(frame, "file"), "line", json_object_get(frame, "line"), "code",
-                      json_object_get(frame, "code"), "module",
-                      json_object_get(json_array_get(modules, json_array_size(modules) - 1), "path")));
+        const json_t *module = op ? gnaw_case_module(kase, op) : NULL;
+        json_array_set_new(ops, i,
+                           json_pack("{sOsOss*sO*sO*sO*sO*}", "name", json_object_get(old, "name"), "target",
+                                     json_object_get(old, "target"), "op", op ? op->name : NULL, "file",
+                                     json_object_get(frame, "file"), "line", json_object_get(frame, "line"),
+                                     "code", json_object_get(frame, "code"), "module",
+                                     json_object_get(module, "path")));
     }
 }
 
@@ -43,8 +42,7 @@ static json_t *read_finding(const GnawCase *kase, const char *folder) {
 
 static bool has_kernels_to_blame(const GnawSession *session) {
     const GnawFinding *best = &session->search->best;
-    const char *backend = gnaw_settings_backend(best->kase->settings);
-    return !session->options->test && (g_str_equal(backend, "inductor") || g_str_equal(backend, "aoti")) &&
+    return !session->options->test && gnaw_settings_traits(best->kase->settings)->has_kernels &&
            !gnaw_verdict_is(best->verdict, "compile-error") && !gnaw_verdict_is(best->verdict, "hang");
 }
 

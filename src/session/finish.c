@@ -14,7 +14,7 @@ static bool export_to(GnawSession *session, const char *format, const char *path
                                                  session->search->best.kase, request, 1800, error);
     const char *why = gnaw_json_get_string(answer, "invalid");
     if (why)
-        gnaw_session_note(session, "the reduced graph is not exported to %s: %s", path, why);
+        json_object_set_new(session->unexported, format, json_string(why));
     else if (answer)
         gnaw_session_note(session, "saved the reduced graph as %s in %s", format, path);
     return answer;
@@ -92,25 +92,51 @@ static json_t *save_and_confirm(GnawSession *session, GError **error) {
     return g_steal_pointer(&result);
 }
 
+static void swap_with_fallback(GnawSearch *search, guint trials) {
+    GnawFinding best = search->best;
+    search->best = search->fallback;
+    search->fallback = best;
+    search->trials = trials;
+}
+
 /* A failure that depends on where things lie in memory may not survive the last passes in another process. */
 static json_t *settle(GnawSession *session, GError **error) {
     GnawSearch *search = session->search;
     json_t *result = save_and_confirm(session, error);
-    if (!json_is_false(json_object_get(result, "confirmed")) || !search->fallback.kase)
+    if (!json_is_false(json_object_get(result, "confirmed")) || !search->fallback.kase ||
+        search->fallback.kase == search->best.kase)
+        return result;
+    g_clear_pointer(&result, json_decref);
+    guint trials = search->trials;
+    swap_with_fallback(search, 0);
+    result = save_and_confirm(session, error);
+    if (!json_is_false(json_object_get(result, "confirmed")))
         return result;
     json_decref(result);
-    GnawFinding smallest = search->best;
-    search->best = search->fallback;
-    search->fallback = smallest;
-    search->trials = 0;
-    return save_and_confirm(session, error);
+    swap_with_fallback(search, trials);
+    result = gnaw_session_save(session, "stopped", error);
+    json_object_set_new(result, "confirmed", json_false());
+    if (result && !export_candidate(session, error))
+        g_clear_pointer(&result, json_decref);
+    return result;
+}
+
+/* What an earlier run has saved stays, if this one was stopped before it got that far. */
+static json_t *save_unless_behind(GnawSession *session, GError **error) {
+    if (!session->is_behind)
+        return gnaw_session_save(session, "stopped", error);
+    g_autofree char *folder = gnaw_output_path(session->output, "case");
+    g_autofree char *path = gnaw_output_path(session->output, "result.json");
+    g_autoptr(GnawCase) saved = gnaw_case_load(folder, error);
+    if (saved)
+        gnaw_finding_set(&session->search->best, saved, session->search->best.verdict);
+    return saved ? gnaw_json_read(path, error) : NULL;
 }
 
 json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) {
     /* The time that the user gave is for the search. */
     session->deadline = 0;
-    g_autoptr(json_t) result =
-        stopped ? gnaw_session_save(session, "stopped", error) : settle(session, error);
+    g_autoptr(json_t) result = stopped ? save_unless_behind(session, error) : settle(session, error);
     json_t *others = result ? save_other_bugs(session, error) : NULL;
     if (!others ||
         !gnaw_session_amend(
@@ -127,6 +153,8 @@ json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) 
     for (size_t i = 0; i < G_N_ELEMENTS(afterwards) && !stopped && session->workers; i++)
         if (!afterwards[i](session, result, error))
             return NULL;
+    if (json_object_size(session->unexported))
+        json_object_set(result, "unexported", session->unexported);
     return gnaw_session_amend(session, result, NULL, error) &&
                    gnaw_report_write(session->search->best.kase, result, session->output->folder, error) &&
                    (stopped || gnaw_output_finish(session->output, error))

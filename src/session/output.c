@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char journal_name[] = "journal.sqlite";
+static const char journal_name[] = "journal.sqlite", work_name[] = ".gnaw-work";
 
 char *gnaw_output_path(const GnawOutput *output, const char *name) {
     return g_build_filename(output->folder, name, NULL);
@@ -25,6 +25,24 @@ static bool has(const GnawOutput *output, const char *name) {
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
+static bool is_partial(const char *name) {
+    return g_regex_match_simple("\\.partial-[[:alnum:]]{6}$", name, G_REGEX_RAW, 0);
+}
+
+/* A run writes nothing else before original/. */
+static bool is_early_file(const char *name) {
+    return g_str_has_prefix(name, journal_name) || g_str_equal(name, "result.json") ||
+           g_str_equal(name, work_name) || is_partial(name);
+}
+
+static bool is_own(const GnawOutput *output, GDir *entries) {
+    bool has_journal = has(output, journal_name), has_result = has(output, "original");
+    for (const char *name; (name = g_dir_read_name(entries));)
+        if (!has_journal || !(has_result || is_early_file(name)))
+            return false;
+    return true;
+}
+
 static bool lock(GnawOutput *output, const char *typed, GError **error) {
     output->made = !has(output, NULL);
     if (!output->made && !g_file_test(output->folder, G_FILE_TEST_IS_DIR))
@@ -37,7 +55,7 @@ static bool lock(GnawOutput *output, const char *typed, GError **error) {
         return gnaw_bad_input(
             error, "another gnaw is working in %s: wait for it, or name another folder with -o", typed);
     g_autoptr(GDir) entries = g_dir_open(output->folder, 0, error);
-    if (entries && g_dir_read_name(entries) && !has(output, journal_name))
+    if (entries && !is_own(output, entries))
         return gnaw_bad_input(error, "%s holds files that are not gnaw's: name another folder with -o",
                               typed);
     g_autofree char *path = gnaw_output_path(output, journal_name);
@@ -52,7 +70,7 @@ static void unlock(GnawOutput *output) {
 }
 
 static bool move_aside(GnawOutput *output, GError **error) {
-    gnaw_output_remove(output, "work");
+    gnaw_output_remove(output, work_name);
     for (int number = 1;; number++) {
         g_autofree char *aside = g_strdup_printf("%s.%d", output->folder, number);
         if (mkdir(aside, 0777) != 0 && errno == EEXIST)
@@ -72,7 +90,7 @@ static void remove_leftovers(const char *folder) {
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (g_regex_match_simple("\\.partial-[[:alnum:]]{6}$", name, G_REGEX_RAW, 0))
+        if (is_partial(name))
             gnaw_file_remove_tree(path);
         else if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK))
             remove_leftovers(path);
@@ -80,6 +98,8 @@ static void remove_leftovers(const char *folder) {
 }
 
 static bool claim(GnawOutput *output, const char *typed, const json_t *fingerprint, GError **error) {
+    if (!g_utf8_validate(output->folder, -1, NULL))
+        return gnaw_bad_input(error, "the path of %s is not UTF-8: name another folder with -o", typed);
     if (!lock(output, typed, error))
         return false;
     g_autoptr(json_t) old = gnaw_journal_get(output->journal, GNAW_FACTS, "fingerprint");
@@ -100,9 +120,9 @@ static bool claim(GnawOutput *output, const char *typed, const json_t *fingerpri
         if (!lock(output, typed, error))
             return false;
     }
-    gnaw_output_remove(output, "work");
+    gnaw_output_remove(output, work_name);
     remove_leftovers(output->folder);
-    output->work = gnaw_output_path(output, "work");
+    output->work = gnaw_output_path(output, work_name);
     return gnaw_journal_put(output->journal, GNAW_FACTS, "fingerprint", fingerprint, error) &&
            gnaw_file_make_folder(output->work, error);
 }
@@ -119,7 +139,7 @@ bool gnaw_output_finish(GnawOutput *output, GError **error) {
 
 void gnaw_output_abandon(GnawOutput *output) {
     /* The journal goes last, after what SQLite leaves when it cannot write: it marks the rest as gnaw's. */
-    static const char *const own[] = {"work",      "result.json", "repro.py",
+    static const char *const own[] = {work_name,   "result.json", "repro.py",
                                       "issue.md",  "report.html", "inputs",
                                       "case",      "original",    "journal.sqlite-journal",
                                       journal_name};

@@ -42,7 +42,10 @@ static bool write_repro(const GnawSession *session, GError **error) {
 json_t *gnaw_session_save(GnawSession *session, const char *status, GError **error) {
     const GnawSearch *search = session->search;
     g_autofree char *folder = gnaw_output_path(session->output, "case");
-    g_autoptr(json_t) result = gnaw_result_new(status, search, 0, 0);
+    g_autoptr(json_t) result = gnaw_result_new(status, search);
+    if (session->options->test)
+        json_object_set_new(result, "backend", json_string("command"));
+    session->is_behind = false;
     json_array_append_new(session->history, json_pack("[fi]", round((gnaw_now() - session->started) * 8) / 8,
                                                       gnaw_graph_count_all_ops(search->best.kase->graph)));
     return gnaw_case_save(search->best.kase, folder, true, error) && write_repro(session, error) &&

@@ -8,48 +8,6 @@
 /* How often an input may pass before it counts as not failing. */
 enum { ATTEMPTS = 12 };
 
-static json_t *list_words(char **words) {
-    json_t *list = json_array();
-    for (; words && *words; words++)
-        json_array_append_new(list, gnaw_json_string(*words));
-    return list;
-}
-
-/* The hash of each argument of the program that is a Python file. */
-static json_t *hash_scripts(char **program) {
-    json_t *hashes = json_array();
-    for (char **word = program; word && *word; word++) {
-        g_autofree char *module = g_strdelimit(g_strdup(*word), ".", '/');
-        g_autofree char *file = word == program + 1 && g_str_equal(*program, "-m")
-                                    ? g_strconcat(module, ".py", NULL)
-                                : word == program      ? g_strdup(*word)
-                                : strstr(*word, ".py") ? g_strndup(*word, g_strrstr(*word, ".py") + 3 - *word)
-                                                       : NULL;
-        g_autoptr(GBytes) bytes = file ? gnaw_file_map(file, UINT64_MAX, NULL) : NULL;
-        char hash[GNAW_HASH_SIZE] = "";
-        if (bytes && g_bytes_get_size(bytes))
-            gnaw_store_hash(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), hash);
-        json_array_append_new(hashes, json_string(hash));
-    }
-    return hashes;
-}
-
-/* All that a run must have in common with the one that it resumes. */
-static json_t *take_fingerprint(const GnawSessionOptions *options, json_t *versions) {
-    char key[GNAW_HASH_SIZE] = "";
-    if (options->input)
-        gnaw_case_key(options->input, key);
-    char *texts[] = {(char *)(options->backend ? options->backend : ""),
-                     (char *)(options->test ? options->test : ""),
-                     (char *)(options->test_format ? options->test_format : ""),
-                     (char *)(options->check_str ? options->check_str : ""),
-                     key,
-                     NULL};
-    return json_pack("[oooofffbbO?]", list_words(options->program), hash_scripts(options->program),
-                     list_words(texts), list_words(options->imports), options->rtol, options->atol,
-                     options->timeout, options->every_call, options->offload, versions);
-}
-
 static bool save_step(G_GNUC_UNUSED const GnawSearch *search, void *session, GError **error) {
     g_autoptr(json_t) result = gnaw_session_save(session, "stopped", error);
     return result;
@@ -191,8 +149,7 @@ static bool is_stop(const GError *error) {
 }
 
 static json_t *end_without_failure(GnawSession *session, const char *status, GError **error) {
-    g_autoptr(json_t) result = gnaw_result_new(status, NULL, gnaw_journal_count_verdicts(session->journal),
-                                               gnaw_now() - session->started);
+    g_autoptr(json_t) result = gnaw_result_new(status, NULL);
     return gnaw_session_amend(session, result, NULL, error) && gnaw_output_finish(session->output, error)
                ? g_steal_pointer(&result)
                : NULL;
@@ -205,14 +162,16 @@ static json_t *search_and_finish(GnawSession *session, const json_t *lost, GErro
     search->options.data = session;
     session->phase = NULL;
     g_autofree char *saved = gnaw_output_path(session->output, "result.json");
-    if (!g_file_test(saved, G_FILE_TEST_EXISTS) && !save_step(search, session, error))
+    session->is_behind = g_file_test(saved, G_FILE_TEST_EXISTS);
+    if (!session->is_behind && !save_step(search, session, error))
         return NULL;
     if (gnaw_search_run(search, &cause) && !search->confirmed) {
         refuse_unconfirmed(session, lost, error);
         return NULL;
     }
     json_t *result = cause ? NULL : gnaw_session_finish(session, false, &cause);
-    if (g_error_matches(cause, GNAW_ERROR, GNAW_ERROR_INPUT) && !search->confirmed)
+    if (g_error_matches(cause, GNAW_ERROR, GNAW_ERROR_INPUT) && !search->confirmed &&
+        !session->output->resumed)
         gnaw_output_abandon(session->output);
     if (is_stop(cause) && !(result = gnaw_session_finish(session, true, error)))
         return NULL;
@@ -227,8 +186,8 @@ static bool open_session(GnawSession *session, GError **error) {
     if (!options->oracle && !(session->versions = gnaw_python_call(options->python, "gnaw.versions:versions",
                                                                    json_null(), error)))
         return false;
-    g_autoptr(json_t) fingerprint = take_fingerprint(options, session->versions);
-    if (!(session->output = gnaw_output_claim(options->folder, fingerprint, error)))
+    g_autoptr(json_t) fingerprint = gnaw_session_fingerprint(session, error);
+    if (!fingerprint || !(session->output = gnaw_output_claim(options->folder, fingerprint, error)))
         return false;
     session->journal = session->output->journal;
     session->history = gnaw_journal_get(session->journal, GNAW_FACTS, "history");

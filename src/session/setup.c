@@ -72,6 +72,7 @@ static guint default_jobs(void) {
 
 bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error) {
     const GnawSessionOptions *options = session->options;
+    session->unexported = json_object();
     session->store = g_build_filename(work, "tensors", NULL);
     session->setup = (GnawWorkerOptions){
         .python = options->python,
@@ -101,9 +102,27 @@ void gnaw_session_clear(GnawSession *session) {
     json_decref(session->settings);
     json_decref(session->setup.rules);
     json_decref(session->history);
+    json_decref(session->unexported);
 }
 
-GnawCase *gnaw_session_adapt(const GnawSession *session, const GnawCase *kase, GError **error) {
+/* Queries do not get variables such as TORCHINDUCTOR_FREEZING, so that a case holds all that it depends on.
+ */
+static bool add_config_of_variables(const GnawSession *session, json_t *settings, GError **error) {
+    g_auto(GStrv) all = g_get_environ();
+    g_auto(GStrv) kept = gnaw_workers_environment(all);
+    if (!session->workers || g_strv_length(kept) == g_strv_length(all))
+        return true;
+    g_autoptr(json_t) config =
+        gnaw_python_call(session->options->python, "gnaw.settings:config_of_variables", json_null(), error);
+    if (json_object_size(config)) {
+        json_object_update_missing(config, json_object_get(settings, "config"));
+        json_object_set(settings, "config", config);
+    }
+    return config;
+}
+
+/* The case with the settings of the command line, and with its tensors in the session's store. */
+static GnawCase *adapt(const GnawSession *session, const GnawCase *kase, GError **error) {
     json_t *settings = json_copy((json_t *)kase->settings), *given;
     const char *key, *backend = session->options->backend;
     if (backend && !g_str_equal(backend, gnaw_settings_backend(settings))) {
@@ -120,7 +139,8 @@ GnawCase *gnaw_session_adapt(const GnawSession *session, const GnawCase *kase, G
     if (session->versions)
         json_object_set(settings, "torch", json_object_get(session->versions, "torch"));
     g_autoptr(json_t) json = gnaw_json_with(kase->json, "settings", settings);
-    g_autoptr(GnawCase) adapted = gnaw_case_new(json, kase->store, error);
+    g_autoptr(GnawCase) adapted =
+        add_config_of_variables(session, settings, error) ? gnaw_case_new(json, kase->store, error) : NULL;
     return adapted ? gnaw_case_move(adapted, session->store, error) : NULL;
 }
 
@@ -129,7 +149,7 @@ bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint att
                                  .journal = session->journal,
                                  .limit = gnaw_session_timeout(session),
                                  .disk_limit = session->setup.disk_limit};
-    g_autoptr(GnawCase) kase = gnaw_session_adapt(session, input, error);
+    g_autoptr(GnawCase) kase = adapt(session, input, error);
     if (!kase)
         return false;
     session->search = gnaw_search_new(&options, kase, NULL);

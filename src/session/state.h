@@ -21,6 +21,8 @@ typedef struct {
     double started;     /* less the seconds of the runs that this one resumes */
     double deadline;    /* 0 for none */
     json_t *history;    /* [seconds, ops] at each step */
+    json_t *unexported; /* format -> why the export failed */
+    bool is_behind;     /* a resumed search has yet to get to the case that is saved */
 } GnawSession;
 
 /* setup.c */
@@ -29,9 +31,6 @@ typedef struct {
 bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error);
 void gnaw_session_clear(GnawSession *session);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GnawSession, gnaw_session_clear)
-
-/* The case with the settings of the command line, and with its tensors in the session's store. */
-GnawCase *gnaw_session_adapt(const GnawSession *session, const GnawCase *kase, GError **error);
 
 /* Reports progress. Fails when the user's time is up. */
 bool gnaw_session_tick(void *session, GError **error);
@@ -43,6 +42,11 @@ double gnaw_session_timeout(const GnawSession *session);
 
 /* Starts the search on the input, and has it look for a failure. An invalid input is GNAW_ERROR_INPUT. */
 bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint attempts, GError **error);
+
+/* fingerprint.c */
+
+/* All that a run must have in common with the one that it resumes. */
+json_t *gnaw_session_fingerprint(const GnawSession *session, GError **error);
 
 /* saving.c */
 

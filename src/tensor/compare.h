@@ -1,5 +1,5 @@
-/* Telling a wrong result from rounding; docs/judging.md gives the rule. python/gnaw/judge.py mirrors the
- * structs. */
+/* Telling a wrong result from rounding; docs/judging.md gives the rule. python/gnaw/judge/compare.py mirrors
+ * the structs. */
 #pragma once
 
 #include "tensor/tensor.h"

@@ -12,7 +12,7 @@ static const char *const side_names[] = {"a", "b"};
 typedef struct {
     GnawTrace *traces[2];
     GnawTolerance tolerance;
-    json_int_t compared;
+    json_int_t compared, by_statistics;
     GError *error;
 } Diff;
 
@@ -45,6 +45,7 @@ static json_t *compare_records(Diff *diff, json_t *a, json_t *b) {
     g_autoptr(GPtrArray) second = read_tensor(diff, 1, b);
     if (first && second)
         return gnaw_difference_find(tensor_at(first, 0), tensor_at(second, 0), NULL, 0, diff->tolerance);
+    diff->by_statistics++;
     g_autoptr(json_t) first_record = first ? gnaw_trace_measure(tensor_at(first, 0)) : json_incref(a);
     g_autoptr(json_t) second_record = second ? gnaw_trace_measure(tensor_at(second, 0)) : json_incref(b);
     return gnaw_difference_of_records(first_record, second_record, diff->tolerance);
@@ -197,7 +198,8 @@ json_t *gnaw_diff(const char *a, const char *b, GnawTolerance tolerance, GError 
         g_propagate_error(error, diff.error);
         return NULL;
     }
-    json_t *result = json_pack("{ss sI}", "outcome", "same", "compared", diff.compared);
+    json_t *result = json_pack("{ss sI sI}", "outcome", "same", "compared", diff.compared, "by_statistics",
+                               diff.by_statistics);
     json_object_update(result, found);
     return result;
 }

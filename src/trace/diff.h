@@ -5,9 +5,9 @@
 #include "tensor/compare.h"
 
 /* Each path is a trace, a folder of PyTorch's printer or a tensor file. The result has "outcome" and
- * "compared", the number of pairs of tensors. Unless the outcome is "same", it also has the "tensor" and its
- * "difference" (see difference.h), and the launch in "a" and in "b" (see gnaw_trace_name_launch), as far as
- * they apply:
+ * "compared", the number of pairs of tensors, of which "by_statistics" had other bytes and no file. Unless
+ * the outcome is "same", it also has the "tensor" and its "difference" (see difference.h), and the launch in
+ * "a" and in "b" (see gnaw_trace_name_launch), as far as they apply:
  *
  *   outputs      a launch's inputs agree and its outputs do not
  *   unfinished   a launch returned in one trace only; "side" is the other, "a" or "b"

@@ -9,9 +9,10 @@
 json_t *gnaw_difference_find(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
                              int n_witnesses, GnawTolerance tolerance);
 
-/* The same under gnaw's own tolerance, as text for g_free. */
+/* The same as text for g_free, with "open" if one more witness could still explain it. Without a `tolerance`
+ * it takes gnaw's own. */
 char *gnaw_difference_text(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
-                           int n_witnesses);
+                           int n_witnesses, const GnawTolerance *tolerance);
 
 /* For two tensors of an index whose files are not at hand. Beside the above, it may give the name of a
  * "statistic" and its two "values". */

@@ -1,5 +1,7 @@
 #include "trace/options.h"
 
+#include "base/text.h"
+
 #include "base/file.h"
 
 #include <fnmatch.h>
@@ -77,22 +79,8 @@ static bool settle_launches(GnawTraceOptions *options, GError **error) {
 
 static bool settle_bytes(GnawTraceOptions *options, GError **error) {
     options->byte_limit = UINT64_MAX;
-    if (!options->max_bytes)
-        return true;
-    static const char units[] = "kmgt";
-    char *rest;
-    double bytes = g_ascii_strtod(options->max_bytes, &rest);
-    bool has_number = rest != options->max_bytes;
-    g_autofree char *suffix = g_strstrip(g_ascii_strdown(rest, -1));
-    const char *unit = *suffix ? strchr(units, *suffix) : NULL;
-    if (unit)
-        bytes *= (double)(UINT64_C(1024) << 10 * (unit - units));
-    if (!has_number || !(bytes >= 0 && bytes < 0x1p63) ||
-        !g_strv_contains((const char *[]){"", "b", "ib", NULL}, suffix + (unit != NULL)))
-        return gnaw_bad_input(error, "--max-bytes %s: give a size, as in 4096, 500M or 2G",
-                              options->max_bytes);
-    options->byte_limit = (uint64_t)bytes;
-    return true;
+    return !options->max_bytes ||
+           gnaw_text_size("--max-bytes", options->max_bytes, &options->byte_limit, error);
 }
 
 bool gnaw_trace_options_settle(GnawTraceOptions *options, GError **error) {

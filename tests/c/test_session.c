@@ -87,7 +87,7 @@ static bool reduce(const Job *job, GError **error) {
 
 static int refuse_leftover(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,
                            G_GNUC_UNUSED struct FTW *place) {
-    if (strstr(path, ".partial-") || g_str_has_suffix(path, "/out/work"))
+    if (strstr(path, ".partial-") || g_str_has_suffix(path, "/out/.gnaw-work"))
         g_error("%s is left", path);
     return 0;
 }
@@ -214,7 +214,7 @@ static void test_two_runs(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
     GnawOutput *first = gnaw_output_claim(job->folder, json_null(), &error);
     g_assert_false(reduce(job, &error));
     test_expect_bad_input(&error, "another gnaw is working in");
-    g_assert_true(exists(job, "out/work"));
+    g_assert_true(exists(job, "out/.gnaw-work"));
     gnaw_output_free(first);
     finish(job);
 }
@@ -226,6 +226,71 @@ static void test_a_folder_of_the_users(Job *job, G_GNUC_UNUSED gconstpointer n_o
     g_assert_false(reduce(job, &error));
     test_expect_bad_input(&error, "holds files that are not gnaw's");
     g_assert_true(exists(job, "out/repro.py") && !exists(job, "out/journal.sqlite"));
+}
+
+static void test_files_beside_a_journal(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
+    g_autofree char *path = g_build_filename(job->folder, "inputs", NULL);
+    g_autoptr(GError) error = NULL;
+    gnaw_output_free(gnaw_output_claim(job->folder, json_null(), &error));
+    g_assert_true(gnaw_file_write_text(path, "mine", NULL));
+    g_assert_false(reduce(job, &error));
+    test_expect_bad_input(&error, "holds files that are not gnaw's");
+    g_assert_true(exists(job, "out/inputs"));
+}
+
+static void test_code_in_the_output_folder(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
+    g_autofree char *path = g_build_filename(job->folder, "repro.py", NULL);
+    g_autoptr(GError) error = NULL;
+    finish(job);
+    job->options.imports = (char *[]){path, NULL};
+    g_assert_false(reduce(job, &error));
+    test_expect_bad_input(&error, "lies in the output folder");
+    g_assert_false(exists(job, "out.1"));
+}
+
+static void test_a_path_that_is_not_text(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
+    g_autofree char *folder = g_build_filename(job->parent, "caf\xe9", NULL);
+    g_autoptr(GError) error = NULL;
+    job->options.folder = folder;
+    g_assert_false(reduce(job, &error));
+    test_expect_bad_input(&error, "is not UTF-8");
+}
+
+static void test_changed_module(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
+    g_autofree char *path = g_build_filename(test_folder(), "patch.py", NULL);
+    job->options.imports = (char *[]){path, NULL};
+    g_assert_true(gnaw_file_write_text(path, "one = 1", NULL));
+    guint n_writes = count_writes(job);
+    start_over(job);
+    kill_at(job, n_writes / 2);
+    g_assert_true(gnaw_file_write_text(path, "one = 2", NULL));
+    finish(job);
+    g_assert_true(exists(job, "out.1/case"));
+}
+
+static GnawErrorCode trouble;
+
+static json_t *refuse_to_record(G_GNUC_UNUSED GnawOracle *oracle, G_GNUC_UNUSED const GnawCase *kase,
+                                G_GNUC_UNUSED const json_t *wanted, GError **error) {
+    g_set_error_literal(error, GNAW_ERROR, trouble, "not now");
+    return NULL;
+}
+
+static void test_resumed_and_stopped_at_once(Job *job, gconstpointer n_ops) {
+    static const GnawErrorCode troubles[] = {GNAW_ERROR_INTERRUPTED, GNAW_ERROR_INPUT};
+    guint n_writes = count_writes(job);
+    start_over(job);
+    kill_at(job, n_writes * 3 / 4);
+    g_autoptr(GnawCase) before = open_case(job, "out/case");
+    g_assert_cmpuint(gnaw_graph_count_ops(before->graph), <, GPOINTER_TO_UINT(n_ops));
+    job->toy->oracle.record = refuse_to_record;
+    for (size_t i = 0; i < G_N_ELEMENTS(troubles); i++) {
+        g_autoptr(GError) error = NULL;
+        trouble = troubles[i];
+        g_assert_false(reduce(job, &error));
+        g_autoptr(GnawCase) after = open_case(job, "out/case");
+        g_assert_true(json_equal(before->json, after->json));
+    }
 }
 
 static void add(const char *name, guint n_ops, void (*test)(Job *job, gconstpointer n_ops)) {
@@ -242,5 +307,10 @@ int main(int argc, char **argv) {
     add("/session/a-finished-run-is-kept", 5, test_a_finished_run_is_kept);
     add("/session/two-runs", 5, test_two_runs);
     add("/session/a-folder-of-the-users", 5, test_a_folder_of_the_users);
+    add("/session/files-beside-a-journal", 5, test_files_beside_a_journal);
+    add("/session/code-in-the-output-folder", 5, test_code_in_the_output_folder);
+    add("/session/a-path-that-is-not-text", 5, test_a_path_that_is_not_text);
+    add("/session/changed-module", 5, test_changed_module);
+    add("/session/resumed-and-stopped-at-once", 40, test_resumed_and_stopped_at_once);
     return g_test_run();
 }

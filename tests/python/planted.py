@@ -69,6 +69,13 @@ def wrong_beside_custom_op(module, _):
     return wrong(module, _) if custom else module.forward
 
 
+def wrong_when_set_up(module, _):
+    is_set_up = (
+        torch.backends.cuda.matmul.fp32_precision == "tf32" and torch.get_deterministic_debug_mode() == 1
+    )
+    return wrong(module, _) if is_set_up and "empty_ish(" in module.code else module.forward
+
+
 def _dangling(x):
     result = torch.erf(x)
     result.untyped_storage().resize_(result.itemsize // 2)

@@ -159,3 +159,21 @@ def test_aliased_inputs_and_far_culprits(gnaw, tmp_path):
     """
     gnaw("run", programs.write(tmp_path, source))
     assert programs.targets(tmp_path) == ["torch.lgamma", "torch.erf"]
+
+
+def test_module_called_model_and_the_settings_of_the_process(gnaw, tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/model.py").write_text(
+        "import torch\n@torch.compiler.allow_in_graph\ndef empty_ish(x): return x + 5"
+    )
+    (tmp_path / "json.py").write_text("raise SystemExit('only the program may see this')")
+    source = """
+    import model
+    torch.backends.cuda.matmul.fp32_precision = "tf32"
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.compile(lambda x: layers(model.empty_ish(x)), backend=planted.wrong_when_set_up)(torch.randn(6, 40))
+    """
+    gnaw("run", f"code/{programs.write(tmp_path / 'code', source)}")
+    assert programs.targets(tmp_path) == ["model.empty_ish", "torch.erf"]
+    settings = programs.case(tmp_path)["settings"]
+    assert (settings["fp32_precision"], settings["deterministic"]) == ({"cuda.matmul": "tf32"}, "warn")

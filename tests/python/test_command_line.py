@@ -65,9 +65,14 @@ def test_bad_usage(gnaw, words, message):
     assert message in done.stderr and not done.stdout
 
 
+def write_case(folder, **settings):
+    ops = [{"name": "ones", "target": "torch.ones", "args": [1]}]
+    graph = {"inputs": [], "ops": ops, "outputs": [{"node": "ones"}]}
+    (folder / "case.json").write_text(json.dumps({"format": 1, "settings": settings, "graph": graph}))
+
+
 def test_colour_is_for_a_terminal_without_no_color(tmp_path, monkeypatch):
-    graph = {"inputs": [], "ops": [{"name": "ones", "target": "torch.ones", "args": [1]}], "outputs": []}
-    (tmp_path / "case.json").write_text(json.dumps({"format": 1, "settings": {}, "graph": graph}))
+    write_case(tmp_path)
     monkeypatch.setenv("TERM", "xterm")
 
     def on_terminal(no_color):
@@ -79,3 +84,22 @@ def test_colour_is_for_a_terminal_without_no_color(tmp_path, monkeypatch):
 
     assert b"\033[1mruntime-error\033[0m: " in on_terminal("")
     assert on_terminal("1").startswith(b"runtime-error: ")
+
+
+def test_output_that_cannot_be_written(tmp_path):
+    write_case(tmp_path)
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([GNAW, "show", tmp_path], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 3 and "cannot write the output" in done.stderr
+
+
+def test_variables_of_inductor_reach_a_saved_case(gnaw, tmp_path, monkeypatch):
+    write_case(tmp_path)
+    monkeypatch.setenv("TORCHINDUCTOR_FREEZING", "1")
+    gnaw("check", "--test", """sh -c 'grep -q config.freezing "$0/case.json"' """, tmp_path, status=1)
+
+
+def test_export_takes_on_the_settings_of_the_case(gnaw, tmp_path):
+    write_case(tmp_path, default_dtype="float64")
+    gnaw("export", tmp_path, "--to", "hlo-text", "-o", "ones.hlo")
+    assert "f64[1]" in (tmp_path / "ones.hlo").read_text()

@@ -89,7 +89,7 @@ def test_killed_and_interrupted_runs_resume_in_an_odd_folder(gnaw, tmp_path):
     subprocess.run([GNAW, *words], cwd=folder, check=True)
     assert programs.targets(folder) == ["torch.lgamma", "torch.erf"]
     assert (folder / "runs").read_text() == "ran\n"
-    assert not (folder / "gnaw-out/work").exists()
+    assert not (folder / "gnaw-out/.gnaw-work").exists()
     assert not processes_in(folder)
 
 

@@ -255,7 +255,7 @@ def test_a_cached_graph_has_hooks_only_when_traced_and_never_stale_lines(gnaw, t
     ("words", "cause"),
     [
         (["--launches", "5:2"], "A below B"),
-        (["--max-bytes", "lots"], "give a size"),
+        (["--max-bytes", "lots"], "takes a size"),
         (["--names", "--save"], "--names reads no tensor"),
         (["-o", "."], "new or empty folder"),
     ],

@@ -5,12 +5,15 @@ returns. It may compile at once or at the first call. It raises GnawError, which
 if the case is beyond gnaw's own means; any other exception is the compiler's failure.
 """
 
+import ctypes
 import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-from gnaw.case import Case
+from gnaw import lib
+from gnaw.case import Case, native_json
 
+_has_gradients = lib.function("gnaw_settings_has_gradients", ctypes.c_bool, ctypes.c_void_p)
 # Backends that do not go through torch.compile, as "module:function".
 _OWN: dict[str, str] = {"aoti": "gnaw.backends.aoti:build", "xla": "gnaw.backends.xla:build"}
 
@@ -27,7 +30,8 @@ def verify(name: str) -> None:
 
 
 def has_gradients(case: Case) -> bool:
-    return case.settings.get("backend") not in _OWN
+    with native_json(case.settings) as settings:
+        return _has_gradients(settings)
 
 
 def reuse_key(case: Case) -> str:

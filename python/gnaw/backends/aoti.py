@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 
-from gnaw import arguments, lib, retrace, settings
+from gnaw import arguments, lib, randomness, retrace, settings
 from gnaw.backends import printed
 from gnaw.case import Case
 from gnaw.judge import observe
 
-_print = lib.function("gnaw_script_aoti_json", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)
+_print = lib.function("gnaw_print_export_json", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)
 
 
 def copy_of(given: Any) -> Any:
@@ -34,7 +34,7 @@ def build(case: Case) -> Callable[..., Any]:
     examples = observe.load(case, printed.loaded_inputs(case))
     observe.ask_for_gradients(case.graph, examples)
     options = arguments.decode({"dict": case.settings.get("options", {})})
-    with settings.modes(case.settings), settings.seeded(), tempfile.TemporaryDirectory() as folder:
+    with settings.modes(case.settings), randomness.seeded(), tempfile.TemporaryDirectory() as folder:
         with retrace.refusing("export the case"):
             program = model.__globals__["export"](*(examples[index] for index in taken))
         path = os.path.join(folder, "model.pt2")
@@ -43,7 +43,7 @@ def build(case: Case) -> Callable[..., Any]:
 
     def update_weights(inputs: Any) -> None:
         """What a package does to its own weights cannot be seen, so eager mode's updates stand in."""
-        with settings.seeded(), torch.no_grad():
+        with randomness.seeded(), torch.no_grad():
             model(*(inputs[index] if index in weights else copy_of(inputs[index]) for index in taken))
 
     def call(*inputs: Any) -> Any:

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gnaw import backends, settings
+from gnaw import backends, randomness, settings
 from gnaw.capture.graph import Graph
 from gnaw.capture.process import Watch
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError
 from gnaw.internals import dynamo
-from gnaw.judge import observe
+from gnaw.judge import command, observe
 from gnaw.judge.trial import Found
 from gnaw.lib import Json
 from gnaw.scene import describe_exception
@@ -19,6 +19,11 @@ from gnaw.scene import describe_exception
 
 def _with_settings(case: Case, **changes: Any) -> Case:
     return Case(case.json | {"settings": case.settings | changes}, case.store)
+
+
+def _with_eager_randomness(case: Case) -> Case:
+    switch = {"torch._inductor.config.fallback_random": True}
+    return _with_settings(case, config=case.settings.get("config", {}) | switch)
 
 
 class Watched:
@@ -102,15 +107,16 @@ class Watched:
         except Exception as error:
             with self.watch.checking(self.number), settings.no_modes():
                 case = None if self.bypassed or self.graph.collective else self.save(inputs)
-                if case and self._expect(case):
+                if case and self._runs_eagerly(case):
                     raise Found(describe_exception(error, False)) from None
             raise
 
-    def _expect(self, case: Case) -> observe.Observation | None:
+    def _runs_eagerly(self, case: Case) -> bool:
         try:
-            return self.watch.trial.expect(case)
+            self.watch.trial.expect(case)
         except Found:
-            return None
+            return False
+        return True
 
     def _call_checked(self, case: Case, inputs: Sequence[Any]) -> tuple[Any] | BaseException | None:
         """What the program's call returned or raised; None if it is still to be made."""
@@ -119,35 +125,34 @@ class Watched:
                 self._conclude(self._replay(case))
             self._await_backward(case)
             return None
-        before = settings.random_state()
+        before = randomness.state()
         try:
             returned = self.watch.trial.guarded("run", self.compiled, *inputs)
         except Found as found:
             with settings.no_modes():
-                if found.__cause__ is None or self._expect(case):
+                if found.__cause__ is None or self._runs_eagerly(case):
                     raise
             return found.__cause__
         values = observe.visible(case.graph, returned, inputs)
         values = {place: thing for place, thing in values.items() if not self._is_float(place)}
-        drew = settings.random_state() != before
+        drew = randomness.state() != before
         with settings.no_modes():
-            expected = self._expect(case)
-            if expected and (drew or expected.drawn):
+            try:
+                expected = self.watch.trial.expect(case)
+            except Found as found:
+                self._note_unchecked(found.finding)
+                return (returned,)
+            if drew or expected.drawn:
                 del expected
-                case = self._with_eager_randomness(case)
+                case = _with_eager_randomness(case)
                 self._conclude(self._replay(case))
-            elif expected:
+            else:
                 self._conclude(self.watch.trial.judge(case, observe.Observation(values), expected))
         self._await_backward(case)
         return (returned,)
 
     def _is_float(self, place: observe.Place) -> bool:
         return place.what == "input" and place.path[0] in self.graph.floats
-
-    def _with_eager_randomness(self, case: Case) -> Case:
-        self._replays.setdefault("random", None)
-        switch = {"torch._inductor.config.fallback_random": True}
-        return _with_settings(case, config=case.settings.get("config", {}) | switch)
 
     def _await_backward(self, case: Case) -> None:
         needed = any(node["value"].get("requires_grad") for node in case.graph["inputs"])
@@ -174,23 +179,26 @@ class Watched:
             self.watch.stop(error.as_answer())
 
         def build(case: Case) -> Any:
-            key = backends.reuse_key(case)
-            if self._replays.get(key) is None:
+            key = f"{case.settings.get('config')} {backends.reuse_key(case)}"
+            if key not in self._replays:
                 self._replays[key] = backends.build(case)
             return self._replays[key]
 
-        return self.watch.trial.replay(case, build)
+        finding, judgeable = self.watch.trial.replay(case, build), _with_eager_randomness(case)
+        if "unjudged" not in finding or judgeable.settings == case.settings:
+            return finding
+        self.publish(judgeable)
+        return self.watch.trial.replay(judgeable, build)
+
+    def _note_unchecked(self, finding: Json) -> None:
+        reason = finding["invalid"].replace(":\n  ", ": ").splitlines()[0]
+        self.watch.note(f"a graph is not checked: {reason}")
 
     def _conclude(self, finding: Json) -> None:
         if "invalid" in finding:
             if not finding["eager"]:
-                reason = finding["invalid"].replace(":\n  ", ": ").splitlines()[0]
-                self.watch.note(f"a graph is not checked: {reason}")
+                self._note_unchecked(finding)
         elif "unjudged" in finding:
             self.watch.note("a graph's values are not checked: it draws other random numbers than eager mode")
-        elif _is_failure(finding):
+        elif finding and not command.passes(finding):
             raise Found(finding)
-
-
-def _is_failure(finding: Json) -> bool:
-    return finding["command"]["status"] in (0, 126, 127) if "command" in finding else bool(finding)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from gnaw import from_fx, lib, record, settings, to_fx
+from gnaw import arguments, from_fx, lib, record, settings
 from gnaw.capture.homes import Homes
 from gnaw.case import Case, native_json
 from gnaw.errors import GnawError
@@ -56,8 +56,7 @@ class Graph:
 
     def _is_portable(self, op: Json, homes: Homes) -> bool:
         subgraphs = self.converter.graph.get("subgraphs", {})
-        text = json.dumps(op) if subgraphs else ""
-        used = [subgraph for name, subgraph in subgraphs.items() if json.dumps({"graph": name}) in text]
+        used = [subgraphs[name] for name in arguments.mentions(op, "graph") if name in subgraphs]
         return all(homes.can_rebuild(part) for part in (op, *used))
 
     def _name_settings(self, handover: dynamo.Handover, homes: Homes) -> Json:
@@ -109,6 +108,6 @@ class Graph:
 
     def describe_foreign(self) -> list[str]:
         def describe(op: Json) -> str:
-            return op["args"][0]["opaque"] if op["target"] == to_fx.UNNAMED else op["target"]
+            return op["args"][0]["opaque"] if op["target"] == from_fx.UNNAMED else op["target"]
 
         return list(dict.fromkeys(map(describe, self.foreign))) + self.losses

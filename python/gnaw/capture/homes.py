@@ -4,7 +4,6 @@ import ast
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -26,14 +25,6 @@ def _has_main_guard(file: str) -> bool:
     with open(file, "rb") as script:
         statements = ast.parse(script.read()).body
     return any(isinstance(node, ast.If) and "__main__" in ast.dump(node.test) for node in statements)
-
-
-def _mentions(encoded: Any, key: str) -> Iterator[str]:
-    if isinstance(encoded, dict) and isinstance(encoded.get(key), str):
-        yield encoded[key]
-    if isinstance(encoded, (dict, list)):
-        for part in encoded.values() if isinstance(encoded, dict) else encoded:
-            yield from _mentions(part, key)
 
 
 class Homes:
@@ -62,14 +53,14 @@ class Homes:
         importing it does not run it."""
         modules = [(name, module) for name, module in list(sys.modules.items()) if module is not None]
         likeliest = getattr(thing, "__module__", None)
-        modules.sort(key=lambda pair: (pair[0] in ("__main__", "__mp_main__"), pair[0] != likeliest))
+        modules.sort(key=lambda pair: (pair[0] in arguments.MAIN_MODULES, pair[0] != likeliest))
         for name, module in modules:
             if _is_installed(module) and name != likeliest:
                 continue
             for attribute, held in list(getattr(module, "__dict__", {}).items()):
                 if held is not thing or not attribute.isidentifier():
                     continue
-                if name in ("__main__", "__mp_main__"):
+                if name in arguments.MAIN_MODULES:
                     file = _file_of(module)
                     name = module.__spec__.name if module.__spec__ else os.path.basename(file)[:-3]
                     if not (name.replace(".", "_").isidentifier() and _has_main_guard(file)):
@@ -91,7 +82,7 @@ class Homes:
         homes = [modules[file] for file in files if file in modules]
         outside = [home for home in homes if home.partition(".")[0] != "torch"]
         home = outside[0] if outside else namespace if namespace in sys.modules else next(iter(homes), None)
-        if home in ("__main__", "__mp_main__"):
+        if home in arguments.MAIN_MODULES:
             return False
         if home:
             self._add(home, sys.modules[home], True)
@@ -99,9 +90,9 @@ class Homes:
 
     def can_rebuild(self, part: Json) -> bool:
         """Whether a worker can rebuild an op or a subgraph, with the modules that this then adds."""
-        if any(True for _ in _mentions(part, "opaque")):
+        if any(True for _ in arguments.mentions(part, "opaque")):
             return False
-        for name in (*_mentions(part, "target"), *_mentions(part, "object")):
+        for name in (*arguments.mentions(part, "target"), *arguments.mentions(part, "object")):
             words = name.split(".")
             if name.startswith("torch.ops.") and words[2] not in ("aten", "prims", "higher_order"):
                 if name not in self._ops:

@@ -37,6 +37,10 @@ def install() -> None:
         watch = watch_of(os.getpid()) if watch_of.cache_info().currsize else None
         if not watch or watch.checker is not None or torch.compiler.is_compiling():
             return run(*args, **kwargs)
+        if len(watch.waiting) == watch.waiting.maxlen:
+            watch.note(
+                f"only the last {len(watch.waiting)} calls before a backward pass have their gradients checked"
+            )
         while watch.waiting:
             check, case = watch.waiting[0]
             torch.compiler.disable(check)(case)

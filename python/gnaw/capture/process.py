@@ -16,9 +16,6 @@ from gnaw.judge.trial import Found, Trial
 from gnaw.lib import Json
 from gnaw.scene import Scene
 
-# How many calls may wait for the program's backward pass, to have their gradients checked.
-_MAX_WAITING = 64
-
 
 class Watch:
     def __init__(self, plan: Json, canaries: Canaries) -> None:
@@ -28,7 +25,7 @@ class Watch:
         self.store = os.path.join(self.scene.folder, "tensors")
         os.makedirs(self.store, exist_ok=True)
         self.cases: dict[int, Case] = {}  # the last of each graph
-        self.waiting = collections.deque[tuple[Callable[[Case], None], Case]](maxlen=_MAX_WAITING)
+        self.waiting = collections.deque[tuple[Callable[[Case], None], Case]](maxlen=plan["waiting"])
         self.notes: list[str] = []
         self.count = 0
         self.lock = threading.RLock()

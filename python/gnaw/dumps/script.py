@@ -12,7 +12,9 @@ from typing import Any
 from gnaw.errors import GnawError
 
 # Variables about the folders, the logs and the minifier of the machine that dumped the script.
-_LOCAL_VARIABLES = re.compile(r"^_|DIR|PATH|HOME|LOG|TRACE|DEBUG|REPRO|MINIFIER|DISABLE$")
+_LOCAL_VARIABLES = re.compile(
+    r"^_|(DIR|PATH|HOME)(_|$)|(^|_)(LOGS?|TRACE|DEBUG|REPRO|MINIFIER)(_|$)|DISABLE$"
+)
 _SETTING = re.compile(r"(torch\.[\w.]*config\.[\w.]+) = ")
 
 

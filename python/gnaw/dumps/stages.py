@@ -1,13 +1,12 @@
 """What each stage's run_repro would have done, as the settings of a case."""
 
-import json
 import os
 from typing import Any
 from unittest import mock
 
 import torch
 
-from gnaw import arguments, settings, tensors
+from gnaw import arguments, randomness, settings, tensors
 from gnaw.dumps import graph, inputs
 from gnaw.dumps.script import Script
 from gnaw.errors import GnawError
@@ -18,7 +17,7 @@ from gnaw.lib import Json
 
 def _encoded(script: Script, chosen: dict[str, Any]) -> Json:
     encoded = {name: arguments.encode(setting) for name, setting in chosen.items()}
-    for name in [name for name, setting in encoded.items() if '"opaque"' in json.dumps(setting)]:
+    for name in [name for name, setting in encoded.items() if any(arguments.mentions(setting, "opaque"))]:
         script.notes.append(
             f"cannot save the value that {script.path.name} gives {name}; going on without it"
         )
@@ -130,13 +129,13 @@ _STAGES: dict[str, Any] = {"after_dynamo": _after_dynamo, "after_aot": _after_ao
 
 def convert(script: Script, store: str) -> Json:
     torch.manual_seed(0)
-    unused = settings.random_state()
+    unused = randomness.state()
     try:
         # libgnaw reads an exported program itself, so the script gets only its path.
         with minifier.stopping_at_run_repro(_STAGES), mock.patch("torch.export.load", os.fspath):
             script.run()
     except minifier.RunRepro as call:
-        if settings.random_state() != unused:
+        if randomness.state() != unused:
             script.notes.append(f"{script.path.name} brings no data for its constants: using random values")
         return _STAGES[call.stage](script, store, *call.positional, **call.keywords)
     raise GnawError("it ends without calling PyTorch's run_repro")

@@ -1,6 +1,7 @@
-"""What gnaw needs of torch's private API in order to capture and replay graphs."""
+"""Reaching into torch's private API, with a clear error where it has moved."""
 
 import functools
+import inspect
 import pkgutil
 from collections.abc import Callable
 from typing import Any
@@ -10,24 +11,41 @@ import torch
 from gnaw.errors import CANNOT, GnawError
 
 
+def missing(what: str) -> GnawError:
+    return GnawError(
+        f"gnaw needs {what}, which torch {torch.__version__} does not have: try a newer gnaw", CANNOT
+    )
+
+
 def find(name: str) -> Any:
     """The private object at "module:attribute"."""
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError):
-        what = name.replace(":", ".")
-        message = f"gnaw needs {what}, which torch {torch.__version__} does not have: try a newer gnaw"
-        raise GnawError(message, CANNOT) from None
+        raise missing(name.replace(":", ".")) from None
+
+
+def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Replaces a function by the decorated one, which gets the original as its first argument."""
+    if not hasattr(owner, name):
+        raise missing(f"{owner.__name__}.{name}")
+
+    def replace(wrapper: Callable[..., Any]) -> None:
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return wrapper(original, *args, **kwargs)
+
+        takes_no_self = isinstance(inspect.getattr_static(owner, name, None), staticmethod | classmethod)
+        setattr(owner, name, staticmethod(call) if takes_no_self else call)
+
+    return replace
 
 
 def wrap(name: str, wrapper: Callable[..., Any]) -> None:
-    """From now on a call of "module:attribute" goes to `wrapper`, with the original as its first argument."""
-    original = find(name)
+    """The same for "module:attribute"."""
+    find(name)
     module, _, path = name.partition(":")
     owner, _, attribute = path.rpartition(".")
-
-    @functools.wraps(original)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(original, *args, **kwargs)
-
-    setattr(find(f"{module}:{owner}"), attribute, call)
+    around(find(f"{module}:{owner}"), attribute)(wrapper)

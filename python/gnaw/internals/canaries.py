@@ -12,7 +12,7 @@ import torch
 from gnaw import internals
 from gnaw.lib import Json
 
-# src/report/repro.c prints the same guard.
+# src/report/script_run.c prints the same guard.
 _PATTERN = b"\xa5" * 1024
 # Dead buffers are let go once this many bytes have been allocated.
 _SWEEP_BYTES = 1 << 20

@@ -15,7 +15,7 @@ from gnaw.errors import GnawError
 _MODULES = ("torch._inductor.config", "torch._functorch.config", "torch._dynamo.config")
 # About logs, caches, processes and PyTorch's own minifier: no part of what a graph is compiled to.
 _INCIDENTAL = re.compile(
-    r"cache|compile_threads|worker_|subproc|^trace\.|debug_dir|repro_|minifier|^log_|verbose|suppress_errors"
+    r"cache(?!_blocking)|compile_threads|worker_|subproc|^trace\.|debug_dir|repro_|minifier|^log_|verbose|suppress_errors"
     r"|recompile_limit|base_dir|_path$|^aot_inductor\.(serialized|metadata|package)"
 )
 

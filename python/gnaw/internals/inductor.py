@@ -53,10 +53,15 @@ def _name_sources(call: Callable[..., None], group: Any, wrapper: Any, name: str
     call(group, wrapper, name)
 
 
+def turn_off_graph_caches() -> None:
+    inductor, autograd = internals.find("torch._inductor.config:"), internals.find("torch._functorch.config:")
+    inductor.fx_graph_cache = inductor.fx_graph_remote_cache = False
+    autograd.enable_autograd_cache = autograd.enable_remote_autograd_cache = False
+
+
 def prepare() -> None:
     """A cached graph would skip the code under test. Kernels are cached by their source, which is safe."""
-    internals.find("torch._inductor.config:").fx_graph_cache = False
-    internals.find("torch._functorch.config:").enable_autograd_cache = False
+    turn_off_graph_caches()
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", _build_atomically)
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", _reuse_objects)
     with contextlib.suppress(GnawError):  # only a hint is lost
@@ -101,23 +106,3 @@ class Kernels:
 
     def _bind(self, bind: Callable[..., Any], compiler: Any, *kernel: Any) -> Any:
         return (lambda *_: None) if self.skipped else bind(compiler, *kernel)
-
-
-def source_nodes(thing: Any) -> list[torch.fx.Node]:
-    """The fx nodes that a buffer, a scheduler's node or an fx node stands for."""
-    if isinstance(thing, torch.fx.Node):
-        return [thing]
-    if not type(thing).__module__.startswith(("torch._inductor.ir", "torch._inductor.scheduler")):
-        return []
-    held = getattr(thing, "__dict__", {})
-    parts = [*held.get("snodes", ()), held.get("node"), held.get("data"), *(held.get("origins") or ())]
-    return [node for part in parts for node in source_nodes(part)]
-
-
-def dynamo_name(node: torch.fx.Node) -> str:
-    """The name, in Dynamo's graph, of the op that a node was traced from."""
-    if "example_value" in node.meta and "val" not in node.meta:
-        return node.name
-    if sources := node.meta.get("from_node"):
-        return sources[0].name
-    return (node.meta.get("source_fn_stack") or [(node.name,)])[0][0]

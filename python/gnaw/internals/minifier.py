@@ -7,8 +7,9 @@ from typing import Any
 from unittest import mock
 
 import torch
-from gnaw import internals
 from torch import fx
+
+from gnaw import internals
 
 # A script that is dumped in the middle of a compilation holds these, though the user did not choose them.
 SET_WHILE_COMPILING = (

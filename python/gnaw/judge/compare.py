@@ -11,7 +11,7 @@ from gnaw.judge.observe import Observation, Place
 from gnaw.lib import Json
 
 
-class _Tolerance(ctypes.Structure):
+class Tolerance(ctypes.Structure):
     _fields_ = [("rtol", ctypes.c_double), ("atol", ctypes.c_double)]
 
 
@@ -23,13 +23,13 @@ class _Difference(ctypes.Structure):
         ("worst", ctypes.c_int64),
         ("actual", ctypes.c_double),
         ("expected", ctypes.c_double),
-        ("allowed", _Tolerance),
+        ("allowed", Tolerance),
     ]
 
 
 _OUTCOMES = (None, "dtype", "shape", "values")
 _View = ctypes.POINTER(tensors.View)
-_compare = lib.function("gnaw_tensor_compare", _Difference, _View, _View, _View, ctypes.c_int, _Tolerance)
+_compare = lib.function("gnaw_tensor_compare", _Difference, _View, _View, _View, ctypes.c_int, Tolerance)
 # How many elements around the worst one a report gets to show.
 _SAMPLE = 256
 
@@ -51,7 +51,7 @@ def _compare_one(
 ) -> _Difference:
     views = [tensors.view(tensor) for tensor in (actual, expected, *others)]
     array = (tensors.View * len(others))(*views[2:])
-    return _compare(views[0], views[1], array, len(others), _Tolerance(**tolerance))
+    return _compare(views[0], views[1], array, len(others), Tolerance(**tolerance))
 
 
 def _sample(tensor: torch.Tensor, start: int) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from gnaw import lib, settings, tensors, to_fx
+from gnaw import lib, randomness, settings, tensors, to_fx
 from gnaw.case import Case
 from gnaw.judge import spill
 from gnaw.lib import Json
@@ -107,11 +107,11 @@ def _backward(graph: Json, values: dict[Place, Any]) -> None:
 def observe(case: Case, function: Callable[..., Any], inputs: list[Any], folder: str) -> Observation:
     """`function` takes the inputs and returns what the graph does. Large values are kept in `folder`."""
     leaves = ask_for_gradients(case.graph, inputs)
-    with settings.seeded():
-        before = settings.random_state()
+    with randomness.seeded():
+        before = randomness.state()
         with settings.modes(case.settings):
             values = visible(case.graph, function(*inputs), inputs)
-        after = settings.random_state()
+        after = randomness.state()
         if case.settings.get("backward"):
             _backward(case.graph, values)
             values |= {place: leaf.grad for place, leaf in leaves.items()}

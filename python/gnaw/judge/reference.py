@@ -1,6 +1,5 @@
 """The witnesses of docs/judging.md: runs of a case in float64, plain and nudged."""
 
-import ctypes
 import functools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -9,26 +8,13 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
-from gnaw import lib, settings, tensors, to_fx
+from gnaw import randomness, tensors, to_fx
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError
-from gnaw.judge import observe, spill
+from gnaw.judge import observe, spill, wide
 from gnaw.lib import Json
 
-_nudge = lib.function(
-    "gnaw_tensor_nudge", None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p, ctypes.c_int
-)
 _CASTS = {".float", ".half", ".bfloat16"}
-
-
-def _wide(dtype: torch.dtype) -> torch.dtype:
-    return torch.complex128 if dtype.is_complex else torch.float64 if dtype.is_floating_point else dtype
-
-
-def _widen(thing: Any) -> Any:
-    if isinstance(thing, torch.dtype):
-        return _wide(thing)
-    return thing.to(_wide(thing.dtype)) if isinstance(thing, torch.Tensor) else thing
 
 
 def _tensors_in(*things: Any) -> list[torch.Tensor]:
@@ -46,10 +32,10 @@ class _Habit:
 
 class _Survey(dict[int, _Habit]):
     def __call__(self, op: Json, function: Callable[..., Any], args: list[Any], kwargs: Json) -> Any:
-        state = settings.random_state()
+        state = randomness.state()
         result = function(*args, **kwargs)
         takes, gives = ([tensor.dtype for tensor in _tensors_in(part)] for part in ((args, kwargs), result))
-        self[id(op)] = _Habit(takes, gives, settings.random_state() != state)
+        self[id(op)] = _Habit(takes, gives, randomness.state() != state)
         return result
 
 
@@ -68,21 +54,21 @@ class _InFloat64:
             result = self._as_usual(habit, function, args, kwargs)
         else:
             try:
-                result = function(*tree_map(_widen, args), **tree_map(_widen, kwargs))
+                result = function(*tree_map(wide.widen, args), **tree_map(wide.widen, kwargs))
             except Exception:
                 result = self._as_usual(habit, function, args, kwargs)
-        if any(tensor.dtype != _wide(tensor.dtype) for tensor in _tensors_in(result)):
-            result = tree_map(_widen, result)
+        if any(tensor.dtype != wide.dtype_for(tensor.dtype) for tensor in _tensors_in(result)):
+            result = tree_map(wide.widen, result)
         self._disturb(target, habit, _tensors_in(result), _tensors_in(args, kwargs))
         return result
 
     def _as_usual(self, habit: _Habit, function: Callable[..., Any], args: list[Any], kwargs: Json) -> Any:
-        wide = _tensors_in(args, kwargs)
-        narrow = {id(tensor): tensor.to(dtype) for tensor, dtype in zip(wide, habit.takes, strict=True)}
+        operands = _tensors_in(args, kwargs)
+        narrow = {id(tensor): tensor.to(dtype) for tensor, dtype in zip(operands, habit.takes, strict=True)}
         versions = {key: tensor._version for key, tensor in narrow.items()}
         args, kwargs = tree_map(lambda thing: narrow.get(id(thing), thing), (args, kwargs))
         result = function(*args, **kwargs)
-        for tensor in wide:
+        for tensor in operands:
             copy = narrow[id(tensor)]
             if copy is not tensor and copy._version != versions[id(tensor)]:
                 tensor.copy_(copy)
@@ -95,14 +81,10 @@ class _InFloat64:
             if not tensors.is_plain(result) or result.untyped_storage()._cdata in old:
                 continue
             inexact = dtype.is_floating_point or dtype.is_complex
-            if "empty" in target:  # its contents are nobody's promise
+            if wide.leaves_unset(target):
                 result.data.fill_(0 if self.probe is None else torch.nan if inexact else self.probe % 2)
             elif self.probe is not None and inexact and not result._is_zerotensor():
-                storage = result.untyped_storage()
-                on_host = storage.cpu()
-                _nudge(on_host.data_ptr(), on_host.nbytes() // 8, tensors.find_dtype(dtype), self.probe)
-                if on_host is not storage:
-                    storage.copy_(on_host)
+                wide.nudge(result, dtype, self.probe)
 
 
 def _widen_inputs(inputs: list[Any], folder: str) -> list[Any]:
@@ -111,12 +93,12 @@ def _widen_inputs(inputs: list[Any], folder: str) -> list[Any]:
 
     def widen(given: Any) -> Any:
         if isinstance(given, to_fx.Deferred):
-            return to_fx.Deferred(lambda: _widen(given()))
-        if not isinstance(given, torch.Tensor) or given.dtype == _wide(given.dtype):
+            return to_fx.Deferred(lambda: wide.widen(given()))
+        if not isinstance(given, torch.Tensor) or given.dtype == wide.dtype_for(given.dtype):
             return given
         if given.is_conj() or given.is_neg() or given._is_zerotensor():
-            return _widen(given)
-        storage, dtype = given.untyped_storage(), _wide(given.dtype)
+            return wide.widen(given)
+        storage, dtype = given.untyped_storage(), wide.dtype_for(given.dtype)
         key = storage._cdata, given.dtype
         if key not in copies:
             flat = given.new_empty(0).set_(storage)

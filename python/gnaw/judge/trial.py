@@ -1,8 +1,5 @@
 """The findings that src/oracle/verdict.c turns into verdicts."""
 
-import os
-import subprocess
-import tempfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +9,7 @@ from gnaw.backends import printed
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError
 from gnaw.internals.canaries import Canaries, Overrun
-from gnaw.judge import compare, observe, reference
+from gnaw.judge import command, compare, observe, reference
 from gnaw.lib import Json
 from gnaw.scene import Scene, describe_exception
 
@@ -76,7 +73,7 @@ class Trial:
         try:
             expected = self.expect(case, deferred)
             if "test" in self.rules:
-                return self._ask_command(case)
+                return command.ask(case, self.rules, self.scene)
             with settings.compiler_config(case.settings):
                 compiled, inputs = self.guarded("compile", build, case), observe.load(case, deferred)
                 actual = self.guarded("run", observe.observe, case, compiled, inputs, self.scene.folder)
@@ -85,27 +82,3 @@ class Trial:
             return found.finding
         except GnawError as error:
             return invalid(error)
-
-    def _ask_command(self, case: Case) -> Json:
-        form = self.rules["test_format"]
-        with tempfile.TemporaryDirectory(dir=self.scene.folder) as folder, self.scene.during("command"):
-            path = os.path.join(folder, "case")
-            case.save(path)
-            if form != "case":
-                from gnaw.export import export
-
-                request = {"case": path, "to": form, "path": f"{path}.{form}"}
-                export(request)
-                path = request["path"]
-            done = subprocess.run(
-                ["sh", "-c", f'{self.rules["test"]} "$@"', "sh", path],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                cwd=self.rules["cwd"],
-                env=dict(entry.split("=", 1) for entry in self.rules["environment"]),
-                check=False,
-            )
-        return {
-            "command": {"status": done.returncode, "output": done.stdout[-4000:].decode(errors="replace")}
-        }

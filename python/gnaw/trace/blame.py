@@ -13,31 +13,37 @@ from typing import Any
 
 import sympy
 import torch
-from torch._functorch import config as functorch_config
-from torch._inductor import config, scheduler
+from torch._inductor import scheduler
 from torch._inductor.virtualized import V
 from torch._prims_common import clone_preserve_strides, is_non_overlapping_and_dense_or_false
 
 from gnaw import lib, tensors
+from gnaw.internals import around, inductor
+from gnaw.judge.compare import Tolerance
 from gnaw.lib import Json
 from gnaw.trace import claims, eager, hooks, lineage, runtime, sites, wrappers
 from gnaw.trace.eager import Unknown
-from gnaw.trace.patching import around
 from gnaw.trace.plan import Output, Plan, Planner, Step
 
 _number_of = lib.function("gnaw_launch_number", ctypes.c_int64, ctypes.c_void_p)
-_find_difference = lib.function("gnaw_difference_text", ctypes.c_void_p, *[ctypes.c_void_p] * 3, ctypes.c_int)
+_find_difference = lib.function(
+    "gnaw_difference_text", ctypes.c_void_p, *[ctypes.c_void_p] * 3, ctypes.c_int, ctypes.POINTER(Tolerance)
+)
 
 
 def _difference(actual: torch.Tensor, expected: torch.Tensor, witnesses: list[torch.Tensor]) -> Json | None:
     views = [tensors.view(tensor) for tensor in (actual, expected, *witnesses)]
     array = (tensors.View * len(witnesses))(*views[2:])
-    text = _find_difference(ctypes.byref(views[0]), ctypes.byref(views[1]), array, len(witnesses))
+    text = _find_difference(
+        ctypes.byref(views[0]), ctypes.byref(views[1]), array, len(witnesses), _Call.tolerance
+    )
     return json.loads(lib.take_text(text)) if text else None
 
 
 class _Call:
     """One call of a compiled graph."""
+
+    tolerance: Tolerance | None = None
 
     def __init__(self, plan: Plan, given: Sequence[Any]) -> None:
         self.plan = plan
@@ -100,7 +106,7 @@ class _Call:
                 continue
             witnesses: list[torch.Tensor] = []
             difference = _difference(actual, expected, witnesses)
-            while difference and len(witnesses) <= eager.PROBES:
+            while difference and "open" in difference:
                 wide = witness(len(witnesses))[op]
                 witnesses.append(wide if runtime.is_readable(wide) else expected)
                 difference = _difference(actual, expected, witnesses)
@@ -180,10 +186,9 @@ def _observe_tap(launch: int | None, key: bytes, handles: Any, count: int) -> No
     )
 
 
-def install() -> None:
-    # A cached graph comes without the plan for it.
-    config.fx_graph_cache = config.fx_graph_remote_cache = False
-    functorch_config.enable_autograd_cache = functorch_config.enable_remote_autograd_cache = False
+def install(tolerance: Json | None = None) -> None:
+    _Call.tolerance = Tolerance(**tolerance) if tolerance else None
+    inductor.turn_off_graph_caches()  # a cached graph comes without the plan for it
     planners: list[tuple[str, Planner]] = []  # a graph's, then those of the subgraphs being generated
 
     @around(scheduler.Scheduler, "codegen")

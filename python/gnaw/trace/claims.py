@@ -10,8 +10,8 @@ from torch._inductor.graph import GraphLowering
 from torch._inductor.utils import sympy_product
 from torch._inductor.virtualized import V
 
+from gnaw.internals import around
 from gnaw.trace import lineage, sites
-from gnaw.trace.patching import around
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Running some ops of a graph in eager mode, on the values that compiled code gave their inputs."""
 
-import ctypes
 import operator
 from collections.abc import Callable, Container, Iterable
 from typing import Any
@@ -10,13 +9,9 @@ from torch import fx
 from torch._subclasses import FakeTensor
 from torch.utils import _pytree as pytree
 
-from gnaw import lib, tensors
+from gnaw.judge import wide
 
 aten = torch.ops.aten
-PROBES = 4
-_nudge = lib.function(
-    "gnaw_tensor_nudge", None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p, ctypes.c_int
-)
 
 Values = dict[fx.Node, Any]
 
@@ -52,7 +47,7 @@ def _refuse_unrepeatable(target: Any, args: Any, kwargs: Any) -> None:
         raise Unknown(f"{target} has effects")
     if not isinstance(target, torch._ops.OpOverload):
         return
-    if target.name().startswith(("aten::empty", "aten::new_empty")):
+    if wide.leaves_unset(f"torch.ops.{target}"):
         raise Unknown(f"{target} leaves its memory unset")
     named = {
         parameter.name: args[index]
@@ -75,29 +70,21 @@ def _call(node: fx.Node, args: Any, kwargs: Any) -> Any:
     return target(*args, **kwargs)
 
 
-def _widen(value: Any) -> Any:
-    dtype = value.dtype if isinstance(value, torch.Tensor) else value
-    if not isinstance(dtype, torch.dtype) or not (dtype.is_floating_point or dtype.is_complex):
-        return value
-    wide = torch.complex128 if dtype.is_complex else torch.float64
-    return value.to(wide) if isinstance(value, torch.Tensor) else wide
-
-
-def _nudged(wide: Any, narrow: Any, probe: int) -> Any:
-    if not isinstance(wide, torch.Tensor) or wide.dtype != torch.float64 or not narrow.is_floating_point():
-        return wide
-    moved = wide.to("cpu", memory_format=torch.contiguous_format, copy=True)
-    _nudge(moved.data_ptr(), moved.numel(), tensors.find_dtype(narrow.dtype), probe)
-    return moved.to(wide.device)
+def _nudged(widened: Any, narrow: Any, probe: int) -> Any:
+    if not isinstance(widened, torch.Tensor) or not (narrow.is_floating_point() or narrow.is_complex()):
+        return widened
+    moved = widened.clone(memory_format=torch.contiguous_format)
+    wide.nudge(moved, narrow.dtype, probe)
+    return moved
 
 
 def _call_wide(node: fx.Node, args: Any, kwargs: Any, narrow: Any, probe: int | None) -> Any:
     if node.target is aten.view.dtype:  # of bits, which have no wider form
         return narrow
-    wide = pytree.tree_map(_widen, _call(node, *pytree.tree_map(_widen, (args, kwargs))))
+    widened = pytree.tree_map(wide.widen, _call(node, *pytree.tree_map(wide.widen, (args, kwargs))))
     if probe is None or getattr(node.target, "is_view", False) or node.target is operator.getitem:
-        return wide
-    return pytree.tree_map(lambda part, like: _nudged(part, like, probe), wide, narrow)
+        return widened
+    return pytree.tree_map(lambda part, like: _nudged(part, like, probe), widened, narrow)
 
 
 def _attribute(node: fx.Node) -> Any:

@@ -18,8 +18,8 @@ from torch._inductor.virtualized import V
 from torch.export.pt2_archive._package import AOTICompiledModel
 
 from gnaw import lib
+from gnaw.internals import around
 from gnaw.trace import sites, wrappers
-from gnaw.trace.patching import around
 
 _count_launches = lib.function("gnaw_launch_count", ctypes.c_int64)
 

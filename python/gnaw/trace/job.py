@@ -15,7 +15,7 @@ from gnaw.worker.jobs import Job
 def trace_case(job: Job) -> Json:
     os.environ["GNAW_TRACE"] = shlex.join(["--names", "--blame", "--output", job.request["folder"]])
     os.environ["GNAW_TAP"] = lib.PATH
-    blame.install()
+    blame.install(job.request["rules"]["tolerance"])
     case, trial = job.case, Trial(job.scene, job.canaries, job.request["rules"])
     try:
         with settings.compiler_config(case.settings):

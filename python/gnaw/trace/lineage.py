@@ -14,7 +14,7 @@ from torch._inductor import compile_fx
 from torch.fx.experimental import proxy_tensor
 from torch.utils import _pytree as pytree
 
-from gnaw.trace.patching import around
+from gnaw.internals import around
 
 _LINK, _WHOLE = "gnaw_link", "gnaw_whole"
 

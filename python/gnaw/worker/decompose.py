@@ -5,14 +5,13 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from gnaw import retrace, settings
 from gnaw.from_fx import Converter
+from gnaw.judge.trial import invalid
 from gnaw.lib import Json
 from gnaw.worker.jobs import Job
 
 
 def decompose(job: Job) -> Json:
     case = job.case
-    if case.settings.get("backward") or any("sym" in node["value"] for node in case.graph["inputs"]):
-        return {"invalid": "its gradients or symbolic sizes would be lost"}
     try:
         module = retrace.CaseModule(case)
         table = torch.export.default_decompositions().materialize()
@@ -23,4 +22,4 @@ def decompose(job: Job) -> Json:
         plain = {key: setting for key, setting in case.settings.items() if key != "autocast"}
         return Converter(traced).case(retrace.CaseModule(case).examples, case.store, plain)
     except Exception as error:
-        return {"invalid": f"{type(error).__name__}: {error}"}
+        return invalid(error)

@@ -2,8 +2,8 @@
 #include "reduce/passes/pass.h"
 
 static const char *const optional[] = {
-    "backward", "grad",          "inference",        "autocast",      "mode",    "options", "config",
-    "threads",  "default_dtype", "matmul_precision", "deterministic", "imports", "path",
+    "backward", "grad",          "inference",        "autocast",       "mode",          "options", "config",
+    "threads",  "default_dtype", "matmul_precision", "fp32_precision", "deterministic", "imports", "path",
 };
 
 static bool is_plainly_needed(const GnawSearch *search, const char *key) {

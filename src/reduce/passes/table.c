@@ -30,16 +30,12 @@ static GnawCase *apply(GnawSearch *search, const GnawPass *pass, const json_t *m
     return kase;
 }
 
-static void free_case(gpointer kase) {
-    if (kase)
-        gnaw_case_unref(kase);
-}
-
 /* Tries the moves in turn, up to the first that keeps the bug. */
 static bool try_moves(GnawSearch *search, const GnawPass *pass, const json_t *moves, GHashTable *tried) {
     guint count = json_array_size(moves), width = search->options.oracle->width;
     guint ahead = width > 1 ? 2 * width : 1;
-    g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func(free_case); /* from the current move on */
+    g_autoptr(GPtrArray) cases =
+        g_ptr_array_new_with_free_func(gnaw_search_drop_case); /* from the current move on */
     for (guint i = 0; i < count && !search->error; i++) {
         while (cases->len < MIN(ahead, count - i))
             g_ptr_array_add(cases, apply(search, pass, json_array_get(moves, i + cases->len), 0));
@@ -47,7 +43,7 @@ static bool try_moves(GnawSearch *search, const GnawPass *pass, const json_t *mo
         search->phase = pass->phase;
         GnawAnswer answer = gnaw_search_try(search, (GnawCase **)cases->pdata, cases->len);
         for (int variant = 1; answer == GNAW_INVALID && variant < pass->n_variants; variant++) {
-            free_case(cases->pdata[0]);
+            gnaw_search_drop_case(cases->pdata[0]);
             cases->pdata[0] = apply(search, pass, json_array_get(moves, i), variant);
             answer = gnaw_search_try(search, (GnawCase **)cases->pdata, cases->len);
         }

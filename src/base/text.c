@@ -1,0 +1,21 @@
+#include "base/text.h"
+
+#include <math.h>
+
+char *gnaw_text_replace(char *text, const char *pattern, const char *with) {
+    g_autofree char *old = text;
+    g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
+    return g_regex_replace_literal(regex, old, -1, 0, with, 0, NULL);
+}
+
+bool gnaw_text_size(const char *option, const char *text, uint64_t *bytes, GError **error) {
+    g_autoptr(GRegex) form = g_regex_new("^\\s*(?:\\d+\\.?\\d*|\\.\\d+)(?:e\\d+)?\\s*([kmgt]?)(?:i?b)?\\s*$",
+                                         G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(form, text, 0, &match))
+        return gnaw_bad_input(error, "%s takes a size such as 512M or 8G, not '%s'", option, text);
+    g_autofree char *unit = g_match_info_fetch(match, 1);
+    int power = *unit ? (int)strcspn("kmgt", (char[]){g_ascii_tolower(*unit), 0}) + 1 : 0;
+    *bytes = (uint64_t)MIN(ldexp(g_ascii_strtod(text, NULL), 10 * power), 0x1p62);
+    return true;
+}
