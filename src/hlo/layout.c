@@ -114,6 +114,7 @@ Hlo hlo_iota(HloBuilder *b, HloList shape, int axis) {
 static Hlo stack_indices(const Hlo *indices, int n) {
     HloList shape = HLO_NONE;
     Hlo columns[HLO_LIST_SIZE];
+    g_assert(n > 0);
     for (int i = 0; i < n; i++)
         shape = hlo_common_shape(shape, indices[i]->shape);
     for (int i = 0; i < n; i++)

@@ -31,7 +31,7 @@ json_t *gnaw_result_new(const char *status, const GnawSearch *search) {
                                after ? gnaw_graph_count_all_ops(after->graph) : 0, "input_bytes_before",
                                (json_int_t)(before ? gnaw_case_input_bytes(before) : 0), "input_bytes_after",
                                (json_int_t)(after ? gnaw_case_input_bytes(after) : 0));
-    if (!search)
+    if (!after)
         return result;
     json_object_set_new(result, "backend", json_string(gnaw_settings_backend(after->settings)));
     json_object_set_new(result, "ops", list_ops(after));

@@ -178,7 +178,7 @@ static json_t *diff_files(Diff *diff, const char *const paths[2]) {
     g_autoptr(GPtrArray) b = a ? gnaw_saved_read(paths[1], &diff->error) : NULL;
     if (b && a->len + b->len == 0)
         (void)gnaw_bad_input(&diff->error, "neither %s nor %s holds a tensor", paths[0], paths[1]);
-    return diff->error ? NULL : compare_saved(diff, a, b);
+    return !b || diff->error ? NULL : compare_saved(diff, a, b);
 }
 
 json_t *gnaw_diff(const char *a, const char *b, GnawTolerance tolerance, GError **error) {

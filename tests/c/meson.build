@@ -8,6 +8,7 @@ foreach name, parts : {
   'session': ['faults.c'],
   'stats': [],
   'tensor': [],
+  'trace': [],
 }
   test(name, executable('test_' + name, 'test_' + name + '.c', parts, link_with: support, dependencies: gnaw),
     protocol: 'tap', timeout: 300)

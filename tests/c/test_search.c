@@ -138,7 +138,7 @@ static void test_one_time_in_three(void) {
             toy_plant(toy, pick(seed, 50, 100));
         g_autoptr(GnawSearch) search = reduce(toy, kase);
         g_assert_true(toy_has_bug(toy, search->best.kase));
-        g_autoptr(json_t) result = gnaw_result_new("reduced", search, 0, 0);
+        g_autoptr(json_t) result = gnaw_result_new("reduced", search);
         if (gnaw_json_get_int(result, "ops_after") == toy->culprits->len &&
             gnaw_json_get_int(result, "trials") >= 20) {
             n_found++;

@@ -90,11 +90,10 @@ class _Packaged(Watched):
         self.loaded.run = run
         return self._call(inputs)
 
-    def _expect(self, case: Case) -> observe.Observation | None:
+    def _expect(self, case: Case) -> observe.Observation:
         expected = super()._expect(case)
         for index, weight in enumerate(self.graph.converter.constants, len(self.handover.inputs)):
-            after = expected and expected.values[observe.Place("input", (index,))]
-            if expected and not torch.equal(after, weight.cpu()):
+            if not torch.equal(expected.values[observe.Place("input", (index,))], weight.cpu()):
                 self.calls_left = 0  # from now on a package's weights are not those that the case would have
         return expected
 

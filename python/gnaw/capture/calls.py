@@ -111,9 +111,12 @@ class Watched:
                     raise Found(describe_exception(error, False)) from None
             raise
 
+    def _expect(self, case: Case) -> observe.Observation:
+        return self.watch.trial.expect(case)
+
     def _runs_eagerly(self, case: Case) -> bool:
         try:
-            self.watch.trial.expect(case)
+            self._expect(case)
         except Found:
             return False
         return True
@@ -138,7 +141,7 @@ class Watched:
         drew = randomness.state() != before
         with settings.no_modes():
             try:
-                expected = self.watch.trial.expect(case)
+                expected = self._expect(case)
             except Found as found:
                 self._note_unchecked(found.finding)
                 return (returned,)

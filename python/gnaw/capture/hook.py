@@ -38,9 +38,7 @@ def install() -> None:
         if not watch or watch.checker is not None or torch.compiler.is_compiling():
             return run(*args, **kwargs)
         if len(watch.waiting) == watch.waiting.maxlen:
-            watch.note(
-                f"only the last {len(watch.waiting)} calls before a backward pass have their gradients checked"
-            )
+            watch.note(f"gradients are checked in only the last {len(watch.waiting)} calls before backward()")
         while watch.waiting:
             check, case = watch.waiting[0]
             torch.compiler.disable(check)(case)
