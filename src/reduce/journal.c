@@ -34,14 +34,12 @@ static bool fail(GnawJournal *journal, const char *action, GError **error) {
 }
 
 static bool set_up(GnawJournal *journal, GError **error) {
-    static const char schema[] =
-        "BEGIN;"
-        "CREATE TABLE verdicts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
-        "CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
-        "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-                                                               "PRAGMA user_version = " G_STRINGIFY(
-                                                                   GNAW_JOURNAL_FORMAT) ";"
-                                                                                        "COMMIT;";
+    g_autofree char *schema =
+        g_strdup_printf("BEGIN;"
+                        "CREATE TABLE verdicts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
+                        "CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);"
+                        "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT;",
+                        APPLICATION_ID, GNAW_JOURNAL_FORMAT);
     int n_tables = select_number(journal, "SELECT count(*) FROM sqlite_schema");
     if (n_tables < 0)
         return fail(journal, "read", error);

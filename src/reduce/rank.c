@@ -51,7 +51,7 @@ bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, c
         return NULL;
     bool *flags = g_new0(bool, graph->n_nodes + 1);
     flags[wrong] = true;
-    if (g_str_equal(what, "gradient")) {
+    if (g_strcmp0(what, "gradient") == 0) {
         for (guint i = wrong + 1; i < graph->n_nodes; i++)
             for (guint k = 0; k < graph->nodes[i].n_operands && is_in(failing, graph, i); k++)
                 flags[i] |= flags[graph->nodes[i].operands[k]];

@@ -3,6 +3,9 @@
 
 #include "graph/print.h"
 
+/* Leaving descriptors alone, which all close on exec anyway, spares GLib a fork. */
+#define GNAW_SPAWN_TOOL (G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_LEAVE_DESCRIPTORS_OPEN)
+
 typedef struct {
     const GnawCase *kase;
     const json_t *result, *failure;

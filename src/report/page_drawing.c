@@ -61,9 +61,8 @@ static char *run_dot(const char *source, GError **error) {
     g_autofree char *svg = NULL;
     int status = 0;
     bool drawn = gnaw_file_write_text(path, source, error) &&
-                 g_spawn_sync(NULL, (char *[]){"dot", "-Tsvg", path, NULL}, NULL,
-                              G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &svg, NULL,
-                              &status, error) &&
+                 g_spawn_sync(NULL, (char *[]){"dot", "-Tsvg", path, NULL}, NULL, GNAW_SPAWN_TOOL, NULL, NULL,
+                              &svg, NULL, &status, error) &&
                  g_spawn_check_wait_status(status, error);
     gnaw_file_remove_tree(folder);
     const char *start = drawn ? strstr(svg, "<svg") : NULL;

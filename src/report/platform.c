@@ -29,8 +29,7 @@ static void append_compiler(GString *text) {
     const char *compiler = g_getenv("CXX");
     g_autofree char *output = NULL;
     char *argv[] = {(char *)(compiler && *compiler ? compiler : "g++"), "--version", NULL};
-    if (g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &output,
-                     NULL, NULL, NULL))
+    if (g_spawn_sync(NULL, argv, NULL, GNAW_SPAWN_TOOL, NULL, NULL, &output, NULL, NULL, NULL))
         g_string_append_printf(text, "C++ compiler: %.*s\n", (int)strcspn(output, "\n"), output);
 }
 

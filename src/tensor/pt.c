@@ -239,7 +239,7 @@ static GnawPickle *open_older(Walk *walk, GBytes *bytes, GError **error) {
     size_t at = 0, size;
     const char *data = g_bytes_get_data(bytes, &size);
     GnawPickle *last = NULL;
-    while (pickles->len < 5) {
+    for (int i = 0; i < 5; i++) {
         if (!(last = gnaw_pickle_parse(data + at, size - at, error)))
             return NULL;
         g_ptr_array_add(pickles, last);

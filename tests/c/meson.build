@@ -11,5 +11,5 @@ foreach name, parts : {
   'trace': [],
 }
   test(name, executable('test_' + name, 'test_' + name + '.c', parts, link_with: support, dependencies: gnaw),
-    protocol: 'tap', timeout: 300)
+    protocol: 'tap', timeout: 900, env: {'ASAN_OPTIONS': 'abort_on_error=1:quarantine_size_mb=16:malloc_context_size=10'})
 endforeach

@@ -299,6 +299,8 @@ static void add(const char *name, guint n_ops, void (*test)(Job *job, gconstpoin
 
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
+    /* Each of a thousand reports would run Graphviz and the C++ compiler. */
+    g_setenv("PATH", "/nonexistent", TRUE);
     asked = mmap(NULL, sizeof *asked, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     add("/session/a-write-fails", 5, test_a_write_fails);
     add("/session/the-disk-fills", 5, test_the_disk_fills);
