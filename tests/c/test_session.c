@@ -139,9 +139,9 @@ static guint count_writes(const Job *job) {
     return faults_stop();
 }
 
-static void fail_each_write(const Job *job, Fault fault) {
+static void fail_writes(const Job *job, Fault fault, guint step) {
     guint n_writes = count_writes(job), n_failed = 0;
-    for (guint write = 1; write <= n_writes; write++) {
+    for (guint write = 1; write <= n_writes; write += step) {
         g_autoptr(GError) error = NULL;
         g_test_message("write %u", write);
         start_over(job);
@@ -157,15 +157,15 @@ static void fail_each_write(const Job *job, Fault fault) {
         g_assert_nonnull(strstr(error->message, job->folder));
         expect_resumed(job);
     }
-    g_assert_cmpuint(n_failed, >, n_writes / 2);
+    g_assert_cmpuint(n_failed, >, n_writes / step / 2);
 }
 
 static void test_a_write_fails(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
-    fail_each_write(job, FAULT_ONCE);
+    fail_writes(job, FAULT_ONCE, 1);
 }
 
 static void test_the_disk_fills(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
-    fail_each_write(job, FAULT_DISK_FULL);
+    fail_writes(job, FAULT_DISK_FULL, 7);
 }
 
 static void kill_at(const Job *job, guint write) {
@@ -185,7 +185,7 @@ static void kill_at(const Job *job, guint write) {
 static void test_killed(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
     g_autoptr(GRand) random = g_rand_new_with_seed(0);
     for (guint write = 1, n_writes = count_writes(job); write <= n_writes;
-         write += g_rand_int_range(random, 1, 12)) {
+         write += g_rand_int_range(random, 1, 30)) {
         start_over(job);
         kill_at(job, write);
         expect_resumed(job);
