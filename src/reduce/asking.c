@@ -5,9 +5,10 @@
 static double limit_for(const GnawSearch *search, const GnawCase *kase, bool shallow) {
     if (!search->hasty)
         return search->hang_limit ? search->hang_limit : search->options.limit;
-    /* Some times what a healthy graph of this size takes. */
+    /* Some times what a healthy graph of this size takes, on this machine. */
     guint n_ops = gnaw_graph_count_all_ops(kase->graph);
-    return MIN(search->options.limit, shallow ? 5 + 0.04 * n_ops : 12 + 0.25 * n_ops);
+    double pace = search->healthy_seconds / (search->healthy_ops + 20);
+    return MIN(search->options.limit, (shallow ? 5 : 12) + n_ops * MAX(3 * pace, shallow ? 0.04 : 0.25));
 }
 
 static GnawQuery query_for(const GnawSearch *search, const GnawCase *kase, guint attempt) {
@@ -96,6 +97,10 @@ GnawAnswer gnaw_search_try(GnawSearch *search, GnawCase *const *cases, guint cou
             gnaw_search_ask(search, cases, count, attempt, search->tries - 1 - (attempt - shown));
         if (!verdict || gnaw_verdict_is(verdict, "invalid"))
             return GNAW_INVALID;
+        if (search->hasty && gnaw_verdict_is(verdict, "ok")) {
+            search->healthy_seconds += gnaw_json_get_number(verdict, "seconds");
+            search->healthy_ops += gnaw_graph_count_all_ops(cases[0]->graph);
+        }
         if (!gnaw_verdict_same_bug(verdict, search->best.verdict)) {
             note_other_bug(search, cases[0], verdict);
         } else if (++shown == search->streak) {

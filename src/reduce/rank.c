@@ -107,7 +107,7 @@ static bool is_users_own(const GnawCase *kase, const GnawNode *op) {
 }
 
 static void assign_tiers(GArray *ranks, const GnawRecording *recording, guint n_near, const bool *related,
-                         bool repeats_last) {
+                         bool repeats_last, bool hangs) {
     g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < ranks->len; i++) {
         GnawRank *rank = &g_array_index(ranks, GnawRank, i);
@@ -117,10 +117,9 @@ static void assign_tiers(GArray *ranks, const GnawRecording *recording, guint n_
             continue;
         }
         bool is_new = !repeats_last || g_hash_table_add(kinds, gnaw_rank_kind(recording->kase, op));
-        rank->tier = i < n_near                                          ? NEAR
-                     : !is_new                                           ? REPEATED
-                     : repeats_last && is_users_own(recording->kase, op) ? OWN
-                                                                         : NEW;
+        /* What is slow is most often a repetition. */
+        bool is_own = repeats_last && (is_new || hangs) && is_users_own(recording->kase, op);
+        rank->tier = i < n_near ? NEAR : is_own ? OWN : is_new ? NEW : REPEATED;
     }
 }
 
@@ -140,7 +139,8 @@ double gnaw_rank(GArray *ranks, const GnawRecording *recording, const bool *know
         *rank = (GnawRank){.node = rank->node, .distance = distances[rank->node]};
     }
     g_array_sort(ranks, compare_ranks);
-    assign_tiers(ranks, recording, has_lead ? NEIGHBOURS + n_suspects : 0, related, repeats_last);
+    assign_tiers(ranks, recording, has_lead ? NEIGHBOURS + n_suspects : 0, related, repeats_last,
+                 gnaw_verdict_is(verdict, "hang"));
     g_array_sort(ranks, compare_ranks);
 
     static const double shares[N_TIERS] = {4, 1, 1, 0.15, 0.02};

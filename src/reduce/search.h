@@ -41,11 +41,12 @@ struct GnawSearch {
     GnawSearchOptions options;
 
     /* The rest is for src/reduce. */
-    GError *error;            /* once set, nothing shows the bug any more, and every loop ends */
-    GnawRecording *recording; /* of `best`, or NULL */
-    guint streak;             /* how many times it must fail to count as failing */
-    bool hasty;               /* a hang is anything that takes a few seconds */
-    bool tentative;           /* `best` is not to be reported */
+    GError *error;                       /* once set, nothing shows the bug any more, and every loop ends */
+    GnawRecording *recording;            /* of `best`, or NULL */
+    guint streak;                        /* how many times it must fail to count as failing */
+    bool hasty;                          /* a hang is anything that takes a few seconds */
+    double healthy_seconds, healthy_ops; /* in all, of the hasty queries that ended */
+    bool tentative;                      /* `best` is not to be reported */
     bool unreported;
 };
 

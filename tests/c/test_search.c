@@ -202,6 +202,29 @@ static void test_disk_limit(void) {
     g_assert_cmpuint(gnaw_store_size(kase->store), <=, LIMIT);
 }
 
+/* Each op takes half a second to compile, which is slow enough for a healthy graph to seem to hang. */
+static bool ask_slowly(GnawOracle *oracle, GnawQuery *queries, G_GNUC_UNUSED guint count,
+                       G_GNUC_UNUSED GError **error) {
+    double seconds = 0.5 * gnaw_graph_count_ops(queries->kase->graph);
+    queries->verdict = seconds > queries->limit || toy_has_bug((Toy *)oracle, queries->kase)
+                           ? gnaw_verdict_new("hang", "does not end", "still compiling")
+                           : json_pack("{sssf}", "kind", "ok", "seconds", seconds);
+    return true;
+}
+
+static void test_a_hang_on_a_slow_machine(void) {
+    g_autoptr(GnawCase) kase = toy_case(0, 300, false, test_folder());
+    g_autoptr(Toy) toy = seeded_toy(1);
+    g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, NULL);
+    g_autoptr(json_t) verdict = gnaw_verdict_new("hang", "does not end", "still compiling");
+    GnawSearchOptions options = {.oracle = &toy->oracle, .journal = journal, .limit = 1800, .ops_only = true};
+    toy->oracle.ask = ask_slowly;
+    toy_plant(toy, 250);
+    g_autoptr(GnawSearch) search = gnaw_search_new(&options, kase, verdict);
+    g_assert_true(gnaw_search_run(search, NULL));
+    toy_expect_minimal(toy, search->best.kase);
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/search/one-op", test_one_op);
@@ -214,5 +237,6 @@ int main(int argc, char **argv) {
     g_test_add_func("/search/another-bug-is-kept-not-followed", test_another_bug_is_kept_not_followed);
     g_test_add_func("/search/a-bug-that-never-shows", test_a_bug_that_never_shows);
     g_test_add_func("/search/disk-limit", test_disk_limit);
+    g_test_add_func("/search/a-hang-on-a-slow-machine", test_a_hang_on_a_slow_machine);
     return g_test_run();
 }
