@@ -4,9 +4,14 @@ export PATH := $(BIN):$(PATH)
 
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 
-.PHONY: demo test bench wheel fuzz install lint format test-c test-python clean
+.PHONY: demo test test-all bench wheel fuzz install lint format test-c test-python clean
+
+TESTS = not slow
 
 test: lint test-c test-python
+
+test-all: TESTS =
+test-all: test
 
 .venv/ready: apt-packages.txt requirements-dev.txt
 	.ci/apt-install $$(cat apt-packages.txt)
@@ -28,7 +33,7 @@ test-c: build/sanitized/build.ninja
 	meson test -C build/sanitized --print-errorlogs
 
 test-python: install
-	pytest -q
+	pytest -q -n auto --maxprocesses 4 --dist loadfile -m '$(TESTS)'
 
 # Hours in all. Each prints the tables of one part of docs/benchmarks.md.
 bench: install

@@ -86,6 +86,9 @@ class _Recorder:
             raise _Enough
         before = [(tensor, _version(tensor)) for tensor in _stored_tensors(args, kwargs)]
         result = function(*args, **kwargs)
+        if "_c10d_functional" in op["target"]:  # a collective fills its result in the background
+            for tensor in _stored_tensors(result):
+                torch.ops._c10d_functional.wait_tensor(tensor)
         if wide.leaves_unset(op["target"]):  # so that each recording gives the same cuts
             for tensor in _stored_tensors(result):
                 tensor.untyped_storage().fill_(0)

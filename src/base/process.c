@@ -106,14 +106,15 @@ GnawProcess *gnaw_process_start(const GnawSpawn *spawn, GError **error) {
     for (guint i = 0; i < spawn->n_fds; i++)
         targets[i] = 3 + (int)i;
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH;
+    /* GLib closes the descriptor that it is given, so that cannot be stderr itself. */
+    int output = spawn->quiet_stdout ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3) : log;
     GPid keeper;
     bool started = g_spawn_async_with_pipes_and_fds(
         NULL, spawn->argv, (const char *const *)spawn->environment,
         spawn->log ? flags : flags | G_SPAWN_CHILD_INHERITS_STDIN, become_keeper, GINT_TO_POINTER(getpid()),
-        -1, spawn->quiet_stdout ? STDERR_FILENO : log, log, spawn->fds, targets, spawn->n_fds, &keeper, NULL,
-        NULL, NULL, error);
-    if (log >= 0)
-        close(log);
+        -1, output, log, spawn->fds, targets, spawn->n_fds, &keeper, NULL, NULL, NULL, error);
+    if (output >= 0)
+        close(output);
     if (!started)
         return NULL;
     GnawProcess *process = g_new0(GnawProcess, 1);

@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 FAULT = """
 import os
 from torch._inductor.codegen import cpp
@@ -75,6 +77,7 @@ def test_a_compile_error_in_a_model_with_weights_and_a_dynamic_size(gnaw, tmp_pa
     gnaw("check", "gnaw-out/original", env=environment(tmp_path, ""))
 
 
+@pytest.mark.slow
 def test_a_wrong_result_in_a_later_call_of_the_package(gnaw, tmp_path):
     result, printed = reduce(gnaw, tmp_path, RIGHT_ON_THE_EXAMPLE, "square")
     assert result["failure"]["kind"] == "wrong-result"

@@ -51,7 +51,9 @@ BODIES = {
 }
 
 
-@pytest.mark.parametrize("body", BODIES)
+@pytest.mark.parametrize(
+    "body", ["cond", *(pytest.param(body, marks=pytest.mark.slow) for body in ("checkpoint", "function"))]
+)
 def test_culprit_in_a_subgraph(gnaw, tmp_path, body):
     source = f"""
     import torch.utils.checkpoint
@@ -77,6 +79,7 @@ def test_culprit_in_a_subgraph(gnaw, tmp_path, body):
     assert programs.targets(tmp_path) == ["torch.erf"]
 
 
+@pytest.mark.slow
 def test_culprit_in_flex_attention(gnaw, tmp_path):
     source = """
     from torch.nn.attention.flex_attention import flex_attention
@@ -101,6 +104,7 @@ twice.register_fake(torch.empty_like)
 """
 
 
+@pytest.mark.slow
 def test_custom_op_that_the_bug_needs_is_imported(gnaw, tmp_path):
     (tmp_path / "my_ops.py").write_text(CUSTOM_OP)
     source = """
@@ -111,6 +115,7 @@ def test_custom_op_that_the_bug_needs_is_imported(gnaw, tmp_path):
     assert sorted(programs.targets(tmp_path)) == ["torch.erf", "torch.ops.mine.twice.default"]
 
 
+@pytest.mark.slow
 def test_custom_op_of_the_script_is_cut_away_or_named(gnaw, tmp_path):
     call = "torch.compile(lambda x: layers(twice(x)), backend=planted.{})(torch.randn(6, 40))"
     gnaw("run", programs.write(tmp_path, CUSTOM_OP + call.format("wrong")))
@@ -119,6 +124,7 @@ def test_custom_op_of_the_script_is_cut_away_or_named(gnaw, tmp_path):
     assert "needs torch.ops.mine.twice" in gnaw("run", program, status=3).stderr
 
 
+@pytest.mark.slow
 def test_error_that_the_program_catches(gnaw, tmp_path):
     source = """
     try:
@@ -130,6 +136,7 @@ def test_error_that_the_program_catches(gnaw, tmp_path):
     assert programs.targets(tmp_path) == ["torch.erf"]
 
 
+@pytest.mark.slow
 def test_late_step_needs_every_call(gnaw, tmp_path):
     source = """
     compiled = torch.compile(lambda x: torch.erf(x + 1).sum(), backend=planted.wrong_when_large)
@@ -145,6 +152,7 @@ def test_late_step_needs_every_call(gnaw, tmp_path):
     assert programs.result(tmp_path)["input_bytes_after"] == 4
 
 
+@pytest.mark.slow
 def test_aliased_inputs_and_far_culprits(gnaw, tmp_path):
     source = """
     def model(x, row):
@@ -161,6 +169,7 @@ def test_aliased_inputs_and_far_culprits(gnaw, tmp_path):
     assert programs.targets(tmp_path) == ["torch.lgamma", "torch.erf"]
 
 
+@pytest.mark.slow
 def test_module_called_model_and_the_settings_of_the_process(gnaw, tmp_path):
     (tmp_path / "code").mkdir()
     (tmp_path / "code/model.py").write_text(

@@ -145,6 +145,7 @@ def test_a_script_from_a_bug_report(dumped, show, tmp_path):
         assert note in notes
 
 
+@pytest.mark.slow
 def test_a_tensor_is_never_made_up_among_real_ones(dumped, gnaw, tmp_path):
     shutil.copytree(dumped / "dynamo", tmp_path, dirs_exist_ok=True)
     tensor = next((tmp_path / "checkpoints/storages").iterdir())

@@ -10,7 +10,7 @@ import pytest
         ("wrong", "wrong-result"),
         ("runtime_error", "runtime-error"),
         ("crash", "crash"),
-        ("crash_in_compiler", "crash"),
+        pytest.param("crash_in_compiler", "crash", marks=pytest.mark.slow),
     ],
 )
 def test_kind_reduces_to_its_culprit(gnaw, tmp_path, backend, kind):
@@ -41,6 +41,7 @@ def test_repro_passes_once_the_bug_is_fixed_and_another_bug_is_kept(gnaw, tmp_pa
     assert "ZeroDivisionError" in gnaw("check", f"gnaw-out/{other['case']}", status=1).stdout
 
 
+@pytest.mark.slow
 def test_flaky_failure_gets_its_rate(gnaw, tmp_path):
     source = """
     compiled = torch.compile(layers, backend=planted.flaky)
@@ -52,6 +53,7 @@ def test_flaky_failure_gets_its_rate(gnaw, tmp_path):
     assert 0 < programs.result(tmp_path)["failure_rate"] < 0.8
 
 
+@pytest.mark.slow
 def test_command_as_the_oracle(gnaw, tmp_path):
     (tmp_path / "has erf.sh").write_text('grep -q torch.erf "$1/case.json"')
     program = programs.write(tmp_path, "torch.compile(layers, backend='eager')(torch.randn(6, 40))")
@@ -59,12 +61,14 @@ def test_command_as_the_oracle(gnaw, tmp_path):
     assert programs.targets(tmp_path) == ["torch.erf"]
 
 
+@pytest.mark.slow
 def test_query_out_of_memory_is_not_the_bug(gnaw, tmp_path):
     gnaw("run", "-j", 1, "--memory-limit", "1G", programs.simple(tmp_path, "greedy"))
     assert programs.targets(tmp_path) == ["torch.erf"]
     assert programs.result(tmp_path)["other_failures"] == []
 
 
+@pytest.mark.slow
 def test_output_that_reaches_past_its_storage_is_not_read(gnaw, tmp_path):
     source = "torch.compile(lambda x: torch.erf(x), backend=planted.dangling)(torch.randn(1 << 22))"
     printed = gnaw("run", programs.write(tmp_path, source)).stdout

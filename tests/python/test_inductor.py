@@ -50,7 +50,14 @@ def test_healthy_training_is_neither_blamed_nor_disturbed(gnaw, tmp_path):
 
 
 @pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="the corpus holds this version's bugs")
-@pytest.mark.parametrize("name", ["constant_inf_int_sum", "snapshot_sees_later_update"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "constant_inf_int_sum",
+        "times_zero_hides_inf",
+        pytest.param("snapshot_sees_later_update", marks=pytest.mark.slow),
+    ],
+)
 def test_corpus(gnaw, tmp_path, name):
     kind, limit = re.search(rf"`{name}` \| (\S+) \| (\d+)", (CORPUS / "README.md").read_text()).groups()
     gnaw("run", CORPUS / "program.py", CORPUS / f"cases/{name}.py", "--layers", 1)
@@ -60,6 +67,7 @@ def test_corpus(gnaw, tmp_path, name):
     assert eager.returncode == 0, eager.stderr
 
 
+@pytest.mark.slow
 def test_mode_and_options_are_kept_only_while_needed(gnaw, tmp_path):
     (tmp_path / "my_pass.py").write_text(
         "import torch\n"

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 
 ROOT = Path(__file__).parents[2]
@@ -28,6 +29,7 @@ def run(*words, status=0, **options):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_wheel(tmp_path):
     run(ROOT / "packaging/wheel", tmp_path, env=TOOLS)
     (wheel,) = tmp_path.glob("gnaw-*-py3-none-manylinux*.whl")

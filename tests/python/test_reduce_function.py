@@ -19,6 +19,7 @@ class Broken(torch.nn.Module):
         return torch.erf(x * scale).sum()
 
 
+@pytest.mark.slow
 def test_gradient_in_the_second_graph_of_a_compiled_module(tmp_path, capsys):
     model, folder = torch.compile(Broken()), tmp_path / "out é"
     found = gnaw.reduce(

@@ -118,6 +118,7 @@ def test_offload_holds_few_inputs_at_once(gnaw, tmp_path):
     assert most_mapped("--offload") <= 2
 
 
+@pytest.mark.slow
 def test_warm_parent_has_no_thread_and_shares_no_lock():
     source = """
 import threading, gnaw.worker.zygote

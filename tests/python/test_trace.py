@@ -172,6 +172,7 @@ def test_diff_of_two_runs(server, gnaw):
     assert "1 of 24 numbers differ, most at [0, 0]: 0.0 against 5.0" in said
 
 
+@pytest.mark.slow
 def test_diff_reads_the_folder_of_pytorchs_printer(server, gnaw, tmp_path, work):
     """The printer's package gets a wrong relu."""
     (tmp_path / "build.py").write_text(
@@ -241,6 +242,7 @@ def test_a_segfault_leaves_the_index_whole_and_blame_names_the_wrong_kernel(gnaw
     assert table.count("WRONG") == 1
 
 
+@pytest.mark.slow
 def test_a_cached_graph_has_hooks_only_when_traced_and_never_stale_lines(gnaw, tmp_path):
     twins = "def first(x):\n    return -x\ndef second(x):\n    return -x\n"
     calls = "for f in first, second:\n    torch.compile(f)(torch.ones(1 << 20))\n"

@@ -11,7 +11,7 @@ static bool is_plainly_needed(const GnawSearch *search, const char *key) {
     const char *backend = gnaw_json_get_string(settings, "backend");
     const char *wrong = gnaw_json_get_string(json_object_get(search->best.verdict, "difference"), "what");
     if (g_str_equal(key, "path"))
-        return backend && strchr(backend, ':');
+        return (backend && strchr(backend, ':')) || json_object_get(settings, "imports");
     return (g_str_equal(key, "backward") || g_str_equal(key, "grad")) && g_strcmp0(wrong, "gradient") == 0;
 }
 
