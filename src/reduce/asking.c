@@ -97,7 +97,8 @@ GnawAnswer gnaw_search_try(GnawSearch *search, GnawCase *const *cases, guint cou
             gnaw_search_ask(search, cases, count, attempt, search->tries - 1 - (attempt - shown));
         if (!verdict || gnaw_verdict_is(verdict, "invalid"))
             return GNAW_INVALID;
-        if (search->hasty && gnaw_verdict_is(verdict, "ok")) {
+        /* Once the hang is near, graphs that end are slow for its sake. */
+        if (search->hasty && !search->confirmed && gnaw_verdict_is(verdict, "ok")) {
             search->healthy_seconds += gnaw_json_get_number(verdict, "seconds");
             search->healthy_ops += gnaw_graph_count_all_ops(cases[0]->graph);
         }

@@ -45,7 +45,7 @@ struct GnawSearch {
     GnawRecording *recording;            /* of `best`, or NULL */
     guint streak;                        /* how many times it must fail to count as failing */
     bool hasty;                          /* a hang is anything that takes a few seconds */
-    double healthy_seconds, healthy_ops; /* in all, of the hasty queries that ended */
+    double healthy_seconds, healthy_ops; /* in all, of the hasty queries before the first that hung */
     bool tentative;                      /* `best` is not to be reported */
     bool unreported;
 };
