@@ -2,12 +2,17 @@
 #include "base/json.h"
 
 #include <errno.h>
+#include <xxhash.h>
 #include <yajl/yajl_parse.h>
+
+enum { N_RECENT = 251 };
 
 typedef struct {
     json_t *open[GNAW_JSON_MAX_DEPTH + 1]; /* the first is an array for the whole value */
     int depth;
     GString *key, *number;
+    /* A graph repeats its names and sizes, and allocating takes most of the time. */
+    json_t *strings[N_RECENT], *integers[N_RECENT];
     const char *problem;
 } Tree;
 
@@ -26,13 +31,22 @@ static int add_boolean(void *tree, int value) {
     return add(tree, json_boolean(value));
 }
 
+static json_t *share_integer(Tree *tree, json_int_t value) {
+    json_t **recent = &tree->integers[(uint64_t)value % N_RECENT];
+    if (!*recent || json_integer_value(*recent) != value) {
+        json_decref(*recent);
+        *recent = json_integer(value);
+    }
+    return json_incref(*recent);
+}
+
 /* yajl's own conversion refuses the smallest int64, and depends on the locale. */
 static int add_number(void *data, const char *text, size_t length) {
     Tree *tree = data;
     const char *digits = g_string_append_len(g_string_truncate(tree->number, 0), text, (gssize)length)->str;
     errno = 0;
     json_t *number = strpbrk(digits, ".eE") ? json_real(g_ascii_strtod(digits, NULL))
-                                            : json_integer(strtoll(digits, NULL, 10));
+                                            : share_integer(tree, strtoll(digits, NULL, 10));
     if (!number || (json_is_integer(number) && errno))
         tree->problem = "a number is out of range";
     return add(tree, number) && !tree->problem;
@@ -44,8 +58,17 @@ static bool is_text(Tree *tree, const unsigned char *text, size_t length) {
     return !tree->problem;
 }
 
-static int add_string(void *tree, const unsigned char *text, size_t length) {
-    return is_text(tree, text, length) && add(tree, json_stringn_nocheck((const char *)text, length));
+static int add_string(void *data, const unsigned char *text, size_t length) {
+    Tree *tree = data;
+    json_t **recent = &tree->strings[XXH3_64bits(text, length) % N_RECENT];
+    if (!*recent || json_string_length(*recent) != length ||
+        memcmp(json_string_value(*recent), text, length) != 0) {
+        if (!is_text(tree, text, length))
+            return false;
+        json_decref(*recent);
+        *recent = json_stringn_nocheck((const char *)text, length);
+    }
+    return add(tree, json_incref(*recent));
 }
 
 static int set_key(void *data, const unsigned char *text, size_t length) {
@@ -117,5 +140,9 @@ json_t *gnaw_json_parse(const char *text, size_t size, GError **error) {
         yajl_free_error(parser, problem);
     }
     yajl_free(parser);
+    for (int i = 0; i < N_RECENT; i++) {
+        json_decref(tree.strings[i]);
+        json_decref(tree.integers[i]);
+    }
     return read ? json_incref(json_array_get(whole, 0)) : NULL;
 }
