@@ -55,7 +55,7 @@ class Place:
                 start_new_session=True,
             )
             while status is None and time.monotonic() < started + limit:
-                time.sleep(0.02)
+                time.sleep(0.05)
                 peak, status = max(peak, _weigh(process.pid) if weigh else 0), process.poll()
             seconds = time.monotonic() - started
             with contextlib.suppress(ProcessLookupError):
@@ -75,6 +75,8 @@ class Place:
     ) -> tuple[Run, str]:
         """Both of its steps as one run, and "finished" or why it did not."""
         variables = {"TORCHDYNAMO_REPRO_AFTER": stage, "TORCHDYNAMO_REPRO_LEVEL": "4" if accuracy else "2"}
+        # It would not get to see a graph that an earlier run has cached.
+        variables |= {"TORCHINDUCTOR_FX_GRAPH_CACHE": "0", "TORCHINDUCTOR_AUTOGRAD_CACHE": "0"}
         shutil.rmtree(self.folder / "torch_compile_debug", ignore_errors=True)
         dump = self.run(sys.executable, *program, limit=limit, weigh=weigh, **variables)
         launcher = next(self.folder.glob("torch_compile_debug/**/minifier_launcher.py"), None)
