@@ -78,6 +78,21 @@ def defined_part(name: str, call: Call, inputs: list[torch.Tensor], result: Any)
     return result
 
 
+def only_rounds_less(name: str, actual: Any, call: Call, inputs: list[torch.Tensor]) -> bool:
+    """Some of eager mode's kernels round each step to 8 or 16 bits. The export rounds once."""
+    if name.startswith("upsample_bilinear") and inputs[0].dtype == torch.uint8:
+        exact = call.eagerly([inputs[0].float()])
+        return actual.shape == exact.shape and bool((actual - exact).abs().max() < 1)
+    narrow = {x.dtype for x in inputs} & {torch.float16, torch.bfloat16}
+    if len(narrow) != 1:
+        return False
+    exact = call.eagerly([x.float() if x.dtype in narrow else x for x in inputs])
+    rounded = pytree.tree_map_only(
+        torch.Tensor, lambda x: x.to(*narrow) if x.is_floating_point() else x, exact
+    )
+    return not difference(actual, rounded, inputs)
+
+
 def check(name: str, call: Call, dynamic: bool, rng: random.Random) -> tuple[str, str]:
     tensors = call.tensors
     symbols = [{axis: f"n{size}" for axis, size in enumerate(tensor.shape) if size > 1} for tensor in tensors]
@@ -99,7 +114,8 @@ def check(name: str, call: Call, dynamic: bool, rng: random.Random) -> tuple[str
                 continue  # Tracing assumed other sizes, and the export says so.
             return "rejected", str(error)
         actual, expected = (defined_part(name, call, inputs, result) for result in (actual, expected))
-        if detail := difference(actual, expected, inputs):
+        detail = difference(actual, expected, inputs)
+        if detail and not only_rounds_less(name, actual, call, inputs):
             return "wrong", detail
     return "right", ""
 
