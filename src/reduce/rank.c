@@ -1,5 +1,7 @@
 #include "reduce/rank.h"
 
+#include "oracle/verdict.h"
+
 enum { NEAR, OWN, NEW, REPEATED, UNRELATED, N_TIERS };
 enum { NEIGHBOURS = 24 };
 

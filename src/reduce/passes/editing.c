@@ -31,8 +31,8 @@ GnawCase *gnaw_pass_change_inputs(GnawSearch *search, const json_t *move, GnawIn
     json_t *inputs = json_array();
     for (guint i = 0; i < graph->n_inputs; i++) {
         const GnawNode *input = &graph->nodes[i];
-        json_t *value =
-            (!only || i == only - graph->nodes) && !search->error ? change(search, input, move) : NULL;
+        g_assert(input);
+        json_t *value = (!only || input == only) && !search->error ? change(search, input, move) : NULL;
         json_array_append_new(inputs, value ? gnaw_json_with(input->json, "value", value)
                                             : json_incref((json_t *)input->json));
     }
