@@ -71,20 +71,24 @@ def _write_hlo(case: Case, request: Json) -> None:
 _WRITERS = {"pt2": _write_pt2, "stablehlo": _write_stablehlo, "hlo-text": _write_hlo, "hlo-json": _write_hlo}
 
 
-def export(request: Json) -> Json:
-    """Writes the case in the folder request["case"] to request["path"], in the format request["to"].
-
-    Optional are "metadata" and "dynamic", both true by default, and for HLO "shapes", by the names of inputs.
-    The answer has "notes" for the user.
-    """
-    case = Case.load(request["case"])
+def _write(case: Case, request: Json) -> Json:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", bundle.ExportWarning)
         _WRITERS[request["to"]](case, request)
     return {"notes": [str(each.message) for each in caught if each.category is bundle.ExportWarning]}
 
 
+def export(request: Json) -> Json:
+    """Writes the case in the folder request["case"] to request["path"], in the format request["to"].
+
+    Optional are "metadata" and "dynamic", both true by default, and for HLO "shapes", by the names of inputs.
+    The answer has "notes" for the user.
+    """
+    return _write(Case.load(request["case"]), request)
+
+
 def main(request: Json) -> Json:
     """The same in a process of its own, which takes on the case's settings."""
-    settings.apply_to_process(Case.load(request["case"]).settings, torch.get_num_threads())
-    return export(request)
+    case = Case.load(request["case"])
+    settings.apply_to_process(case.settings, torch.get_num_threads())
+    return _write(case, request)

@@ -22,11 +22,8 @@ uint64_t gnaw_machine_disk(const char *path) {
 }
 
 uint64_t gnaw_machine_weigh(GPid root) {
-    static const char field[] = "Pss_Anon:";
     g_autofree char *rollup_path = g_strdup_printf("/proc/%d/smaps_rollup", root);
-    g_autofree char *rollup = NULL;
-    const char *line = g_file_get_contents(rollup_path, &rollup, NULL, NULL) ? strstr(rollup, field) : NULL;
-    uint64_t bytes = line ? g_ascii_strtoull(line + strlen(field), NULL, 10) << 10 : 0;
+    uint64_t own = read_number(rollup_path, "Pss_Anon:", 1024), bytes = own == UINT64_MAX ? 0 : own;
 
     g_autofree char *tasks_path = g_strdup_printf("/proc/%d/task", root);
     g_autoptr(GDir) tasks = g_dir_open(tasks_path, 0, NULL);

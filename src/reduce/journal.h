@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 
-#define GNAW_JOURNAL_FORMAT 1
+enum { GNAW_JOURNAL_FORMAT = 1 };
 
 typedef struct GnawJournal GnawJournal;
 
