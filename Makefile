@@ -42,7 +42,7 @@ bench: install
 	for name in queries memory pretrained store graph compare lowering blame aoti tracing; do \
 	  python bench/$$name.py || exit; \
 	done
-	python bench/opinfo.py
+	python bench/opinfo.py --plain-code
 
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600

@@ -16,6 +16,7 @@ foreach name, package : {
   'glib-2.0': 'libglib2.0-dev',
   'jansson': 'libjansson-dev',
   'libzip': 'libzip-dev',
+  'libdeflate': 'libdeflate-dev',
   'libxxhash': 'libxxhash-dev',
   'yajl': 'libyajl-dev',
   'sqlite3': 'libsqlite3-dev',
@@ -28,6 +29,11 @@ foreach name, package : {
 endforeach
 if missing.length() > 0
   error('gnaw needs libraries that are missing. On Debian or Ubuntu: apt-get install pkg-config', ' '.join(missing))
+endif
+
+# xxHash picks the widest vectors at run time only under another name, which not every build of it has.
+if cc.has_function('XXH3_128bits_dispatch', dependencies: libraries) and cc.has_header('xxh_x86dispatch.h')
+  add_project_arguments('-DGNAW_XXH_DISPATCH', language: 'c')
 endif
 
 python = import('python').find_installation(pure: false)

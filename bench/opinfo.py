@@ -7,7 +7,9 @@ import argparse
 import collections
 import concurrent.futures
 import functools
+import gc
 import itertools
+import json
 import multiprocessing
 import os
 import random
@@ -30,6 +32,10 @@ TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 5e-3, tor
 VERDICTS = ("right", "refused", "rejected", "wrong")
 # The words of the checks that gnaw puts into a module.
 ASSUMED = re.compile(r"input\d+\.size\(|cannot have the shape|an axis is too")
+PLAIN_CODE = (
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+    " --xla_cpu_parallel_codegen_split_count=1 --xla_cpu_use_fusion_emitters=false"
+)
 OVERLOADS = opinfo_calls.core_overloads()
 
 
@@ -93,15 +99,22 @@ def only_rounds_less(name: str, actual: Any, call: Call, inputs: list[torch.Tens
     return not difference(actual, rounded, inputs)
 
 
-def check(name: str, call: Call, dynamic: bool, rng: random.Random) -> tuple[str, str]:
+@functools.lru_cache(maxsize=2)
+def export(call: Call, dynamic: bool) -> tuple[lower.Function, xla.Executable]:
     tensors = call.tensors
     symbols = [{axis: f"n{size}" for axis, size in enumerate(tensor.shape) if size > 1} for tensor in tensors]
+    lowered = lower.lower(call, tensors, symbols if dynamic else None)
+    return lowered, xla.Executable(lowered.text)
+
+
+def check(name: str, call: Call, dynamic: bool, seed: int) -> tuple[str, str]:
+    tensors = call.tensors
     sizes = sorted({size for tensor in tensors for size in tensor.shape if size > 1})
+    rng = random.Random(f"{seed} {call}")
     try:
-        lowered = lower.lower(call, tensors, symbols if dynamic else None)
+        lowered, executable = export(call, dynamic)
     except GnawError as error:
         return "refused", str(error)
-    executable = xla.Executable(lowered.text)
     for inputs in [tensors, grown(tensors, rng.choice(sizes))] if dynamic and sizes else [tensors]:
         try:
             expected = call.eagerly(inputs)
@@ -137,12 +150,20 @@ def sweep(options: argparse.Namespace, name: str) -> list[Outcome]:
             samples = opinfo_calls.samples_for(OVERLOADS[name], getattr(torch, dtype))
             shuffled = rng.sample(samples, len(samples))
             calls = filter(None, (opinfo_calls.as_call_of(OVERLOADS[name], each) for each in shuffled))
-        for call, dynamic in itertools.product(itertools.islice(calls, options.samples), (False, True)):
-            verdict, detail = check(name, call, dynamic, rng)
+        chosen = sorted(itertools.islice(calls, options.samples), key=Call.signature)
+        for call, dynamic in itertools.product(chosen, (False, True)):
+            verdict, detail = check(name, call, dynamic, options.seed)
             outcomes.append(Outcome(name, dtype, dynamic, verdict, " ".join(detail.split())))
             if verdict in VERDICTS[1 if options.verbose else 2 :]:
                 print(*outcomes[-1][:4], outcomes[-1].detail[:300], "<-", str(call)[:300], file=sys.stderr)
     return outcomes
+
+
+def sweep_once(options: argparse.Namespace, name: str) -> list[Outcome]:
+    path = options.keep / f"{name}.json"
+    if not path.exists():
+        path.write_text(json.dumps(sweep(options, name)))
+    return list(itertools.starmap(Outcome, json.loads(path.read_text())))
 
 
 def table(outcomes: list[Outcome]) -> str:
@@ -203,12 +224,20 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--verbose", action="store_true", help="also print each refusal")
     parser.add_argument("--page", type=Path, help="write the page of supported ops there")
+    parser.add_argument("--keep", type=Path, help="keep each op's outcomes there, and skip the ops it has")
+    parser.add_argument("--plain-code", action="store_true", help="XLA does not optimise its machine code")
     options = parser.parse_args()
+    if options.keep:
+        options.keep.mkdir(exist_ok=True)
+    if options.plain_code:
+        os.environ["XLA_FLAGS"] = PLAIN_CODE
+    gc.freeze()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     names = options.names or list(opinfo_calls.ENTRIES if options.entries else OVERLOADS)
     with concurrent.futures.ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
-        results = dict(zip(names, pool.map(functools.partial(sweep, options), names), strict=True))
+        outcomes = pool.map(functools.partial(sweep_once if options.keep else sweep, options), names)
+        results = dict(zip(names, outcomes, strict=True))
     print(summary(results, "OpInfo entries" if options.entries else "core ATen overloads"))
     if options.page:
         options.page.write_text(page(results, options))

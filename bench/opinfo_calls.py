@@ -52,8 +52,10 @@ ADAPTERS: dict[str, Callable[..., tuple[Any, ...]]] = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
+    """Calls are equal if only the elements of their tensors differ, so that one export serves them."""
+
     target: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
@@ -77,6 +79,16 @@ class Call:
                 torch.Tensor, lambda x: f"{x.dtype}{list(x.shape)}"[6:], (*self.args, self.kwargs)
             )
         )
+
+    def signature(self) -> str:
+        layouts = [(x.stride(), x.storage_offset(), x.untyped_storage().nbytes()) for x in self.tensors]
+        return f"{self.target!r} {self} {layouts}"
+
+    def __hash__(self) -> int:
+        return hash(self.signature())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Call) and self.signature() == other.signature()
 
     def eagerly(self, tensors: list[torch.Tensor]) -> Any:
         return self(*copy.deepcopy(tensors))

@@ -16,6 +16,9 @@ bool gnaw_text_size(const char *option, const char *text, uint64_t *bytes, GErro
         return gnaw_bad_input(error, "%s takes a size such as 512M or 8G, not '%s'", option, text);
     g_autofree char *unit = g_match_info_fetch(match, 1);
     int power = *unit ? (int)strcspn("kmgt", (char[]){g_ascii_tolower(*unit), 0}) + 1 : 0;
-    *bytes = (uint64_t)MIN(ldexp(g_ascii_strtod(text, NULL), 10 * power), 0x1p62);
+    double size = ldexp(g_ascii_strtod(text, NULL), 10 * power);
+    if (size > 0x1p62)
+        return gnaw_bad_input(error, "%s takes a size of at most 2^62 bytes, not '%s'", option, text);
+    *bytes = (uint64_t)size;
     return true;
 }

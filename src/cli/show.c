@@ -5,7 +5,7 @@
 #include "graph/pt2.h"
 #include "tensor/saved.h"
 #include "tensor/stats.h"
-#include "trace/files.h"
+#include "trace/measure.h"
 #include "trace/print.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Reading the zips that PyTorch writes, in which all entries lie in one folder of any name. */
+/* The zips that PyTorch writes, in which all entries lie in one folder of any name. */
 #pragma once
 
 #include "base/error.h"
@@ -22,3 +22,13 @@ bool gnaw_archive_has(const GnawArchive *archive, const char *name);
 
 /* An entry whose checksum, if it has one, is right. One that is not compressed is not copied either. */
 GBytes *gnaw_archive_read(GnawArchive *archive, const char *name, GError **error);
+
+typedef struct {
+    const char *name;
+    const void *data;
+    size_t size;
+} GnawArchiveEntry;
+
+/* Writes a few entries without compression, whole or not at all. If the first is "data/0", its bytes lie at
+ * offset 64, aligned for torch.load(mmap=True). */
+bool gnaw_archive_write(const char *path, const GnawArchiveEntry *entries, size_t n_entries, GError **error);

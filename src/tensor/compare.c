@@ -31,7 +31,7 @@ typedef struct {
 /* Masks stand in for branches, so that the loop becomes vectors. As integers, the bits of positive numbers
  * are in the same order as the numbers, and those of NaN come last. */
 #define SURVEYOR(dtype, Real, Bits)                                                                          \
-    GNAW_VECTORISED static void survey_##dtype(Survey *survey, const void *actual, const void *expected,     \
+    GNAW_VECTORISED static void survey_##dtype(Survey *survey, GnawRun actual, GnawRun expected,             \
                                                size_t count, double t) {                                     \
         typedef union {                                                                                      \
             Real real;                                                                                       \
@@ -40,10 +40,12 @@ typedef struct {
         const Bits infinity = (Number){INFINITY}.bits, unsigned_part = ~(Number){-0.0F}.bits;                \
         Real squares[LANES] = {0};                                                                           \
         Bits worst[LANES] = {0};                                                                             \
-        for (size_t i = 0; i < count; i += LANES)                                                            \
+        for (size_t i = 0; i < count; i += LANES) {                                                          \
+            gnaw_prefetch(actual.source, i *actual.size);                                                    \
+            gnaw_prefetch(expected.source, i *expected.size);                                                \
             _Pragma("GCC unroll 1") for (size_t lane = 0; lane < LANES; lane++) {                            \
-                Number a = {gnaw_load_##dtype(actual, i + lane)},                                            \
-                       e = {gnaw_load_##dtype(expected, i + lane)};                                          \
+                Number a = {gnaw_load_##dtype(actual.numbers, i + lane)},                                    \
+                       e = {gnaw_load_##dtype(expected.numbers, i + lane)};                                  \
                 Number size = {.bits = e.bits & unsigned_part}, gap = {a.real - e.real};                     \
                 size.bits &= -(Bits)(size.bits < infinity);                                                  \
                 gap.bits &= unsigned_part & -(Bits)(a.bits != e.bits);                                       \
@@ -51,6 +53,7 @@ typedef struct {
                 worst[lane] = MAX(worst[lane], excess.bits);                                                 \
                 squares[lane] += size.real * size.real;                                                      \
             }                                                                                                \
+        }                                                                                                    \
         for (size_t lane = 0; lane < LANES; lane++) {                                                        \
             Number excess = {.bits = MIN(worst[lane], infinity)};                                            \
             survey->excess = MAX(survey->excess, excess.real);                                               \
@@ -62,19 +65,18 @@ GNAW_EACH_FLOAT(SURVEYOR)
 #define ROW(dtype, Real, Bits) {#dtype, survey_##dtype},
 static const struct {
     const char *dtype;
-    void (*survey)(Survey *survey, const void *actual, const void *expected, size_t count, double t);
+    void (*survey)(Survey *survey, GnawRun actual, GnawRun expected, size_t count, double t);
 } surveyors[] = {GNAW_EACH_FLOAT(ROW)};
 
 static Survey survey_tensors(const GnawTensor *actual, const GnawTensor *expected, double t) {
-    enum { RUN = 16 * GNAW_BLOCK }; /* short enough for sums in float */
+    _Alignas(64) float widened[2][GNAW_RUN];
     int64_t count = gnaw_tensor_count(actual), start = 0;
-    bool packed = gnaw_tensor_is_packed(actual) && gnaw_tensor_is_packed(expected);
     Survey survey = {0};
-    for (size_t i = 0; packed && i < G_N_ELEMENTS(surveyors); i++)
-        if (g_str_equal(surveyors[i].dtype, actual->dtype->name))
-            for (; start + RUN <= count; start += RUN)
-                surveyors[i].survey(&survey, gnaw_tensor_at(actual, start), gnaw_tensor_at(expected, start),
-                                    RUN, t);
+    for (size_t i = 0; gnaw_floats_type(expected) && i < G_N_ELEMENTS(surveyors); i++)
+        if (g_strcmp0(surveyors[i].dtype, gnaw_floats_type(actual)) == 0)
+            for (; start + GNAW_RUN <= count; start += GNAW_RUN)
+                surveyors[i].survey(&survey, gnaw_floats_run(actual, start, widened[0]),
+                                    gnaw_floats_run(expected, start, widened[1]), GNAW_RUN, t);
     for (; start < count; start += GNAW_BLOCK) {
         double a[GNAW_BLOCK], e[GNAW_BLOCK];
         int64_t length = MIN(GNAW_BLOCK, count - start);
@@ -82,7 +84,7 @@ static Survey survey_tensors(const GnawTensor *actual, const GnawTensor *expecte
         gnaw_tensor_read(expected, start, length, e);
         for (; length % LANES; length++)
             a[length] = e[length] = 0;
-        survey_float64(&survey, a, e, length, t);
+        survey_float64(&survey, (GnawRun){a, (char *)a, 0}, (GnawRun){e, (char *)e, 0}, length, t);
     }
     return survey;
 }

@@ -16,6 +16,8 @@ static double from_float8(uint8_t bits, int mantissa_bits, int bias) {
     GNAW_VECTORISED static void name(const void *from, int64_t stride, int64_t count, double *restrict to) { \
         type x;                                                                                              \
         if (stride == 1) {                                                                                   \
+            for (size_t offset = 0; offset < count * sizeof x; offset += 64)                                 \
+                gnaw_prefetch(from, offset);                                                                 \
             for (int64_t i = 0; i < count; i++) {                                                            \
                 memcpy(&x, (const char *)from + i * (int64_t)sizeof x, sizeof x);                            \
                 to[i] = (double)(convert);                                                                   \

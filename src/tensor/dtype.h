@@ -33,8 +33,10 @@ static inline bool gnaw_dtype_is_inexact(const GnawDtype *dtype) {
     return dtype->kind >= GNAW_DTYPE_FLOAT;
 }
 
-/* Put before a loop-heavy function to get a copy of it for wider vectors, picked at load time. */
-#if defined(__x86_64__) && !defined(__clang__)
+/* Put before a loop-heavy function to get copies of it for wider vectors, picked at load time. */
+#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12
+#define GNAW_VECTORISED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#elif defined(__x86_64__) && !defined(__clang__)
 #define GNAW_VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define GNAW_VECTORISED

@@ -2,13 +2,29 @@
  * of data at any alignment, without a branch, so that a loop over it becomes vectors. */
 #pragma once
 
-#include <stdint.h>
+#include "tensor/tensor.h"
+
 #include <string.h>
 
 /* Calls X(dtype, the type that holds it, an integer as wide as that) for each. */
-#define GNAW_EACH_FLOAT(X)                                                                                   \
-    X(float32, float, int32_t)                                                                               \
-    X(float64, double, int64_t) X(bfloat16, float, int32_t) X(float16, float, int32_t)
+#define GNAW_EACH_FLOAT(X) X(float32, float, int32_t) X(float64, double, int64_t)
+
+enum {
+    GNAW_RUN = 2048,   /* numbers that a loop takes at once: few enough for sums in float */
+    GNAW_AHEAD = 4096, /* bytes to prefetch at. A processor's own prefetcher stops at the end of each page. */
+};
+
+/* Which of the two types a packed tensor's runs have: 16-bit floats become float32. NULL for neither. */
+const char *gnaw_floats_type(const GnawTensor *tensor);
+
+typedef struct {
+    const void *numbers;
+    const char *source; /* where they lie in the tensor */
+    size_t size;        /* of each number there */
+} GnawRun;
+
+/* GNAW_RUN numbers from position `start`, where they lie or in `widened`. */
+GnawRun gnaw_floats_run(const GnawTensor *tensor, int64_t start, float widened[GNAW_RUN]);
 
 typedef union {
     uint32_t bits;
@@ -27,14 +43,14 @@ static inline float gnaw_float_of_bfloat(uint16_t bits) {
     return (GnawFloatBits){(uint32_t)bits << 16}.real;
 }
 
-#define GNAW_LOADER(dtype, Real, Stored, convert)                                                            \
+#define GNAW_LOADER(dtype, Real, Bits)                                                                       \
     static inline Real gnaw_load_##dtype(const void *data, size_t i) {                                       \
-        Stored stored;                                                                                       \
-        memcpy(&stored, (const char *)data + i * sizeof stored, sizeof stored);                              \
-        return convert(stored);                                                                              \
+        Real number;                                                                                         \
+        memcpy(&number, (const char *)data + i * sizeof number, sizeof number);                              \
+        return number;                                                                                       \
     }
+GNAW_EACH_FLOAT(GNAW_LOADER)
 
-GNAW_LOADER(float32, float, float, )
-GNAW_LOADER(float64, double, double, )
-GNAW_LOADER(bfloat16, float, uint16_t, gnaw_float_of_bfloat)
-GNAW_LOADER(float16, float, uint16_t, gnaw_float_of_half)
+static inline void gnaw_prefetch(const void *data, size_t offset) {
+    __builtin_prefetch((const char *)data + offset + GNAW_AHEAD);
+}

@@ -1,6 +1,6 @@
 #include "tensor/pt.h"
 
-#include <zip.h>
+#include "tensor/archive.h"
 
 static void append_int(GString *pickle, int64_t number) {
     g_string_append(pickle, "\x8a\x08"); /* LONG1 of eight bytes */
@@ -45,20 +45,6 @@ static GString *pickle_tensor(const GnawTensor *tensor) {
     return g_string_append(pickle, "tR.");
 }
 
-/* A name of this length puts the first entry's bytes at offset 64, aligned for torch.load(mmap=True). */
-#define FOLDER "one-tensor-written-by-gnaw_/"
-G_STATIC_ASSERT(30 + sizeof FOLDER "data/0" - 1 == 64);
-
-static bool add_entry(zip_t *zip, const char *name, const void *data, size_t size) {
-    enum { NEW_YEAR_1980 = 1 << 5 | 1 };
-    zip_source_t *source = zip_source_buffer(zip, data, size, 0);
-    zip_int64_t index = source ? zip_file_add(zip, name, source, 0) : -1;
-    if (index < 0)
-        zip_source_free(source);
-    return index >= 0 && zip_set_file_compression(zip, index, ZIP_CM_STORE, 0) == 0 &&
-           zip_file_set_dostime(zip, index, 0, NEW_YEAR_1980, 0) == 0;
-}
-
 bool gnaw_pt_write(const char *path, const GnawTensor *tensor, GError **error) {
     GnawTensor view = *tensor;
     g_autoptr(GBytes) packed = NULL;
@@ -68,16 +54,11 @@ bool gnaw_pt_write(const char *path, const GnawTensor *tensor, GError **error) {
         gnaw_tensor_pack(&view);
     }
     g_autoptr(GString) pickle = pickle_tensor(&view);
-    int code;
-    zip_t *zip = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, &code);
-    if (!zip)
-        return gnaw_cannot(error, "cannot write %s", path);
-    if (add_entry(zip, FOLDER "data/0", view.data, gnaw_tensor_span(&view)) &&
-        add_entry(zip, FOLDER "data.pkl", pickle->str, pickle->len) &&
-        add_entry(zip, FOLDER "byteorder", "little", 6) && add_entry(zip, FOLDER "version", "3\n", 2) &&
-        zip_close(zip) == 0)
-        return true;
-    (void)gnaw_cannot(error, "cannot write %s: %s", path, zip_strerror(zip));
-    zip_discard(zip);
-    return false;
+    const GnawArchiveEntry entries[] = {
+        {"data/0", view.data, gnaw_tensor_span(&view)},
+        {"data.pkl", pickle->str, pickle->len},
+        {"byteorder", "little", 6},
+        {"version", "3\n", 2},
+    };
+    return gnaw_archive_write(path, entries, G_N_ELEMENTS(entries), error);
 }

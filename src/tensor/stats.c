@@ -29,7 +29,7 @@ enum { LANES = 16 };
  * vectors without reordering any arithmetic. The slower loop, `sifting`, leaves out NaN and inf with masks.
  */
 #define ADDER(name, dtype, Real, Bits, sifting)                                                              \
-    GNAW_VECTORISED static bool name(Totals *totals, const void *data, size_t count) {                       \
+    GNAW_VECTORISED static bool name(Totals *totals, GnawRun run, size_t count) {                            \
         typedef union {                                                                                      \
             Real real;                                                                                       \
             Bits bits;                                                                                       \
@@ -42,9 +42,10 @@ enum { LANES = 16 };
             low[lane] = INFINITY;                                                                            \
             high[lane] = -INFINITY;                                                                          \
         }                                                                                                    \
-        for (size_t i = 0; i < count; i += LANES)                                                            \
+        for (size_t i = 0; i < count; i += LANES) {                                                          \
+            gnaw_prefetch(run.source, i *run.size);                                                          \
             _Pragma("GCC unroll 1") for (size_t lane = 0; lane < LANES; lane++) {                            \
-                Number x = {gnaw_load_##dtype(data, i + lane)};                                              \
+                Number x = {gnaw_load_##dtype(run.numbers, i + lane)};                                       \
                 Bits other = -(Bits)(sifting && (x.bits & unsigned_part) >= infinity);                       \
                 Number or_nan = {.bits = x.bits | other}, or_zero = {.bits = x.bits & ~other};               \
                 low[lane] = or_nan.real < low[lane] ? or_nan.real : low[lane];                               \
@@ -53,6 +54,7 @@ enum { LANES = 16 };
                 nans[lane] += sifting && (x.bits & unsigned_part) > infinity;                                \
                 others[lane] -= other;                                                                       \
             }                                                                                                \
+        }                                                                                                    \
         for (int lane = 0; lane < LANES; lane++)                                                             \
             sum += sums[lane];                                                                               \
         if (!isfinite(sum))                                                                                  \
@@ -72,8 +74,8 @@ GNAW_EACH_FLOAT(ADDERS)
 
 typedef struct {
     const char *dtype;
-    bool (*add)(Totals *totals, const void *data, size_t count);
-    bool (*sift)(Totals *totals, const void *data, size_t count);
+    bool (*add)(Totals *totals, GnawRun run, size_t count);
+    bool (*sift)(Totals *totals, GnawRun run, size_t count);
 } Adder;
 
 #define ROW(dtype, Real, Bits) {#dtype, add_##dtype, sift_##dtype},
@@ -81,12 +83,12 @@ static const Adder adders[] = {GNAW_EACH_FLOAT(ROW)};
 
 /* Gives how many numbers it has added. */
 static int64_t add_packed(Totals *totals, const GnawTensor *tensor, const Adder *adder) {
-    enum { RUN = 16 * GNAW_BLOCK };
+    _Alignas(64) float widened[GNAW_RUN];
     int64_t start = 0, count = gnaw_tensor_count(tensor);
-    for (; start + RUN <= count; start += RUN) {
-        const void *data = gnaw_tensor_at(tensor, start);
+    for (; start + GNAW_RUN <= count; start += GNAW_RUN) {
+        GnawRun run = gnaw_floats_run(tensor, start, widened);
         bool all_finite = totals->nans + totals->infs == 0;
-        if (!(all_finite && adder->add(totals, data, RUN)) && !adder->sift(totals, data, RUN))
+        if (!(all_finite && adder->add(totals, run, GNAW_RUN)) && !adder->sift(totals, run, GNAW_RUN))
             break;
     }
     return start;
@@ -97,7 +99,7 @@ static void add_converted(Totals *totals, const GnawTensor *tensor, int64_t star
     for (; start < end; start += GNAW_BLOCK) {
         int64_t count = MIN(GNAW_BLOCK, end - start);
         gnaw_tensor_read(tensor, start, count, numbers);
-        if (count % LANES || !add_float64(totals, numbers, count))
+        if (count % LANES || !add_float64(totals, (GnawRun){numbers, (char *)numbers, 0}, count))
             add_each(totals, numbers, count);
     }
 }
@@ -120,7 +122,7 @@ GnawStats gnaw_tensor_stats(const GnawTensor *tensor) {
     int64_t count = gnaw_tensor_count(&sorted);
     Totals totals = {.min = INFINITY, .max = -INFINITY};
     for (size_t i = 0; i < G_N_ELEMENTS(adders); i++)
-        if (g_str_equal(adders[i].dtype, sorted.dtype->name) && gnaw_tensor_is_packed(&sorted))
+        if (g_strcmp0(adders[i].dtype, gnaw_floats_type(&sorted)) == 0)
             start = add_packed(&totals, &sorted, &adders[i]);
     add_converted(&totals, &sorted, start, count);
     int64_t finite = count - totals.nans - totals.infs;
@@ -130,7 +132,20 @@ GnawStats gnaw_tensor_stats(const GnawTensor *tensor) {
         .mean = finite ? (double)(totals.sum / finite) : NAN,
         .nans = totals.nans * repeats,
         .infs = totals.infs * repeats,
+        .finite = finite * repeats,
     };
+}
+
+void gnaw_stats_merge(GnawStats *whole, const GnawStats *part) {
+    if (part->finite) {
+        long double sum = whole->finite ? (long double)whole->mean * whole->finite : 0;
+        whole->finite += part->finite;
+        whole->mean = (double)((sum + (long double)part->mean * part->finite) / whole->finite);
+        whole->min = fmin(whole->min, part->min);
+        whole->max = fmax(whole->max, part->max);
+    }
+    whole->nans += part->nans;
+    whole->infs += part->infs;
 }
 
 static void append_number(GString *text, const char *label, double number) {

@@ -8,6 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
+#ifdef GNAW_XXH_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
 
 void gnaw_store_hash(const void *data, size_t size, char hash[GNAW_HASH_SIZE]) {
     XXH128_hash_t sum = XXH3_128bits(data, size);

@@ -3,7 +3,7 @@
 #include "base/process.h"
 #include "tensor/saved.h"
 #include "trace/difference.h"
-#include "trace/files.h"
+#include "trace/measure.h"
 #include "trace/pairing.h"
 #include "trace/printer.h"
 
@@ -44,7 +44,7 @@ static json_t *compare_records(Diff *diff, json_t *a, json_t *b) {
     g_autoptr(GPtrArray) first = read_tensor(diff, 0, a);
     g_autoptr(GPtrArray) second = read_tensor(diff, 1, b);
     if (first && second)
-        return gnaw_difference_find(tensor_at(first, 0), tensor_at(second, 0), NULL, 0, diff->tolerance);
+        return gnaw_difference_find(tensor_at(first, 0), tensor_at(second, 0), diff->tolerance);
     diff->by_statistics++;
     g_autoptr(json_t) first_record = first ? gnaw_trace_measure(tensor_at(first, 0)) : json_incref(a);
     g_autoptr(json_t) second_record = second ? gnaw_trace_measure(tensor_at(second, 0)) : json_incref(b);
@@ -162,8 +162,7 @@ static json_t *compare_saved(Diff *diff, const GPtrArray *a, const GPtrArray *b)
         }
         diff->compared++;
         g_hash_table_add(paired, partner);
-        json_t *difference =
-            gnaw_difference_find(tensor_at(a, i), &partner->tensor, NULL, 0, diff->tolerance);
+        json_t *difference = gnaw_difference_find(tensor_at(a, i), &partner->tensor, diff->tolerance);
         if (difference)
             return name_tensor("tensors", name_at(a, i), "difference", difference);
     }

@@ -1,6 +1,6 @@
 #include "trace/difference.h"
 
-#include "trace/files.h"
+#include "trace/measure.h"
 #include "trace/print.h"
 
 #include <inttypes.h>
@@ -21,9 +21,7 @@ static json_t *element_of(const GnawTensor *tensor, int64_t position) {
     return json_string(text->str);
 }
 
-json_t *gnaw_difference_find(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
-                             int n_witnesses, GnawTolerance tolerance) {
-    GnawDifference found = gnaw_tensor_compare(a, b, witnesses, n_witnesses, tolerance);
+static json_t *describe(GnawDifference found, const GnawTensor *a, const GnawTensor *b) {
     if (found.outcome == GNAW_SAME)
         return NULL;
     if (found.outcome == GNAW_OTHER_DTYPE)
@@ -36,11 +34,16 @@ json_t *gnaw_difference_find(const GnawTensor *a, const GnawTensor *b, const Gna
                      element_of(a, found.worst), element_of(b, found.worst));
 }
 
+json_t *gnaw_difference_find(const GnawTensor *a, const GnawTensor *b, GnawTolerance tolerance) {
+    return describe(gnaw_tensor_compare(a, b, NULL, 0, tolerance), a, b);
+}
+
 char *gnaw_difference_text(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
                            int n_witnesses, const GnawTolerance *tolerance) {
     GnawTolerance rule = tolerance ? *tolerance : GNAW_OWN_TOLERANCE;
-    g_autoptr(json_t) difference = gnaw_difference_find(a, b, witnesses, n_witnesses, rule);
-    if (n_witnesses <= GNAW_PROBES && rule.rtol < 0 && rule.atol < 0)
+    GnawDifference found = gnaw_tensor_compare(a, b, witnesses, n_witnesses, rule);
+    g_autoptr(json_t) difference = describe(found, a, b);
+    if (!found.final)
         json_object_set_new(difference, "open", json_true());
     return difference ? gnaw_json_text(difference) : NULL;
 }

@@ -6,11 +6,10 @@
 #include "tensor/compare.h"
 
 /* NULL if gnaw_tensor_compare finds them the same. */
-json_t *gnaw_difference_find(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
-                             int n_witnesses, GnawTolerance tolerance);
+json_t *gnaw_difference_find(const GnawTensor *a, const GnawTensor *b, GnawTolerance tolerance);
 
-/* The same as text for g_free, with "open" if one more witness could still explain it. Without a `tolerance`
- * it takes gnaw's own. */
+/* The same with the witnesses of gnaw_tensor_compare, as text for g_free. It has "open" if one more witness
+ * could still explain it. Without a `tolerance` it takes gnaw's own. */
 char *gnaw_difference_text(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
                            int n_witnesses, const GnawTolerance *tolerance);
 

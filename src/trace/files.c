@@ -2,10 +2,8 @@
 
 #include "base/file.h"
 #include "tensor/pt.h"
-#include "tensor/stats.h"
-#include "tensor/store.h"
+#include "trace/measure.h"
 
-#include <math.h>
 #include <unistd.h>
 
 struct GnawTraceFiles {
@@ -32,31 +30,6 @@ char *gnaw_trace_file_name(const char *phase, const char *kernel, const char *te
     return g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.:", '_');
 }
 
-json_t *gnaw_trace_shape(const GnawTensor *tensor) {
-    json_t *shape = json_array();
-    for (int axis = 0; axis < tensor->rank; axis++)
-        json_array_append_new(shape, json_integer(tensor->shape[axis]));
-    return shape;
-}
-
-json_t *gnaw_trace_measure(const GnawTensor *tensor) {
-    GnawStats stats = gnaw_tensor_stats(tensor);
-    /* json_real gives NULL for NaN, which "o?" turns into null. */
-    return json_pack("{ss so so? so? so? sI sI}", "dtype", tensor->dtype->name, "shape",
-                     gnaw_trace_shape(tensor), "min", json_real(stats.min), "max", json_real(stats.max),
-                     "mean", json_real(stats.mean), "nans", (json_int_t)stats.nans, "infs",
-                     (json_int_t)stats.infs);
-}
-
-/* Of all that decides the bytes of the tensor's file. */
-static void hash_tensor(const GnawTensor *tensor, char hash[GNAW_HASH_SIZE]) {
-    gnaw_store_hash(tensor->data, gnaw_tensor_span(tensor), hash);
-    g_autoptr(GString) whole = g_string_new(hash);
-    gnaw_tensor_append_type(whole, tensor);
-    g_string_append_len(whole, (const char *)tensor->stride, tensor->rank * (gssize)sizeof *tensor->stride);
-    gnaw_store_hash(whole->str, whole->len, hash);
-}
-
 static bool link_to(const GnawTraceFiles *files, const json_t *earlier, const char *to) {
     g_autofree char *from = g_build_filename(files->folder, gnaw_json_get_string(earlier, "file"), NULL);
     return link(from, to) == 0;
@@ -65,7 +38,7 @@ static bool link_to(const GnawTraceFiles *files, const json_t *earlier, const ch
 static json_t *save_dense(GnawTraceFiles *files, const char *path, const GnawTensor *tensor, GError **error) {
     enum { WRAPPING = 1024 }; /* at least what a file has beside the elements */
     char hash[GNAW_HASH_SIZE];
-    hash_tensor(tensor, hash);
+    gnaw_trace_hash(tensor, hash);
     const json_t *earlier = json_object_get(files->saved, hash);
     uint64_t size = gnaw_tensor_span(tensor) + WRAPPING + 20 * tensor->rank;
     g_autofree char *to = g_build_filename(files->folder, path, NULL);

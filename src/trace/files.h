@@ -18,7 +18,3 @@ char *gnaw_trace_file_name(const char *phase, const char *kernel, const char *te
  * gnaw_trace_measure does, with a "hash". If the tensor is past the limit, the result has no "file". */
 json_t *gnaw_trace_files_save(GnawTraceFiles *files, const char *path, const GnawTensor *tensor,
                               GError **error);
-
-/* A tensor's type and statistics, as the index holds them. */
-json_t *gnaw_trace_measure(const GnawTensor *tensor);
-json_t *gnaw_trace_shape(const GnawTensor *tensor);

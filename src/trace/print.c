@@ -40,10 +40,10 @@ static void append_tensor(GString *text, const json_t *tensor, const char *label
     gnaw_trace_append_plain(type, json_object_get(tensor, "shape"));
     g_string_append_printf(text, "    %-5s %-16s %-24s ", label, gnaw_trace_text(tensor, "name"), type->str);
     GnawStats stats = {statistic(tensor, "min"), statistic(tensor, "max"), statistic(tensor, "mean"),
-                       gnaw_json_get_int(tensor, "nans"), gnaw_json_get_int(tensor, "infs")};
+                       .nans = gnaw_json_get_int(tensor, "nans"), .infs = gnaw_json_get_int(tensor, "infs")};
     if (json_object_get(tensor, "unread"))
         g_string_append(text, gnaw_trace_text(tensor, "unread"));
-    else
+    else if (json_object_get(tensor, "nans"))
         gnaw_stats_append(text, &stats);
     g_string_append_c(text, '\n');
 }

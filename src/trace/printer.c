@@ -74,7 +74,7 @@ static bool changed(const char *folder, const json_t *phases) {
         return json_object_get(phases, "after") != NULL;
     g_autoptr(json_t) difference =
         gnaw_difference_find(&((GnawSavedTensor *)before->pdata[0])->tensor,
-                             &((GnawSavedTensor *)after->pdata[0])->tensor, NULL, 0, (GnawTolerance){0, 0});
+                             &((GnawSavedTensor *)after->pdata[0])->tensor, (GnawTolerance){0, 0});
     return difference != NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "trace/files.h"
+#include "trace/measure.h"
 #include "trace/options.h"
 #include "trace/print.h"
 
@@ -156,10 +157,13 @@ bool gnaw_launch_wants_tensors(G_GNUC_UNUSED const GnawLaunch *launch) {
     return !recorder.options.names || recorder.options.stop_at_nan;
 }
 
-static json_t *record_tensor(const GnawLaunch *launch, const char *name, const GnawTensor *tensor,
+static json_t *record_tensor(const GnawLaunch *launch, const json_t *declared, const GnawTensor *tensor,
                              const char *device) {
+    if (!recorder.options.save && g_str_equal(launch->phase, "before") && !gnaw_trace_is_read(declared))
+        return gnaw_trace_type(tensor);
     if (!recorder.options.save)
         return gnaw_trace_measure(tensor);
+    const char *name = gnaw_json_get_string(declared, "name");
     const char *kernel = gnaw_json_get_string(launch->site->json, "kernel");
     g_autofree char *file = gnaw_trace_file_name(launch->phase, kernel, name, device);
     g_autofree char *path = g_strdup_printf("%06" PRId64 "/%s", launch->number, file);
@@ -192,8 +196,7 @@ void gnaw_launch_add(GnawLaunch *launch, const GnawTensor *tensor, int64_t room,
         return;
     }
     json_object_set_new(entry, "device", json_string(device));
-    json_object_update_new(entry,
-                           record_tensor(launch, gnaw_json_get_string(declared, "name"), tensor, device));
+    json_object_update_new(entry, record_tensor(launch, declared, tensor, device));
     if (recorder.options.print && gnaw_tensor_count(tensor) <= MOST_PRINTED)
         json_object_set_new(entry, "elements", elements_of(tensor));
 }

@@ -8,12 +8,20 @@
 enum { COUNT = 17000 };
 
 static void every_half_is_converted(void) {
+    static uint16_t all[1 << 16];
+    static float widened[1 << 16];
+    for (int bits = 0; bits < 1 << 16; bits++)
+        all[bits] = bits;
+    for (int start = 0; start < 1 << 16; start += GNAW_RUN)
+        gnaw_floats_run(&(GnawTensor){all, gnaw_dtype_find("float16"), 1, {1 << 16}, {1}}, start,
+                        widened + start);
     for (int bits = 0; bits < 1 << 16; bits++) {
         int exponent = bits >> 10 & 31, fraction = bits & 1023;
         double size = exponent == 31 ? (fraction ? NAN : INFINITY)
                                      : ldexp(fraction + (exponent ? 1024 : 0), MAX(exponent, 1) - 25);
         float converted = gnaw_float_of_half(bits);
         g_assert_true(isnan(size) ? isnan(converted) : fabsf(converted) == size);
+        g_assert_true(isnan(size) ? isnan(widened[bits]) : widened[bits] == converted);
         g_assert_cmpint(signbit(converted) != 0, ==, bits >> 15);
     }
 }

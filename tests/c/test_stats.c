@@ -20,7 +20,7 @@ static void any_view_agrees_with_a_plain_loop(void) {
             {numbers, dtype, 3, {ROWS, 3, COLUMNS}, {COLUMNS, 0, 1}},
         };
         const GnawTensor *view = &views[round / 10];
-        GnawStats expected = {INFINITY, -INFINITY, 0, 0, 0}, stats = gnaw_tensor_stats(view);
+        GnawStats expected = {.min = INFINITY, .max = -INFINITY}, stats = gnaw_tensor_stats(view);
         int64_t count = gnaw_tensor_count(view);
         for (int64_t i = 0; i < count; i++) {
             double x = *(const float *)gnaw_tensor_at(view, i);
@@ -28,14 +28,14 @@ static void any_view_agrees_with_a_plain_loop(void) {
             expected.infs += isinf(x) != 0;
             if (isfinite(x))
                 expected = (GnawStats){MIN(expected.min, x), MAX(expected.max, x), expected.mean + x,
-                                       expected.nans, expected.infs};
+                                       expected.nans,        expected.infs,        expected.finite + 1};
         }
         g_assert_cmpfloat(stats.min, ==, expected.min);
         g_assert_cmpfloat(stats.max, ==, expected.max);
         g_assert_cmpint(stats.nans, ==, expected.nans);
         g_assert_cmpint(stats.infs, ==, expected.infs);
-        g_assert_cmpfloat_with_epsilon(stats.mean, expected.mean / (double)(count - stats.nans - stats.infs),
-                                       1e-9);
+        g_assert_cmpint(stats.finite, ==, expected.finite);
+        g_assert_cmpfloat_with_epsilon(stats.mean, expected.mean / (double)expected.finite, 1e-9);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "support.h"
 #include "trace/diff.h"
+#include "trace/measure.h"
 #include "trace/recorder.h"
 #include "trace/trace.h"
 
@@ -146,6 +147,27 @@ static void a_bad_index_is_refused(void) {
     }
 }
 
+static void a_large_tensor_is_measured_whole(void) {
+    enum { ROWS = 1001, COLUMNS = 503, COUNT = ROWS * COLUMNS, NANS = 200000 };
+    g_autofree float *numbers = g_new(float, COUNT);
+    for (int i = 0; i < COUNT; i++)
+        numbers[i] = i < NANS ? NAN : i == COUNT - 1 ? INFINITY : (float)i;
+    GnawTensor tensor = {numbers, gnaw_dtype_find("float32"), 2, {COLUMNS, ROWS}, {1, COLUMNS}};
+    g_autoptr(json_t) record = gnaw_trace_measure(&tensor);
+    expect_parts(record,
+                 test_json("{'nans': %d, 'infs': 1, 'min': %d.0, 'max': %d.0}", NANS, NANS, COUNT - 2));
+    g_assert_cmpfloat_with_epsilon(gnaw_json_get_number(record, "mean"), (NANS + COUNT - 2) / 2.0, 1e-6);
+
+    char hashes[2][GNAW_HASH_SIZE];
+    gnaw_trace_hash(&tensor, hashes[0]);
+    for (int i = COUNT - 1; i >= 0; i -= 50000) {
+        numbers[i] = -1;
+        gnaw_trace_hash(&tensor, hashes[1]);
+        g_assert_cmpstr(hashes[0], !=, hashes[1]);
+        memcpy(hashes[0], hashes[1], GNAW_HASH_SIZE);
+    }
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/trace/diff", diff_names_the_kernel_at_fault);
@@ -153,5 +175,6 @@ int main(int argc, char **argv) {
     g_test_add_func("/trace/nan", a_nan_is_made_only_once);
     g_test_add_func("/trace/cut", an_index_may_be_cut_anywhere);
     g_test_add_func("/trace/bad", a_bad_index_is_refused);
+    g_test_add_func("/trace/large", a_large_tensor_is_measured_whole);
     return g_test_run();
 }

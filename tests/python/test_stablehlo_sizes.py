@@ -154,7 +154,7 @@ def test_sizes_out_of_range_are_refused():
 
 def test_sizes_that_a_chunk_does_not_fit_are_refused():
     function = lower.lower(lambda x: x.chunk(5), [torch.zeros(10)], [{0: "n"}])
-    with pytest.raises(gnaw.GnawError, match="does not hold for these sizes"):
+    with pytest.raises(gnaw.GnawError, match=r"for these sizes: Eq\(.*input0.size\(0\).*, 5\)"):
         xla.Executable(function.text)([torch.zeros(6)])
 
 

@@ -77,6 +77,8 @@ def test_pt_files_go_both_ways(tmp_path, dtype):
         assert content(torch.load(path, weights_only=True)) == content(tensor)
         assert content(torch.load(path, weights_only=True, mmap=True)) == content(tensor)
         assert content(read(path)[""]) == content(tensor)
+        with zipfile.ZipFile(path) as archive:
+            assert archive.testzip() is None
         torch.save(tensor, path)
         assert content(read(path)[""]) == content(tensor)
     assert os.listdir(tmp_path) == [path.name]

@@ -242,6 +242,21 @@ def test_a_segfault_leaves_the_index_whole_and_blame_names_the_wrong_kernel(gnaw
     assert table.count("WRONG") == 1
 
 
+def test_large_tensors_are_measured_alike_by_any_number_of_threads(gnaw, tmp_path):
+    (tmp_path / "model.py").write_text(
+        "import sys, torch\n"
+        "multiply = torch.compile(torch.mm)\n"
+        "x = torch.arange(3000.0 * 300).view(3000, 300)\n"
+        "for threads in 1, 3:\n"
+        "    torch.set_num_threads(threads)\n"
+        "    multiply(x, torch.eye(300))\n"
+    )
+    gnaw("trace", "model.py")
+    alone, shared = (launch["after"][-1] for launch in launches(tmp_path / "gnaw-trace"))
+    assert alone | {"file": ""} == shared | {"file": ""}
+    assert (alone["min"], alone["max"], alone["mean"]) == (0, 899999, pytest.approx(449999.5, rel=1e-12))
+
+
 @pytest.mark.slow
 def test_a_cached_graph_has_hooks_only_when_traced_and_never_stale_lines(gnaw, tmp_path):
     twins = "def first(x):\n    return -x\ndef second(x):\n    return -x\n"
@@ -258,6 +273,7 @@ def test_a_cached_graph_has_hooks_only_when_traced_and_never_stale_lines(gnaw, t
     [
         (["--launches", "5:2"], "A below B"),
         (["--max-bytes", "lots"], "takes a size"),
+        (["--max-bytes", "1e30"], "at most 2^62 bytes"),
         (["--names", "--save"], "--names reads no tensor"),
         (["-o", "."], "new or empty folder"),
     ],

@@ -73,13 +73,42 @@ def serialize(text: str) -> bytes:
     return stablehlo.serialize_portable_artifact(module, VERSION)
 
 
-def refine(text: str, shapes: Shapes) -> bytes:
-    """The module in which all sizes are static, given those of its arguments."""
-    module = _parse(text)
+def _with_types(module: Any, types: Sequence[str]) -> bytes:
     from jaxlib import _jax
     from jaxlib.mlir import ir, passmanager
     from jaxlib.mlir.dialects import stablehlo
 
+    stablehlo.register_stablehlo_passes()
+    pipeline = f"builtin.module(stablehlo-refine-arguments{{types='{','.join(types)}'}})"
+    try:
+        passmanager.PassManager.parse(pipeline, module.context).run(module.operation)
+        return _jax.mlir.refine_polymorphic_shapes(_bytecode(module))
+    except (ir.MLIRError, _jax.JaxRuntimeError) as error:
+        reason = re.search(r"error: (?:loc\(.*\): )?(.*)", str(error))
+        raise GnawError(
+            f"the graph does not hold for these sizes: {reason[1] if reason else error}"
+        ) from None
+
+
+def _only_assertions(module: Any) -> Any:
+    from jaxlib.mlir import ir
+
+    main = module.body.operations[0]
+    block = main.regions[0].blocks[0]
+    for op in reversed(list(block.operations)):
+        if op.results and not any(any(result.uses) for result in op.results):
+            op.erase()
+        elif op.operation.name == "func.return":
+            ir.Operation.create("func.return", loc=op.location, ip=ir.InsertionPoint(op))
+            op.erase()
+    kind = ir.FunctionType.get(list(block.arguments.types), [], module.context)
+    main.attributes["function_type"] = ir.TypeAttr.get(kind, module.context)
+    return module
+
+
+def refine(text: str, shapes: Shapes) -> bytes:
+    """The module in which all sizes are static, given those of its arguments."""
+    module = _parse(text)
     types = []
     declared = module.body.operations[0].regions[0].blocks[0].arguments.types
     for position, (kind, shape) in enumerate(zip(declared, shapes, strict=True)):
@@ -92,16 +121,12 @@ def refine(text: str, shapes: Shapes) -> bytes:
         types.append(f"tensor<{''.join(f'{size}x' for size in shape)}{kind.element_type}>")
     if all(kind.has_static_shape for kind in declared):
         return _bytecode(module)
-    stablehlo.register_stablehlo_passes()
-    pipeline = f"builtin.module(stablehlo-refine-arguments{{types='{','.join(types)}'}})"
     try:
-        passmanager.PassManager.parse(pipeline, module.context).run(module.operation)
-        return _jax.mlir.refine_polymorphic_shapes(_bytecode(module))
-    except (ir.MLIRError, _jax.JaxRuntimeError) as error:
-        reason = re.search(r"error: (?:loc\(.*\): )?(.*)", str(error))
-        raise GnawError(
-            f"the graph does not hold for these sizes: {reason[1] if reason else error}"
-        ) from None
+        return _with_types(module, types)
+    except GnawError:
+        # An op may fail to verify before the assertion that says why is reached.
+        _with_types(_only_assertions(_parse(text)), types)
+        raise
 
 
 def to_hlo(text: str, shapes: Shapes) -> bytes:
