@@ -6,6 +6,8 @@ Importing gnaw does not import torch: each public name loads its module when it 
 import importlib
 from typing import Any
 
+from gnaw import errors
+
 _HOMES = {
     "GnawError": "gnaw.errors",
     "exported_program_to_stablehlo": "gnaw.hlo.programs",
@@ -22,4 +24,5 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'gnaw' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    with errors.private_api():
+        return getattr(importlib.import_module(_HOMES[name]), name)

@@ -13,6 +13,7 @@ from gnaw.lib import Json
 
 _parse = lib.fallible("gnaw_json_parse", ctypes.c_void_p, lib.Text, ctypes.c_size_t)
 _delete_json = lib.function("json_delete", None, ctypes.c_void_p)
+_json_text = lib.function("gnaw_json_text", ctypes.c_void_p, ctypes.c_void_p)
 _new = lib.fallible("gnaw_case_new", ctypes.c_void_p, ctypes.c_void_p, lib.Text)
 _load = lib.fallible("gnaw_case_load", ctypes.c_void_p, lib.Text)
 _unref = lib.function("gnaw_case_unref", None, ctypes.c_void_p)
@@ -28,6 +29,14 @@ def native_json(thing: Any) -> Iterator[int]:
         yield parsed
     finally:
         _delete_json(parsed)
+
+
+def take_json(native: int) -> Any:
+    """What a new json_t * holds. That is freed."""
+    try:
+        return json.loads(lib.take_text(_json_text(native)))
+    finally:
+        _delete_json(native)
 
 
 @dataclass(frozen=True)

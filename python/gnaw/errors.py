@@ -1,7 +1,11 @@
 """gnaw's own errors, with the codes of src/base/error.h."""
 
+import contextlib
 import importlib.util
 import sys
+import traceback
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 BAD_INPUT, CANNOT = 0, 1
@@ -22,3 +26,37 @@ def require_torch() -> None:
     if importlib.util.find_spec("torch") is None:
         advice = "install it there, or name the Python that has it with --python"
         raise GnawError(f"{sys.executable} has no torch: {advice}", CANNOT)
+
+
+def missing(what: str) -> GnawError:
+    version = sys.modules["torch"].__version__
+    return GnawError(f"gnaw needs {what}, which torch {version} does not have: try a newer gnaw", CANNOT)
+
+
+def _name_sought(error: ImportError | AttributeError) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return str(error.name)
+    if isinstance(error, ImportError):
+        return ".".join([str(error.name), *str(error).split("'")[1:2]])
+    if isinstance(error.obj, ModuleType):
+        return f"{error.obj.__name__}.{error.name}"
+    kind = error.obj if isinstance(error.obj, type) else type(error.obj)
+    return f"{kind.__module__}.{kind.__name__}.{error.name}"
+
+
+def raise_if_moved(error: ImportError | AttributeError) -> None:
+    """Names the part of torch, if it is one that gnaw's own code did not find."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    name = _name_sought(error)
+    if frame.f_globals.get("__name__", "").startswith("gnaw.") and name.startswith("torch."):
+        raise missing(name) from None
+
+
+@contextlib.contextmanager
+def private_api() -> Iterator[None]:
+    """Goes around each way into gnaw's Python."""
+    try:
+        yield
+    except (ImportError, AttributeError) as error:
+        raise_if_moved(error)
+        raise

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from gnaw import arguments
+from gnaw import arguments, settings
 from gnaw.capture.graph import Graph
 from gnaw.case import Case
 from gnaw.errors import BAD_INPUT, CANNOT, GnawError
@@ -83,6 +83,13 @@ def _capture(call: Callable[[Any], Any], backend: Any, keywords: Json, store: st
     return cases
 
 
+def _save(case: Case, folder: str, backward: bool, path: list[str]) -> str:
+    more: Json = {"backward": True} if backward and case.settings.get("grad") else {}
+    more |= {"path": path} if path else {}
+    Case(case.json | {"settings": settings.override(case.settings, more)}, case.store).save(folder)
+    return folder
+
+
 def _find_command() -> str:
     files = importlib.metadata.files("gnaw") or []
     return next(str(file.locate()) for file in files if file.parts[-2:] == ("bin", "gnaw"))
@@ -140,28 +147,23 @@ def reduce(
         return torch.compile(eager, backend=recorder, dynamic=dynamic)(*args, **(kwargs or {}))
 
     # Python has put the folder of a script first in its path; the command knows only the current one.
-    path = [sys.path[0] or os.getcwd(), os.getcwd()] if ":" in str(backend) else []
+    path = [sys.path[0] or os.getcwd(), os.getcwd()] if isinstance(backend, str) and ":" in backend else []
     with tempfile.TemporaryDirectory(prefix="gnaw-") as store:
         cases = _capture(call, backend, keywords, store)
         if not cases:
             raise GnawError("torch.compile finds no graph in this call")
-        problems = [case for case in cases if isinstance(case, GnawError)]
-        for number, case in enumerate(case for case in cases if isinstance(case, Case)):
-            more: Json = {"backward": True} if backward and case.settings.get("grad") else {}
-            if isinstance(backend, str) and path:
-                more["path"] = case.settings.get("path", []) + path
-            folder = os.path.join(store, f"case{number}")
-            Case(case.json | {"settings": case.settings | more}, store).save(folder)
-            try:
-                summary = _run_command(
-                    ["reduce", "--python", sys.executable, "-o", os.fspath(output), *flags, folder]
-                )
-            except GnawError as error:
-                problems.append(error)
-                continue
-            result = json.loads(Path(output, "result.json").read_text("utf-8"))
-            if result["status"] != "no-failure":
-                return Reduction(Path(output).absolute(), result, summary)
-    if problems:  # so it cannot be said that nothing fails
-        raise problems[0]
+        folders = [
+            _save(case, os.path.join(store, f"graph{number}"), backward, path)
+            for number, case in enumerate(cases)
+            if isinstance(case, Case)
+        ]
+        unsaved = [case for case in cases if isinstance(case, GnawError)]
+        if not folders:
+            raise unsaved[0]
+        summary = _run_command(
+            ["reduce", "--python", sys.executable, "-o", os.fspath(output), *flags, *folders]
+        )
+    result = json.loads(Path(output, "result.json").read_text("utf-8"))
+    if unsaved and result["status"] == "no-failure":
+        raise unsaved[0]
     return Reduction(Path(output).absolute(), result, summary)

@@ -1,6 +1,7 @@
 """The settings of a case: reading them from torch's state, and putting them in force."""
 
 import contextlib
+import ctypes
 import importlib
 import operator
 import sys
@@ -9,10 +10,24 @@ from typing import Any
 
 import torch
 
-from gnaw import arguments, tensors
+from gnaw import arguments, lib, tensors
+from gnaw.case import native_json, take_json
 from gnaw.errors import GnawError
 from gnaw.internals import config
 from gnaw.lib import Json
+
+_override = lib.function("gnaw_settings_override", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+_with_eager_randomness = lib.function("gnaw_settings_with_eager_randomness", ctypes.c_void_p, ctypes.c_void_p)
+
+
+def override(settings: Json, overrides: Json) -> Json:
+    with native_json(settings) as own, native_json(overrides) as given:
+        return take_json(_override(own, given))
+
+
+def with_eager_randomness(settings: Json) -> Json:
+    with native_json(settings) as own:
+        return take_json(_with_eager_randomness(own))
 
 
 def _device_types() -> list[str]:

@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* The exit status of a process in which gnaw's own code could not go on, and has said why on stderr. */
+enum { GNAW_GAVE_UP = 113 };
+
 typedef struct GnawProcess GnawProcess;
 
 typedef struct {

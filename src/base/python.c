@@ -59,8 +59,7 @@ static json_t *call_through(const GnawPython *python, const char *function, cons
         (void)gnaw_cannot_do(error, "write a request for", function);
         return NULL;
     }
-    /* A file in the working directory must not stand in for a module. */
-    const char *code = "import sys; sys.path[:] = filter(None, sys.path); import gnaw.call; gnaw.call.main()";
+    const char *code = GNAW_PYTHON_PRELUDE "gnaw.call.main()";
     const char *argv[] = {python->executable, "-c", code, function, NULL};
     GnawSpawn spawn = {.argv = argv, .environment = python->environment, .fds = &fd, .n_fds = 1};
     g_autoptr(GnawProcess) process = gnaw_process_start(&spawn, error);

@@ -9,6 +9,10 @@ typedef struct {
     char **environment; /* gnaw's own, in which any Python can import that package */
 } GnawPython;
 
+/* Starts the code for `python -c`, which would put the working directory on the path. A file there must not
+ * stand in for a module. */
+#define GNAW_PYTHON_PRELUDE "import sys; sys.path[:] = filter(None, sys.path); import gnaw.call; "
+
 /* `executable` is the user's choice, or NULL for the Python that gnaw was installed with. */
 GnawPython *gnaw_python_find(const char *executable, GError **error);
 void gnaw_python_free(GnawPython *python);

@@ -39,7 +39,7 @@ extern GnawCommonOptions gnaw_cli;
 /* Parses the common options and `entries`, and returns the operands. `n_operands` is how many there must be;
  * GNAW_PROGRAM means a script or `-m module`, with arguments of its own that are left as they are. Give text
  * options the type G_OPTION_ARG_FILENAME, which does not depend on the locale. */
-enum { GNAW_PROGRAM = -1 };
+enum { GNAW_PROGRAM = -1, GNAW_ONE_OR_MORE = -2 };
 GStrv gnaw_cli_parse(const GnawCommand *command, const GOptionEntry *entries, char **argv, int n_operands,
                      GError **error);
 

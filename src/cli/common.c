@@ -72,7 +72,7 @@ GStrv gnaw_cli_parse(const GnawCommand *command, const GOptionEntry *entries, ch
     if (n_operands == GNAW_PROGRAM)
         return verify_program(argv + own, error) ? g_strdupv(argv + own) : NULL;
     char **operands = words + 1 + (g_strcmp0(words[1], "--") == 0);
-    if (g_strv_length(operands) != (guint)n_operands) {
+    if (n_operands == GNAW_ONE_OR_MORE ? !*operands : g_strv_length(operands) != (guint)n_operands) {
         (void)gnaw_bad_input(error, "usage: %s [options] %s", name, command->operands);
         return NULL;
     }

@@ -110,12 +110,13 @@ static void note(const char *text) {
 
 GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **argv,
                              GnawSessionOptions *options, GError **error) {
+    static const int n_operands[] = {
+        [GNAW_FOR_CHECK] = 1, [GNAW_FOR_REDUCE] = GNAW_ONE_OR_MORE, [GNAW_FOR_RUN] = GNAW_PROGRAM};
     GOptionEntry entries[G_N_ELEMENTS(table) + 1] = {0};
     for (size_t i = 0, count = 0; i < G_N_ELEMENTS(table); i++)
         if (use >= table[i].from)
             entries[count++] = table[i].entry;
-    g_auto(GStrv) operands =
-        gnaw_cli_parse(command, entries, argv, use == GNAW_FOR_RUN ? GNAW_PROGRAM : 1, error);
+    g_auto(GStrv) operands = gnaw_cli_parse(command, entries, argv, n_operands[use], error);
     if (!operands || !verify(error) || !(given.python = gnaw_python_find(gnaw_cli.python, error)))
         return NULL;
     *options = (GnawSessionOptions){

@@ -16,5 +16,5 @@ void gnaw_cli_hide_progress(void);
 
 void gnaw_cli_print_failure(const json_t *failure);
 
-/* Runs the session and prints its result. Returns the exit status. */
-int gnaw_cli_reduce(const GnawSessionOptions *options, GError **error);
+/* Prints a session's result, unless that is NULL. Returns the exit status. */
+int gnaw_cli_conclude(const GnawSessionOptions *options, const json_t *result);

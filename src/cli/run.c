@@ -4,7 +4,8 @@ static int run(char **argv, GError **error) {
     GnawSessionOptions options;
     g_auto(GStrv) program = gnaw_cli_parse_session(&gnaw_command_run, GNAW_FOR_RUN, argv, &options, error);
     options.program = program;
-    return program ? gnaw_cli_reduce(&options, error) : GNAW_EXIT_BAD_INPUT;
+    g_autoptr(json_t) result = program ? gnaw_session_reduce(&options, error) : NULL;
+    return gnaw_cli_conclude(&options, result);
 }
 
 const GnawCommand gnaw_command_run = {

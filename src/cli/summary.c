@@ -119,8 +119,7 @@ static void print_summary(const char *folder, const json_t *result) {
     printf(": %s/issue.md to paste, %s/report.html to look at\n", folder, folder);
 }
 
-int gnaw_cli_reduce(const GnawSessionOptions *options, GError **error) {
-    g_autoptr(json_t) result = gnaw_session_reduce(options, error);
+int gnaw_cli_conclude(const GnawSessionOptions *options, const json_t *result) {
     gnaw_cli_hide_progress();
     if (result && gnaw_cli.json)
         gnaw_cli_print_json(result);

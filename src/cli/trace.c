@@ -116,8 +116,10 @@ static bool report(const GnawTraceOptions *options, int status, GError **error) 
     g_autofree char *how = gnaw_process_describe(status);
     g_autofree char *mark = package_mark(options);
     bool built = unlink(mark) == 0;
-    if (ended_with(status, GNAW_RECORDER_FAILED))
-        return gnaw_cannot(error, "the trace in %s could not be written to its end", options->folder);
+    if (ended_with(status, GNAW_GAVE_UP))
+        return rmdir(options->folder) == 0
+                   ? gnaw_cannot(error, "the program cannot be traced")
+                   : gnaw_cannot(error, "the trace in %s could not be written to its end", options->folder);
     if (!gnaw_trace_recognises(options->folder)) {
         rmdir(options->folder);
         return report_no_launch(status ? how : NULL, built, error);

@@ -112,3 +112,25 @@ const GnawBackend *gnaw_settings_traits(const json_t *settings) {
 bool gnaw_settings_has_gradients(const json_t *settings) {
     return gnaw_settings_traits(settings)->has_gradients;
 }
+
+json_t *gnaw_settings_override(const json_t *settings, const json_t *overrides) {
+    json_t *result = json_copy((json_t *)settings), *given;
+    const char *key, *backend = gnaw_json_get_string(overrides, "backend");
+    if (backend && !g_str_equal(backend, gnaw_settings_backend(settings))) {
+        json_object_del(result, "mode");
+        json_object_del(result, "options");
+    }
+    json_object_foreach ((json_t *)overrides, key, given) {
+        json_t *merged = json_copy(given);
+        json_array_extend(merged, json_object_get(result, key));
+        json_object_update_missing(merged, json_object_get(result, key));
+        json_object_set_new(result, key, merged);
+    }
+    return result;
+}
+
+json_t *gnaw_settings_with_eager_randomness(const json_t *settings) {
+    g_autoptr(json_t) overrides =
+        json_pack("{s{sb}}", "config", "torch._inductor.config.fallback_random", true);
+    return gnaw_settings_override(settings, overrides);
+}

@@ -17,3 +17,10 @@ typedef struct {
 
 const GnawBackend *gnaw_settings_traits(const json_t *settings);
 bool gnaw_settings_has_gradients(const json_t *settings);
+
+/* A copy of `settings` with `overrides` on top. Lists and objects are joined, and another backend loses the
+ * "mode" and "options" of the one before. */
+json_t *gnaw_settings_override(const json_t *settings, const json_t *overrides);
+
+/* A copy in which Inductor draws the random numbers that eager mode does, so that values can be judged. */
+json_t *gnaw_settings_with_eager_randomness(const json_t *settings);

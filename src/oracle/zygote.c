@@ -34,12 +34,10 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
         (void)gnaw_cannot_do(error, "connect to", python->executable);
         return NULL;
     }
-    /* A query must find only the modules that the repro will, so the working directory is off its path.
-     * Collecting garbage is a fifth of the time that torch takes to load; each child turns it on again. */
-    const char *argv[] = {python->executable, "-c",
-                          "import gc, sys; gc.disable(); sys.path[:] = filter(None, sys.path)\n"
-                          "import gnaw.worker.zygote as z; z.main()",
-                          NULL};
+    /* Collecting garbage is a fifth of the time that torch takes to load; each child turns it on again. */
+    const char *code =
+        GNAW_PYTHON_PRELUDE "import gc; gc.disable(); gnaw.call.start('gnaw.worker.zygote:main')";
+    const char *argv[] = {python->executable, "-c", code, NULL};
     g_autofree char *log = g_build_filename(folder, "workers.log", NULL);
     g_auto(GStrv) environment =
         g_environ_setenv(g_strdupv(python->environment), "PYTHONHASHSEED", "0", FALSE);

@@ -1,4 +1,5 @@
 /* Failures that do not show every time. */
+#include "graph/settings.h"
 #include "reduce/steps.h"
 
 #include <math.h>
@@ -83,10 +84,9 @@ bool gnaw_search_find_failure(GnawSearch *search, guint attempts, GError **error
     search->phase = "checking";
     int failed_at = repeat_until_failure(search, attempts);
     if (json_object_get(search->best.verdict, "unjudged")) {
-        g_autoptr(json_t) config = json_pack("{sb}", "torch._inductor.config.fallback_random", true);
-        json_object_update_missing(config, json_object_get(search->best.kase->settings, "config"));
-        g_autoptr(GnawCase) judgeable =
-            gnaw_case_with_setting(search->best.kase, "config", json_incref(config));
+        g_autoptr(json_t) settings = gnaw_settings_with_eager_randomness(search->best.kase->settings);
+        g_autoptr(GnawCase) judgeable = gnaw_case_with_setting(
+            search->best.kase, "config", json_incref(json_object_get(settings, "config")));
         gnaw_search_adopt(search, judgeable, NULL);
         failed_at = repeat_until_failure(search, attempts);
     }

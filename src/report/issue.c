@@ -18,12 +18,22 @@ static void append_block(GString *issue, const char *language, const char *text,
     g_string_append_printf(issue, "%s\n\n", fence->str);
 }
 
+/* A home folder becomes "~", which Python's path does not expand by itself. */
+static char *anonymise_repro(const char *repro) {
+    g_autofree char *hidden = gnaw_report_anonymise(repro);
+    g_autoptr(GRegex) path =
+        g_regex_new("^sys\\.path\\[:0\\] = (\\[.*[\"']~.*\\])$", G_REGEX_MULTILINE, 0, NULL);
+    return g_regex_replace(path, hidden, -1, 0, "import os\nsys.path[:0] = map(os.path.expanduser, \\1)", 0,
+                           NULL);
+}
+
 static void append_repro(GString *issue, const GnawFacts *facts) {
+    g_autofree char *repro = anonymise_repro(facts->repro);
     g_autofree char *inputs = g_build_filename(facts->folder, "inputs", NULL);
-    if (strlen(facts->repro) > MAX_REPRO)
+    if (strlen(repro) > MAX_REPRO)
         g_string_append(issue, "The script is too long to paste, and is attached as `repro.py`.\n\n");
     else
-        append_block(issue, "python", facts->repro, MAX_REPRO);
+        append_block(issue, "python", repro, MAX_REPRO);
     if (g_file_test(inputs, G_FILE_TEST_IS_DIR))
         g_string_append(issue,
                         "It loads tensors from the attached folder `inputs`, which goes beside it.\n\n");

@@ -43,18 +43,10 @@ static GPtrArray *list_code(const GnawSessionOptions *options) {
 static json_t *hash_code(const GnawSessionOptions *options, GError **error) {
     g_autoptr(GPtrArray) files = list_code(options);
     g_autoptr(json_t) hashes = json_array();
-    g_autofree char *folder = g_canonicalize_filename(options->folder, NULL);
-    g_autofree char *journal = g_build_filename(folder, "journal.sqlite", NULL);
-    g_autofree char *inside = g_strconcat(folder, "/", NULL);
     for (guint i = 0; i < files->len; i++) {
-        g_autofree char *path = g_canonicalize_filename(files->pdata[i], NULL);
-        g_autoptr(GBytes) bytes = gnaw_file_map(path, UINT64_MAX, NULL);
-        if (bytes && g_str_has_prefix(path, inside) && g_file_test(journal, G_FILE_TEST_EXISTS)) {
-            (void)gnaw_bad_input(
-                error, "%s lies in the output folder, which would be moved aside: name another with -o",
-                (char *)files->pdata[i]);
+        if (!gnaw_output_spares(options->folder, files->pdata[i], error))
             return NULL;
-        }
+        g_autoptr(GBytes) bytes = gnaw_file_map(files->pdata[i], UINT64_MAX, NULL);
         char hash[GNAW_HASH_SIZE] = "";
         if (bytes && g_bytes_get_size(bytes))
             gnaw_store_hash(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), hash);

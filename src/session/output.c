@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 static const char journal_name[] = "journal.sqlite", work_name[] = ".gnaw-work";
+#define EARLIER "earlier"
 
 char *gnaw_output_path(const GnawOutput *output, const char *name) {
     return g_build_filename(output->folder, name, NULL);
@@ -35,10 +36,14 @@ static bool is_early_file(const char *name) {
            g_str_equal(name, work_name) || is_partial(name);
 }
 
+static bool is_earlier_result(const char *name) {
+    return g_regex_match_simple("^" EARLIER "\\.[0-9]+$", name, G_REGEX_RAW, 0);
+}
+
 static bool is_own(const GnawOutput *output, GDir *entries) {
     bool has_journal = has(output, journal_name), has_result = has(output, "original");
     for (const char *name; (name = g_dir_read_name(entries));)
-        if (!has_journal || !(has_result || is_early_file(name)))
+        if (!is_earlier_result(name) && !(has_journal && (has_result || is_early_file(name))))
             return false;
     return true;
 }
@@ -69,20 +74,54 @@ static void unlock(GnawOutput *output) {
     output->lock = -1;
 }
 
+static char *make_numbered_folder(const char *stem) {
+    for (int number = 1;; number++) {
+        g_autofree char *path = g_strdup_printf("%s.%d", stem, number);
+        if (mkdir(path, 0777) == 0)
+            return g_steal_pointer(&path);
+        if (errno != EEXIST)
+            return NULL;
+    }
+}
+
+static bool move_entry(const GnawOutput *output, const char *name) {
+    g_autofree char *to = g_build_filename(output->aside, name, NULL);
+    return renameat(output->lock, name, AT_FDCWD, to) == 0;
+}
+
+/* What marks the rest as gnaw's goes last. */
+static bool move_within(GnawOutput *output) {
+    g_autofree char *stem = gnaw_output_path(output, EARLIER);
+    g_autoptr(GDir) entries = g_dir_open(output->folder, 0, NULL);
+    if (!entries || !(output->aside = make_numbered_folder(stem)))
+        return false;
+    for (const char *name; (name = g_dir_read_name(entries));)
+        if (!is_earlier_result(name) && !g_str_equal(name, "original") && !g_str_equal(name, journal_name) &&
+            !move_entry(output, name))
+            return false;
+    return move_entry(output, "original") && move_entry(output, journal_name);
+}
+
+/* A link, a mount point or a folder whose parent is read-only cannot be renamed. */
 static bool move_aside(GnawOutput *output, GError **error) {
     gnaw_output_remove(output, work_name);
-    for (int number = 1;; number++) {
-        g_autofree char *aside = g_strdup_printf("%s.%d", output->folder, number);
-        if (mkdir(aside, 0777) != 0 && errno == EEXIST)
-            continue;
-        if (rename(output->folder, aside) != 0) {
-            (void)gnaw_cannot_do(error, "move aside", output->folder);
-            rmdir(aside);
-            return false;
-        }
-        output->aside = g_steal_pointer(&aside);
-        return true;
-    }
+    g_autofree char *beside = make_numbered_folder(output->folder);
+    if (beside && rename(output->folder, beside) == 0)
+        return (output->aside = g_steal_pointer(&beside));
+    if (beside)
+        rmdir(beside);
+    g_clear_pointer(&output->journal, gnaw_journal_free);
+    return move_within(output) || gnaw_cannot_do(error, "move aside", output->folder);
+}
+
+bool gnaw_output_spares(const char *folder, const char *file, GError **error) {
+    g_autofree char *real_folder = realpath(folder, NULL), *real_file = realpath(file, NULL);
+    g_autofree char *journal = g_build_filename(folder, journal_name, NULL);
+    bool inside = real_folder && real_file && g_str_has_prefix(real_file, real_folder) &&
+                  real_file[strlen(real_folder)] == '/';
+    return !inside || !g_file_test(journal, G_FILE_TEST_EXISTS) ||
+           gnaw_bad_input(
+               error, "%s lies in the output folder, which would be moved aside: name another with -o", file);
 }
 
 /* What a gnaw that was killed was in the middle of writing. */

@@ -196,7 +196,8 @@ static bool open_session(GnawSession *session, GError **error) {
         json_array_get(json_array_get(session->history, json_array_size(session->history) - 1), 0));
     if (session->output->aside)
         gnaw_session_note(session, "moved the earlier result to %s, and starting afresh",
-                          strrchr(session->output->aside, '/') + 1);
+                          session->output->aside +
+                              (strrchr(session->output->folder, '/') - session->output->folder) + 1);
     if (session->output->resumed)
         gnaw_session_note(session, "resuming after %u queries",
                           gnaw_journal_count_verdicts(session->journal));

@@ -123,17 +123,7 @@ static bool add_config_of_variables(const GnawSession *session, json_t *settings
 
 /* The case with the settings of the command line, and with its tensors in the session's store. */
 static GnawCase *adapt(const GnawSession *session, const GnawCase *kase, GError **error) {
-    json_t *settings = json_copy((json_t *)kase->settings), *given;
-    const char *key, *backend = session->options->backend;
-    if (backend && !g_str_equal(backend, gnaw_settings_backend(settings))) {
-        json_object_del(settings, "mode");
-        json_object_del(settings, "options");
-    }
-    json_object_foreach (session->settings, key, given) {
-        json_t *merged = json_copy(given);
-        json_array_extend(merged, json_object_get(settings, key));
-        json_object_set_new(settings, key, merged);
-    }
+    json_t *settings = gnaw_settings_override(kase->settings, session->settings);
     if (!gnaw_settings_has_gradients(settings))
         json_object_del(settings, "backward");
     if (session->versions)

@@ -41,7 +41,7 @@ static void fail_on(const GError *error) {
     if (!error)
         return;
     fprintf(stderr, "gnaw: %s\n", error->message);
-    _exit(GNAW_RECORDER_FAILED);
+    _exit(GNAW_GAVE_UP);
 }
 
 /* Once this returns, the line is the kernel's to keep, however the process ends. */

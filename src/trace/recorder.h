@@ -2,15 +2,13 @@
  *
  * A process has one recorder, which reads its options from GNAW_TRACE at the first launch. Any thread may
  * call, and launches may nest. The callers are generated code that cannot handle an error, so a recorder that
- * cannot go on says why on stderr and ends the process with GNAW_RECORDER_FAILED. */
+ * cannot go on says why on stderr and ends the process with GNAW_GAVE_UP. */
 #pragma once
 
+#include "base/process.h"
 #include "tensor/tensor.h"
 
-enum {
-    GNAW_RECORDER_STOPPED = 112, /* the exit status of a process that --stop-at-nan ended */
-    GNAW_RECORDER_FAILED = 113,
-};
+enum { GNAW_RECORDER_STOPPED = 112 }; /* the exit status of a process that --stop-at-nan ended */
 
 typedef struct GnawLaunch GnawLaunch;
 

@@ -39,7 +39,7 @@ static void *require(const char *name) {
     void *function = torch.library ? dlsym(torch.library, name) : NULL;
     if (!function) {
         fprintf(stderr, "gnaw: the program has loaded no libtorch_cpu.so that has %s\n", name);
-        _exit(GNAW_RECORDER_FAILED);
+        _exit(GNAW_GAVE_UP);
     }
     return function;
 }

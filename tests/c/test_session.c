@@ -209,6 +209,16 @@ static void test_a_finished_run_is_kept(Job *job, G_GNUC_UNUSED gconstpointer n_
     g_assert_true(exists(job, "out.1/repro.py") && exists(job, "out.2/repro.py"));
 }
 
+static void test_a_linked_folder(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
+    g_assert_cmpint(symlink(test_folder(), job->folder), ==, 0);
+    for (int i = 0; i < 3; i++)
+        finish(job);
+    g_assert_true(g_file_test(job->folder, G_FILE_TEST_IS_SYMLINK) && !exists(job, "out.1"));
+    g_assert_true(exists(job, "out/earlier.1/repro.py") && exists(job, "out/earlier.2/journal.sqlite"));
+    g_autoptr(GnawCase) earlier = open_case(job, "out/earlier.2/case");
+    g_assert_true(toy_has_bug(job->toy, earlier));
+}
+
 static void test_two_runs(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
     g_autoptr(GError) error = NULL;
     GnawOutput *first = gnaw_output_claim(job->folder, json_null(), &error);
@@ -308,6 +318,7 @@ int main(int argc, char **argv) {
     add("/session/changed-options", 40, test_changed_options);
     add("/session/a-finished-run-is-kept", 5, test_a_finished_run_is_kept);
     add("/session/two-runs", 5, test_two_runs);
+    add("/session/link", 5, test_a_linked_folder);
     add("/session/a-folder-of-the-users", 5, test_a_folder_of_the_users);
     add("/session/files-beside-a-journal", 5, test_files_beside_a_journal);
     add("/session/code-in-the-output-folder", 5, test_code_in_the_output_folder);

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -18,3 +19,12 @@ def gnaw(tmp_path):
         return done
 
     return run
+
+
+def write_case(folder, inputs, ops, outputs=None, **settings):
+    """By default the last op is the output."""
+    folder.mkdir(exist_ok=True)
+    outputs = [{"node": name} for name in outputs or [ops[-1]["name"]]]
+    case = {"format": 1, "settings": settings, "graph": {"inputs": inputs, "ops": ops, "outputs": outputs}}
+    (folder / "case.json").write_text(json.dumps(case))
+    return str(folder)

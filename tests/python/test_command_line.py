@@ -6,7 +6,7 @@ import shlex
 import subprocess
 
 import pytest
-from conftest import GNAW
+from conftest import GNAW, write_case
 
 COMMANDS = ["run", "reduce", "check", "trace", "diff", "export", "show"]
 
@@ -53,7 +53,8 @@ def test_mistyped_command(gnaw, typed, advice):
     [
         ("run --jbos 2 x.py", "--jbos; see gnaw run --help"),
         ("run", "name a script"),
-        ("reduce a b", "usage: gnaw reduce"),
+        ("check a b", "usage: gnaw check"),
+        ("reduce", "usage: gnaw reduce"),
         ("reduce -j0 a", "-j takes a number"),
         ("reduce --max-time=-1 a", "--max-time takes a number"),
         ("reduce --memory-limit lots a", "such as 512M"),
@@ -65,14 +66,11 @@ def test_bad_usage(gnaw, words, message):
     assert message in done.stderr and not done.stdout
 
 
-def write_case(folder, **settings):
-    ops = [{"name": "ones", "target": "torch.ones", "args": [1]}]
-    graph = {"inputs": [], "ops": ops, "outputs": [{"node": "ones"}]}
-    (folder / "case.json").write_text(json.dumps({"format": 1, "settings": settings, "graph": graph}))
+ONES = {"name": "ones", "target": "torch.ones", "args": [1]}
 
 
 def test_colour_is_for_a_terminal_without_no_color(tmp_path, monkeypatch):
-    write_case(tmp_path)
+    write_case(tmp_path, [], [ONES])
     monkeypatch.setenv("TERM", "xterm")
 
     def on_terminal(no_color):
@@ -87,19 +85,29 @@ def test_colour_is_for_a_terminal_without_no_color(tmp_path, monkeypatch):
 
 
 def test_output_that_cannot_be_written(tmp_path):
-    write_case(tmp_path)
+    write_case(tmp_path, [], [ONES])
     with open("/dev/full", "w") as full:
         done = subprocess.run([GNAW, "show", tmp_path], stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 3 and "cannot write the output" in done.stderr
 
 
 def test_variables_of_inductor_reach_a_saved_case(gnaw, tmp_path, monkeypatch):
-    write_case(tmp_path)
+    write_case(tmp_path, [], [ONES])
     monkeypatch.setenv("TORCHINDUCTOR_FREEZING", "1")
     gnaw("check", "--test", """sh -c 'grep -q config.freezing "$0/case.json"' """, tmp_path, status=1)
 
 
 def test_export_takes_on_the_settings_of_the_case(gnaw, tmp_path):
-    write_case(tmp_path, default_dtype="float64")
+    write_case(tmp_path, [], [ONES], default_dtype="float64")
     gnaw("export", tmp_path, "--to", "hlo-text", "-o", "ones.hlo")
     assert "f64[1]" in (tmp_path / "ones.hlo").read_text()
+
+
+def test_the_first_input_that_fails_is_reduced(gnaw, tmp_path):
+    write_case(tmp_path / "good", [], [ONES])
+    write_case(tmp_path / "bad", [], [ONES | {"target": "torch.zeros"}])
+    test = "--test", "sh -c 'grep -q torch.zeros \"$0/case.json\"'"
+    done = gnaw("reduce", *test, "--json", "absent", "good", "bad", "good")
+    assert [op["target"] for op in json.loads(done.stdout)["ops"]] == ["torch.zeros"]
+    assert "skipping absent" in done.stderr
+    assert "cannot read absent" in gnaw("reduce", *test, "absent", "good", status=2).stderr.splitlines()[-1]

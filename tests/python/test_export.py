@@ -10,6 +10,7 @@ import gnaw as api
 import numpy as np
 import pytest
 import torch
+from conftest import write_case
 from gnaw.export import export
 from gnaw.hlo import xla
 from torch import nn
@@ -71,13 +72,6 @@ def run_folder(folder, *inputs):
     module = stablehlo.deserialize_portable_artifact_str((folder / "functions/forward.bytecode").read_bytes())
     outputs = xla.Executable(module)(arguments)
     return pytree.tree_unflatten(outputs, pytree.treespec_loads(meta["output_pytree_spec"]))
-
-
-def write_case(folder, inputs, ops, outputs):
-    folder.mkdir()
-    graph = {"inputs": inputs, "ops": ops, "outputs": [{"node": name} for name in outputs]}
-    (folder / "case.json").write_text(json.dumps({"format": 1, "settings": {}, "graph": graph}))
-    return str(folder)
 
 
 def test_a_pt2_becomes_torch_xlas_folder(gnaw, tmp_path, net, pt2):

@@ -145,5 +145,12 @@ def test_neither_names_the_user(report, tmp_path):
         assert not re.search(r"Zoë|zoe\b|\bada\b", text)
 
 
+def test_the_pasted_repro_finds_modules_in_the_home_folder(report, tmp_path):
+    (tmp_path / "repro.py").write_text('import sys\nsys.path[:0] = ["/home/ada/net"]\nprint(sys.path[0])\n')
+    report()
+    pasted = re.search(r"```python\n(.*?)```", (tmp_path / "issue.md").read_text(), re.DOTALL)[1]
+    assert subprocess.check_output([sys.executable, "-c", pasted], env={"HOME": "/me"}) == b"/me/net\n"
+
+
 if __name__ == "__main__":
     write_reports(sys.argv[1], json.loads(sys.argv[2]))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import programs
 import pytest
-from conftest import GNAW
+from conftest import GNAW, write_case
 
 
 @pytest.mark.parametrize(
@@ -126,3 +126,30 @@ gnaw.worker.zygote.Zygote().warm_up("inductor")
 print(threading.active_count(), "/dev/shm" in open("/proc/self/maps").read())
 """
     assert subprocess.check_output([sys.executable, "-c", source], text=True) == "1 False\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "moved"),
+    [
+        ("run", "torch._TorchCompileInductorWrapper"),
+        ("trace", "torch._inductor.codegen.wrapper.WrapperLine"),
+        ("export --to stablehlo -o out", "torch._subclasses.functional_tensor.dispatch_functionalize"),
+    ],
+)
+def test_a_private_part_of_torch_that_has_moved_is_named(gnaw, tmp_path, command, moved):
+    module = moved.rpartition(".")[0]
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys\n"
+        "class Mover:\n"
+        "    def find_spec(self, name, *_):\n"
+        "        if name.startswith('gnaw.') and name not in ('gnaw.call', 'gnaw.errors', 'gnaw.versions'):\n"
+        "            sys.meta_path.remove(self)\n"
+        f"            import torch._dynamo, {module}\n"
+        f"            del {moved}\n"
+        "sys.meta_path.insert(0, Mover())\n"
+    )
+    (tmp_path / "train.py").write_text("import torch._dynamo")
+    case = write_case(tmp_path / "case", [], [{"name": "ones", "target": "torch.ones", "args": [1]}])
+    words = [*command.split(), case if "export" in command else "train.py"]
+    said = gnaw(*words, status=3, env=os.environ | {"PYTHONPATH": str(tmp_path)}).stderr
+    assert f"gnaw needs {moved}" in said and "Traceback" not in said

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import torch
+from conftest import write_case
 from torch import nn
 
 
@@ -59,20 +60,19 @@ _jax.Client.compile_and_load = refuse_scatter
 """
 
 
-def write_case(folder, *ops):
-    x = {"name": "x", "value": {"dtype": "float32", "shape": [3, 3], "fill": "arange"}}
-    graph = {"inputs": [x], "ops": ops, "outputs": [{"node": ops[-1]["name"]}]}
-    folder.mkdir()
-    (folder / "case.json").write_text(json.dumps({"format": 1, "settings": {}, "graph": graph}))
+X = {"name": "x", "value": {"dtype": "float32", "shape": [3, 3], "fill": "arange"}}
 
 
 def test_a_repro_holds_the_stablehlo_and_needs_no_gnaw(gnaw, tmp_path):
     """The op that is left updates an input, and its list of rows becomes a constant."""
     write_case(
         tmp_path / "case",
-        {"name": "y", "target": "torch.sin", "args": [{"node": "x"}]},
-        {"name": "put", "target": "operator.setitem", "args": [{"node": "y"}, [0, 2], 7.0]},
-        {"name": "z", "target": "torch.cos", "args": [{"node": "y"}]},
+        [X],
+        [
+            {"name": "y", "target": "torch.sin", "args": [{"node": "x"}]},
+            {"name": "put", "target": "operator.setitem", "args": [{"node": "y"}, [0, 2], 7.0]},
+            {"name": "z", "target": "torch.cos", "args": [{"node": "y"}]},
+        ],
     )
     (tmp_path / "fault.py").write_text(FAULT)
     gnaw("reduce", "case", "--backend", "xla", "--import", "fault", "--export", "stablehlo")
@@ -95,6 +95,6 @@ assert eager.any() and eager.equal(compiled)
 
 
 def test_a_gap_in_the_lowering_is_not_the_compilers_bug(gnaw, tmp_path):
-    write_case(tmp_path / "case", {"name": "y", "target": "torch.nonzero", "args": [{"node": "x"}]})
+    write_case(tmp_path / "case", [X], [{"name": "y", "target": "torch.nonzero", "args": [{"node": "x"}]}])
     done = gnaw("check", "case", "--backend", "xla", status=2)
     assert "no StableHLO lowering for:\n  aten.nonzero.default" in done.stderr

@@ -38,12 +38,12 @@ class Finder:
             finally:
                 self.within_torch = False
             if self.hook and "torch._dynamo" in sys.modules:
-                import pkgutil
+                from gnaw import call
 
                 parent, _, child = name.rpartition(".")
                 sys.modules[parent].__dict__[child] = sys.modules[name]
                 hook, self.hook = self.hook, None
-                pkgutil.resolve_name(hook)()
+                call.start(hook)
 
         spec.loader.exec_module = run_module_then_hook
         return spec

@@ -22,8 +22,7 @@ def _with_settings(case: Case, **changes: Any) -> Case:
 
 
 def _with_eager_randomness(case: Case) -> Case:
-    switch = {"torch._inductor.config.fallback_random": True}
-    return _with_settings(case, config=case.settings.get("config", {}) | switch)
+    return _with_settings(case, **settings.with_eager_randomness(case.settings))
 
 
 class Watched:

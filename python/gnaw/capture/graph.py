@@ -38,12 +38,8 @@ class Graph:
         self.settings = settings.current() | self._name_settings(handover, homes) | homes.settings()
         self.replaced = overrides.get("backend", self.settings["backend"]) != self.settings["backend"]
         if self.replaced:
-            self.settings = {key: self.settings[key] for key in self.settings.keys() - {"mode", "options"}}
             self.losses.clear()
-        for key, setting in overrides.items():
-            self.settings[key] = (
-                self.settings.get(key, []) + setting if isinstance(setting, list) else setting
-            )
+        self.settings = settings.override(self.settings, overrides)
 
     def _unwrap_floats(self) -> None:
         graph = self.converter.graph

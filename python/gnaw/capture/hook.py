@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import signal
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -13,10 +12,8 @@ import torch
 from gnaw.capture import aoti
 from gnaw.capture.calls import Watched
 from gnaw.capture.process import Watch
-from gnaw.errors import GnawError
 from gnaw.internals import dynamo, inductor
 from gnaw.internals.canaries import Canaries
-from gnaw.scene import Scene
 
 
 def install() -> None:
@@ -49,12 +46,8 @@ def install() -> None:
         watch.scene.enter(before)
         return gradients
 
-    try:
-        inductor.prepare()
-        canaries = Canaries()
-        dynamo.intercept(compile)
-        dynamo.intercept_backward(backward)
-        aoti.intercept(lambda: watch_of(os.getpid()))
-    except GnawError as error:
-        Scene(os.path.join(plan["folder"], str(os.getpid()))).write("answer.json", error.as_answer())
-        signal.pause()
+    inductor.prepare()
+    canaries = Canaries()
+    dynamo.intercept(compile)
+    dynamo.intercept_backward(backward)
+    aoti.intercept(lambda: watch_of(os.getpid()))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from gnaw.case import Case
-from gnaw.errors import CANNOT, GnawError
+from gnaw.errors import CANNOT, GnawError, private_api
 from gnaw.internals.canaries import Canaries
 from gnaw.judge.trial import Found, Trial
 from gnaw.lib import Json
@@ -60,7 +60,8 @@ class Watch:
         with self.lock, self.scene.during("eager", number):
             self.checker = threading.get_ident()
             try:
-                yield
+                with private_api():
+                    yield
             except Found as found:
                 self.stop(found.finding)
             except OSError as error:

@@ -6,15 +6,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-import torch
-
-from gnaw.errors import CANNOT, GnawError
-
-
-def missing(what: str) -> GnawError:
-    return GnawError(
-        f"gnaw needs {what}, which torch {torch.__version__} does not have: try a newer gnaw", CANNOT
-    )
+from gnaw.errors import missing, raise_if_moved
 
 
 def find(name: str) -> Any:
@@ -35,7 +27,11 @@ def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
 
         @functools.wraps(original)
         def call(*args: Any, **kwargs: Any) -> Any:
-            return wrapper(original, *args, **kwargs)
+            try:
+                return wrapper(original, *args, **kwargs)
+            except (ImportError, AttributeError) as error:
+                raise_if_moved(error)
+                raise
 
         takes_no_self = isinstance(inspect.getattr_static(owner, name, None), staticmethod | classmethod)
         setattr(owner, name, staticmethod(call) if takes_no_self else call)

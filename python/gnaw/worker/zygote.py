@@ -15,7 +15,7 @@ import torch
 
 from gnaw import settings
 from gnaw.case import Case
-from gnaw.errors import GnawError
+from gnaw.errors import GnawError, private_api
 from gnaw.internals import inductor
 from gnaw.internals.canaries import Canaries
 from gnaw.lib import Json
@@ -87,9 +87,10 @@ class Zygote:
             request = json.load(file)
         case = Case(request["case"], request["store"], request.get("offload", False))
         try:
-            settings.apply_to_process(case.settings, self.threads)
-            job = Job(case, request, scene, self.kernels, self.canaries)
-            answer = {"result": pkgutil.resolve_name(request["function"])(job)}
+            with private_api():
+                settings.apply_to_process(case.settings, self.threads)
+                job = Job(case, request, scene, self.kernels, self.canaries)
+                answer = {"result": pkgutil.resolve_name(request["function"])(job)}
         except GnawError as error:
             answer = error.as_answer()
         scene.write("answer.json", answer)
@@ -121,10 +122,7 @@ def _tell(message: Json) -> None:
 
 def main() -> None:
     os.setpgid(0, 0)  # Ctrl-C is for gnaw to act on
-    try:
-        zygote = Zygote()
-    except GnawError as error:
-        sys.exit(str(error))
+    zygote = Zygote()
     folders: dict[int, str] = {}
     with open(_CHANNEL, "rb", buffering=0, closefd=False) as channel:
         while True:
