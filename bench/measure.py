@@ -98,7 +98,7 @@ def fresh() -> Iterator[Place]:
 
 
 def print_row(cells: Iterable[object]) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    print(f"| {' | '.join(map(str, cells))} |\n", end="", flush=True)
 
 
 def print_head(*names: str) -> None:

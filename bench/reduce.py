@@ -1,15 +1,19 @@
 """gnaw on the corpus, beside one cold run of each program, and beside PyTorch's minifier."""
 
 import argparse
+import concurrent.futures
+import os
 import re
 import statistics
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from measure import Place, Words, fresh, print_head, print_row
 
 CORPUS = Path(__file__).resolve().with_name("corpus")
 HANG_SECONDS = 40
+SHALLOW_SECONDS = 240
 
 
 def read_cases() -> dict[str, tuple[str, int]]:
@@ -26,64 +30,89 @@ def passes_eagerly(place: Place) -> bool:
     return place.run(sys.executable, repro).status == 0
 
 
-def time_minifier(program: Words, kind: str, limit: float) -> tuple[float | None, str]:
-    """The faster of its two stages. The second gets only the time that the first took, if that finished."""
-    best, outcomes = None, []
+def program_of(name: str, layers: int) -> Words:
+    return [CORPUS / "program.py", CORPUS / f"cases/{name}.py", "--layers", layers]
+
+
+def pick_stage(warm: Place, name: str, accuracy: bool) -> tuple[str | None, str]:
+    """The minifier's faster stage on a single layer, or else why neither finishes even that."""
+    best, limit, outcomes = None, float(SHALLOW_SECONDS), []
     for stage in "aot", "dynamo":
-        with fresh() as place:
-            run, outcome = place.minifier(program, stage, kind == "wrong-result", limit=best or limit)
-        best = run.seconds if outcome == "finished" else best
+        run, outcome = warm.minifier(program_of(name, 1), stage, accuracy, limit=limit)
+        if outcome == "finished":
+            best, limit = stage, run.seconds
         outcomes.append(outcome)
-    return best, f"{best:.0f} s" if best else "; ".join(dict.fromkeys(outcomes))
+    return best, "; ".join(dict.fromkeys(outcomes))
+
+
+@dataclass
+class Row:
+    cells: list[object]
+    seconds: float
+    cold: float | None = None
+    peer: float | None = None
+
+
+def run_gnaw(name: str, kind: str, trigger: int, layers: int) -> Row:
+    with fresh() as place:
+        run, result = place.gnaw(*["--timeout", HANG_SECONDS] * (kind == "hang"), *program_of(name, layers))
+        if run.status != 0:
+            return Row(["nothing fails" if run.status == 1 else f"exit status {run.status}"], run.seconds)
+        lines = len((place.folder / "gnaw-out/repro.py").read_text().splitlines())
+        # gnaw has run the repro in a fresh process.
+        true = result["confirmed"] and passes_eagerly(place)
+        files = " and files" * (place.folder / "gnaw-out/inputs").exists()
+    cells = [result["failure"]["kind"], f"{result['ops_before']} → {result['ops_after']}", trigger]
+    cells += [result["input_bytes_after"], f"{lines}{files}", "true" if true else "FALSE", result["queries"]]
+    return Row([*cells, f"{run.seconds:.0f} s"], run.seconds)
+
+
+def measure(options: argparse.Namespace, name: str) -> Row:
+    kind, trigger = read_cases()[name]
+    row, program = run_gnaw(name, kind, trigger, options.layers), program_of(name, options.layers)
+    if kind == "hang" or len(row.cells) == 1:
+        return row
+    with fresh() as place:
+        row.cold = place.run(sys.executable, *program).seconds
+        row.cells += [f"{row.cold:.0f} s", f"{row.seconds / row.cold:.2f}"]
+        if not options.minifier:
+            return row
+        stage, outcome = pick_stage(place, name, kind == "wrong-result")
+    if stage:
+        with fresh() as place:
+            run, outcome = place.minifier(program, stage, kind == "wrong-result", limit=options.minifier)
+        row.peer = run.seconds if outcome == "finished" else None
+        outcome = f"{stage}: {outcome} at {run.seconds:.0f} s"
+    row.cells.append(outcome)
+    return row
 
 
 def main() -> None:
-    cases = read_cases()
+    cores = sorted(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(cases), metavar="CASE")
+    parser.add_argument("names", nargs="*", default=list(read_cases()), metavar="CASE")
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--minifier", type=float, metavar="SECONDS", help="run it too, with this time limit")
-    args = parser.parse_args()
+    parser.add_argument("--cores", type=int, default=len(cores), help="for each case; the rest serve others")
+    options = parser.parse_args()
 
-    columns = "Failure", "Ops", "Trigger", "Bytes", "Lines", "Repro", "Queries", "gnaw", "Cold run", "Ratio"
-    print_head(f"Case, {args.layers} layers", *columns, *["Minifier"] * bool(args.minifier))
-    over_cold, under_peer = [], []
-    for name in args.names:
-        kind, trigger = cases[name]
-        program = [CORPUS / "program.py", CORPUS / f"cases/{name}.py", "--layers", args.layers]
-        with fresh() as place:
-            run, result = place.gnaw(*["--timeout", HANG_SECONDS] * (kind == "hang"), *program)
-            if run.status != 0:
-                outcome = "nothing fails" if run.status == 1 else f"exit status {run.status}"
-                print_row([f"`{name}`", outcome, *[""] * 6, f"{run.seconds:.0f} s", "", ""])
-                continue
-            lines = len((place.folder / "gnaw-out/repro.py").read_text().splitlines())
-            # gnaw has run the repro in a fresh process.
-            true = result["confirmed"] and passes_eagerly(place)
-            files = " and files" * (place.folder / "gnaw-out/inputs").exists()
-        row = [
-            f"`{name}`",
-            result["failure"]["kind"],
-            f"{result['ops_before']} → {result['ops_after']}",
-            trigger,
-        ]
-        row += [
-            result["input_bytes_after"],
-            f"{lines}{files}",
-            "true" if true else "FALSE",
-            result["queries"],
-        ]
-        row += [f"{run.seconds:.0f} s", "", ""]
-        if kind != "hang":
-            with fresh() as place:
-                cold = place.run(sys.executable, *program).seconds
-            over_cold.append(run.seconds / cold)
-            row[-2:] = f"{cold:.0f} s", f"{over_cold[-1]:.2f}"
-        if args.minifier:
-            seconds, outcome = time_minifier(program, kind, args.minifier)
-            under_peer += [seconds / run.seconds] if seconds else []
-            row.append(outcome)
-        print_row(row)
+    lanes = [cores[at : at + options.cores] for at in range(0, len(cores) - options.cores + 1, options.cores)]
+    columns = ["Failure", "Ops", "Trigger", "Bytes", "Lines", "Repro", "Queries", "gnaw", "Cold run", "Ratio"]
+    columns += ["Minifier"] * bool(options.minifier)
+    print_head(f"Case, {options.layers} layers", *columns)
+
+    def report(name: str) -> Row:
+        row = measure(options, name)
+        print_row([f"`{name}`", *row.cells, *[""] * (len(columns) - len(row.cells))])
+        return row
+
+    # A process keeps to the cores of the thread that started it.
+    with concurrent.futures.ThreadPoolExecutor(
+        len(lanes), initializer=lambda: os.sched_setaffinity(0, lanes.pop())
+    ) as pool:
+        rows = list(pool.map(report, options.names))
+    over_cold = [row.seconds / row.cold for row in rows if row.cold]
+    under_peer = [row.peer / row.seconds for row in rows if row.peer]
     for what, ratios in ("gnaw over a cold run", over_cold), ("The minifier over gnaw", under_peer):
         if ratios:
             print(f"\n{what}: {statistics.geometric_mean(ratios):.2f} (geometric mean of {len(ratios)})")

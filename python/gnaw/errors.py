@@ -33,22 +33,25 @@ def missing(what: str) -> GnawError:
     return GnawError(f"gnaw needs {what}, which torch {version} does not have: try a newer gnaw", CANNOT)
 
 
-def _name_sought(error: ImportError | AttributeError) -> str:
+def _name_sought(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
         return str(error.name)
     if isinstance(error, ImportError):
         return ".".join([str(error.name), *str(error).split("'")[1:2]])
+    if not isinstance(error, AttributeError):
+        return ""
     if isinstance(error.obj, ModuleType):
         return f"{error.obj.__name__}.{error.name}"
     kind = error.obj if isinstance(error.obj, type) else type(error.obj)
     return f"{kind.__module__}.{kind.__name__}.{error.name}"
 
 
-def raise_if_moved(error: ImportError | AttributeError) -> None:
+def raise_if_moved(error: Exception) -> None:
     """Names the part of torch, if it is one that gnaw's own code did not find."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    asker = [frame for frame in frames if frame.f_code.co_name != "__getattr__"][-1]
     name = _name_sought(error)
-    if frame.f_globals.get("__name__", "").startswith("gnaw.") and name.startswith("torch."):
+    if asker.f_globals.get("__name__", "").startswith("gnaw.") and name.startswith("torch."):
         raise missing(name) from None
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterator, Sequence
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from torch import fx
 
 from gnaw import origins, to_fx
 from gnaw.case import Case
-from gnaw.errors import GnawError
+from gnaw.errors import GnawError, raise_if_moved
 from gnaw.lib import Json
 
 
@@ -106,5 +107,7 @@ def refusing(what: str, who: str = "PyTorch") -> Iterator[None]:
     except (GnawError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, ImportError) or isinstance(getattr(error, "obj", None), ModuleType):
+            raise_if_moved(error)
         reason = str(error).strip().split("\n\n")[0]
         raise GnawError(f"{who} cannot {what}: {type(error).__name__}: {reason}") from error

@@ -11,7 +11,7 @@ static int check(char **argv, GError **error) {
     options.input = input;
     options.folder = scratch;
     options.jobs = 1;
-    g_autoptr(json_t) verdict = input ? gnaw_session_check(&options, error) : NULL;
+    g_autoptr(json_t) verdict = input ? gnaw_session_check(&options, false, error) : NULL;
     gnaw_cli_hide_progress();
     if (verdict && gnaw_cli.json)
         gnaw_cli_print_json(verdict);

@@ -1,36 +1,40 @@
+#include "base/process.h"
 #include "cli/reducing.h"
 
-static json_t *reduce_one(GnawSessionOptions options, const char *path, GError **error) {
+/* Leaves the output folder alone, so that the reduction of a later input can resume there. */
+static bool fails(GnawSessionOptions options, const char *path, GError **error) {
     g_autoptr(GnawScratch) scratch = gnaw_cli_scratch_new(error);
     g_autoptr(GnawCase) input = scratch ? gnaw_cli_open_input(path, scratch, error) : NULL;
     options.input = input;
-    return input ? gnaw_session_reduce(&options, error) : NULL;
+    options.folder = scratch;
+    g_autoptr(json_t) verdict = input ? gnaw_session_check(&options, true, error) : NULL;
+    return gnaw_verdict_is_failure(verdict);
 }
 
-/* An input that is bad does not hide a failure in a later one. But then it cannot be said that nothing fails.
- */
-static json_t *reduce_first_that_fails(const GnawSessionOptions *options, char **paths, GError **error) {
-    g_autoptr(json_t) passed = NULL;
-    g_autoptr(GError) refusal = NULL;
-    for (char **path = paths; *path; path++) {
+/* The first input that fails, or else the last. `refusal` is set if one before it could not be checked. */
+static const char *choose(const GnawSessionOptions *options, char **paths, GError **refusal) {
+    for (; paths[1] && gnaw_process_go_on(NULL); paths++) {
         g_autoptr(GError) cause = NULL;
-        g_autoptr(json_t) result = reduce_one(*options, *path, &cause);
+        if (fails(*options, *paths, &cause))
+            break;
         gnaw_cli_hide_progress();
-        if (g_error_matches(cause, GNAW_ERROR, GNAW_ERROR_INPUT)) {
-            if (paths[1])
-                gnaw_cli_note("skipping %s: %s", *path, cause->message);
-            refusal = refusal ? refusal : g_steal_pointer(&cause);
-        } else if (cause || g_strcmp0(gnaw_json_get_string(result, "status"), "no-failure") != 0) {
-            if (cause)
-                g_propagate_error(error, g_steal_pointer(&cause));
-            return g_steal_pointer(&result);
-        } else {
-            json_decref(passed);
-            passed = g_steal_pointer(&result);
-        }
+        if (cause)
+            gnaw_cli_note("skipping %s: %s", *paths, cause->message);
+        if (!*refusal)
+            *refusal = g_steal_pointer(&cause);
     }
-    if (!refusal)
-        return g_steal_pointer(&passed);
+    return *paths;
+}
+
+static json_t *reduce_first_that_fails(GnawSessionOptions options, char **paths, GError **error) {
+    g_autoptr(GError) refusal = NULL;
+    const char *path = choose(&options, paths, &refusal);
+    g_autoptr(GnawScratch) scratch = gnaw_process_go_on(error) ? gnaw_cli_scratch_new(error) : NULL;
+    g_autoptr(GnawCase) input = scratch ? gnaw_cli_open_input(path, scratch, error) : NULL;
+    options.input = input;
+    g_autoptr(json_t) result = input ? gnaw_session_reduce(&options, error) : NULL;
+    if (!result || !refusal || json_is_object(json_object_get(result, "failure")))
+        return g_steal_pointer(&result);
     g_propagate_error(error, g_steal_pointer(&refusal));
     return NULL;
 }
@@ -39,7 +43,7 @@ static int reduce(char **argv, GError **error) {
     GnawSessionOptions options;
     g_auto(GStrv) paths =
         gnaw_cli_parse_session(&gnaw_command_reduce, GNAW_FOR_REDUCE, argv, &options, error);
-    g_autoptr(json_t) result = paths ? reduce_first_that_fails(&options, paths, error) : NULL;
+    g_autoptr(json_t) result = paths ? reduce_first_that_fails(options, paths, error) : NULL;
     return gnaw_cli_conclude(&options, result);
 }
 

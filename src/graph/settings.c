@@ -121,9 +121,11 @@ json_t *gnaw_settings_override(const json_t *settings, const json_t *overrides) 
         json_object_del(result, "options");
     }
     json_object_foreach ((json_t *)overrides, key, given) {
-        json_t *merged = json_copy(given);
-        json_array_extend(merged, json_object_get(result, key));
-        json_object_update_missing(merged, json_object_get(result, key));
+        json_t *own = json_object_get(result, key);
+        bool joins = json_is_array(own) || json_is_object(own);
+        json_t *merged = json_copy(joins ? own : given);
+        if (joins)
+            (json_is_array(own) ? json_array_extend : json_object_update)(merged, given);
         json_object_set_new(result, key, merged);
     }
     return result;

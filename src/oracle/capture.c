@@ -163,8 +163,6 @@ static bool hold_inquest(Watch *watch, int status, GError **error) {
     guint n_graphs = watch->capture->n_graphs;
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
         return gnaw_cannot(error, "the program was killed, perhaps for want of memory");
-    if (WIFEXITED(status) && WEXITSTATUS(status) == GNAW_GAVE_UP && !n_graphs)
-        return gnaw_cannot(error, "the program cannot be watched");
     if (status != 0)
         return gnaw_bad_input(error, "the program fails by itself, with %s: %s", how,
                               !n_graphs ? "it had not compiled anything"

@@ -114,12 +114,22 @@ static bool move_aside(GnawOutput *output, GError **error) {
     return move_within(output) || gnaw_cannot_do(error, "move aside", output->folder);
 }
 
+char *gnaw_output_place(const char *folder, const char *path) {
+    g_autofree char *whole = g_canonicalize_filename(path, NULL);
+    g_autofree char *real_folder = realpath(folder, NULL);
+    for (char *end = whole; real_folder && (end = strchr(end + 1, '/'));) {
+        g_autofree char *head = g_strndup(whole, end - whole);
+        g_autofree char *real_head = realpath(head, NULL);
+        if (g_strcmp0(real_head, real_folder) == 0)
+            return g_strdup(end + 1);
+    }
+    return NULL;
+}
+
 bool gnaw_output_spares(const char *folder, const char *file, GError **error) {
-    g_autofree char *real_folder = realpath(folder, NULL), *real_file = realpath(file, NULL);
+    g_autofree char *place = gnaw_output_place(folder, file);
     g_autofree char *journal = g_build_filename(folder, journal_name, NULL);
-    bool inside = real_folder && real_file && g_str_has_prefix(real_file, real_folder) &&
-                  real_file[strlen(real_folder)] == '/';
-    return !inside || !g_file_test(journal, G_FILE_TEST_EXISTS) ||
+    return !place || !g_file_test(file, G_FILE_TEST_EXISTS) || !g_file_test(journal, G_FILE_TEST_EXISTS) ||
            gnaw_bad_input(
                error, "%s lies in the output folder, which would be moved aside: name another with -o", file);
 }

@@ -19,6 +19,9 @@ GnawOutput *gnaw_output_claim(const char *folder, const json_t *fingerprint, GEr
 void gnaw_output_free(GnawOutput *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawOutput, gnaw_output_free)
 
+/* The rest of `path` after `folder`, by whichever name it passes through that; NULL if it does not. */
+char *gnaw_output_place(const char *folder, const char *path);
+
 /* Fails if claiming `folder` could move this file of the user's. */
 bool gnaw_output_spares(const char *folder, const char *file, GError **error);
 

@@ -100,10 +100,10 @@ static bool start_from_program(GnawSession *session, json_t **lost, GError **err
 static GnawCase *find_input(const GnawSession *session, GError **error) {
     const GnawCase *input = session->options->input;
     const GnawOutput *output = session->output;
-    size_t length = strlen(output->folder);
-    if (!output->aside || strncmp(input->store, output->folder, length) != 0 || input->store[length] != '/')
+    g_autofree char *place = output->aside ? gnaw_output_place(output->folder, input->store) : NULL;
+    if (!place || g_file_test(input->store, G_FILE_TEST_EXISTS))
         return gnaw_case_ref(input);
-    g_autofree char *store = g_strconcat(output->aside, input->store + length, NULL);
+    g_autofree char *store = g_build_filename(output->aside, place, NULL);
     return gnaw_case_new(input->json, store, error);
 }
 
@@ -227,7 +227,7 @@ json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error) {
     return NULL;
 }
 
-json_t *gnaw_session_check(const GnawSessionOptions *options, GError **error) {
+json_t *gnaw_session_check(const GnawSessionOptions *options, bool thorough, GError **error) {
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, error);
     g_auto(GnawSession) session = {
         .options = options, .journal = journal, .phase = "starting", .started = gnaw_now()};
@@ -235,6 +235,6 @@ json_t *gnaw_session_check(const GnawSessionOptions *options, GError **error) {
                     (session.versions =
                          gnaw_python_call(options->python, "gnaw.versions:versions", json_null(), error)) &&
                     gnaw_session_set_up(&session, options->folder, error) &&
-                    gnaw_session_examine(&session, options->input, 1, error);
+                    gnaw_session_examine(&session, options->input, thorough ? ATTEMPTS : 1, error);
     return examined ? gnaw_result_failure(session.search->best.verdict) : NULL;
 }

@@ -36,5 +36,6 @@ typedef struct {
  * `error` too. */
 json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error);
 
-/* The verdict for the input: "ok", or a failure. `folder` is for temporary files. */
-json_t *gnaw_session_check(const GnawSessionOptions *options, GError **error);
+/* The verdict for the input: "ok", or a failure. `folder` is for temporary files. If `thorough`, it tries as
+ * often as a reduction does. */
+json_t *gnaw_session_check(const GnawSessionOptions *options, bool thorough, GError **error);

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 enum { PIECE = 1 << 19 }; /* bytes */
 
@@ -26,10 +27,19 @@ static void take_pieces(void *data) {
         work->on_piece(work, piece, work->data + piece * PIECE, MIN(PIECE, work->size - piece * PIECE));
 }
 
-/* Between kernels the program's OpenMP threads spin, so threads of gnaw's own would wait for a core. */
+static pid_t first_process;
+
+__attribute__((constructor)) static void note_process(void) {
+    first_process = getpid();
+}
+
+/* Between kernels the program's OpenMP threads spin, so threads of gnaw's own would wait for a core. They do
+ * not survive a fork. */
 static void share(Work *work) {
     typedef void (*Parallel)(void (*each)(void *), void *data, unsigned threads, unsigned flags);
-    Parallel parallel = count_pieces(work) > 1 ? (Parallel)dlsym(RTLD_DEFAULT, "GOMP_parallel") : NULL;
+    Parallel parallel = count_pieces(work) > 1 && getpid() == first_process
+                            ? (Parallel)dlsym(RTLD_DEFAULT, "GOMP_parallel")
+                            : NULL;
     if (parallel)
         parallel(take_pieces, work, 0, 0);
     else

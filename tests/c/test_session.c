@@ -217,6 +217,12 @@ static void test_a_linked_folder(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {
     g_assert_true(exists(job, "out/earlier.1/repro.py") && exists(job, "out/earlier.2/journal.sqlite"));
     g_autoptr(GnawCase) earlier = open_case(job, "out/earlier.2/case");
     g_assert_true(toy_has_bug(job->toy, earlier));
+    static const char *const inputs[] = {"out/earlier.1/original", "out/original"};
+    for (size_t i = 0; i < G_N_ELEMENTS(inputs); i++) {
+        g_autoptr(GnawCase) input = open_case(job, inputs[i]);
+        job->options.input = input;
+        finish(job);
+    }
 }
 
 static void test_two_runs(Job *job, G_GNUC_UNUSED gconstpointer n_ops) {

@@ -244,15 +244,20 @@ def test_a_segfault_leaves_the_index_whole_and_blame_names_the_wrong_kernel(gnaw
 
 def test_large_tensors_are_measured_alike_by_any_number_of_threads(gnaw, tmp_path):
     (tmp_path / "model.py").write_text(
-        "import sys, torch\n"
+        "import os, signal, torch\n"
         "multiply = torch.compile(torch.mm)\n"
         "x = torch.arange(3000.0 * 300).view(3000, 300)\n"
         "for threads in 1, 3:\n"
         "    torch.set_num_threads(threads)\n"
         "    multiply(x, torch.eye(300))\n"
+        "tail = torch.compile(lambda x: x[-1] + 1)\n"
+        "tail(x)\n"
+        "if os.fork() == 0:\n"
+        "    signal.alarm(60), tail(x), os._exit(0)\n"
+        "assert os.wait()[1] == 0\n"
     )
-    gnaw("trace", "model.py")
-    alone, shared = (launch["after"][-1] for launch in launches(tmp_path / "gnaw-trace"))
+    assert "ended with" not in gnaw("trace", "model.py").stderr
+    alone, shared = (launch["after"][-1] for launch in launches(tmp_path / "gnaw-trace")[:2])
     assert alone | {"file": ""} == shared | {"file": ""}
     assert (alone["min"], alone["max"], alone["mean"]) == (0, 899999, pytest.approx(449999.5, rel=1e-12))
 

@@ -70,7 +70,7 @@ class Watched:
                 with self.watch.scene.during("compile"):
                     self.compiled = self.compiled if self.bypassed else handover.compile()
             except Exception as error:
-                if dynamo.is_request(error):
+                if dynamo.is_request(error) or (isinstance(error, GnawError) and error.code == CANNOT):
                     raise
                 raise Found(describe_exception(error, True)) from None
 

@@ -1,53 +1,24 @@
 """The entry, which runs in the program as soon as it has imported Dynamo."""
 
-import functools
 import json
 import os
-import threading
-from collections.abc import Callable
-from typing import Any
+import signal
+from pathlib import Path
 
-import torch
-
-from gnaw.capture import aoti
-from gnaw.capture.calls import Watched
-from gnaw.capture.process import Watch
-from gnaw.internals import dynamo, inductor
-from gnaw.internals.canaries import Canaries
+from gnaw.errors import GnawError, private_api
 
 
 def install() -> None:
-    with open(os.environ["GNAW_PLAN"], encoding="utf-8") as file:
-        plan = json.load(file)
-    watch_of = functools.cache(lambda pid: Watch(plan, canaries))
+    plan = json.loads(Path(os.environ["GNAW_PLAN"]).read_text("utf-8"))
+    try:
+        with private_api():
+            from gnaw.capture import intercept
 
-    def compile(handover: dynamo.Handover) -> Callable[..., Any]:
-        watch = watch_of(os.getpid())
-        if watch.checker == threading.get_ident():
-            with watch.scene.during("compile" if watch.scene.phase == "run" else watch.scene.phase):
-                return handover.compile()
-        with watch.checking(watch.count):
-            watched = Watched(watch, handover)
-        return watched.compile(handover)
-
-    def backward(run: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        watch = watch_of(os.getpid()) if watch_of.cache_info().currsize else None
-        if not watch or watch.checker is not None or torch.compiler.is_compiling():
-            return run(*args, **kwargs)
-        if len(watch.waiting) == watch.waiting.maxlen:
-            watch.note(f"gradients are checked in only the last {len(watch.waiting)} calls before backward()")
-        while watch.waiting:
-            check, case = watch.waiting[0]
-            torch.compiler.disable(check)(case)
-            watch.waiting.popleft()
-        before = watch.scene.phase
-        watch.scene.enter("backward")
-        gradients = run(*args, **kwargs)  # if it raises, the scene says where
-        watch.scene.enter(before)
-        return gradients
-
-    inductor.prepare()
-    canaries = Canaries()
-    dynamo.intercept(compile)
-    dynamo.intercept_backward(backward)
-    aoti.intercept(lambda: watch_of(os.getpid()))
+            intercept.install(plan)
+    except GnawError as error:
+        # A Scene needs the parts of torch that may be what is missing. gnaw ends the program.
+        scene = Path(plan["folder"], str(os.getpid()))
+        scene.mkdir(exist_ok=True)
+        (scene / "partial").write_text(json.dumps(error.as_answer()))
+        (scene / "partial").rename(scene / "answer.json")
+        signal.pause()
