@@ -30,7 +30,7 @@ def require_torch() -> None:
 
 def missing(what: str) -> GnawError:
     version = sys.modules["torch"].__version__
-    return GnawError(f"gnaw needs {what}, which torch {version} does not have: try a newer gnaw", CANNOT)
+    return GnawError(f"gnaw needs {what}, which torch {version} does not have", CANNOT)
 
 
 def _name_sought(error: Exception) -> str:

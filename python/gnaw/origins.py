@@ -2,11 +2,13 @@
 
 import json
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch.fx.traceback
 
+from gnaw.errors import missing
 from gnaw.lib import Json
 
 # Keys of a node's "custom" meta, which every tracer of PyTorch's hands on.
@@ -29,12 +31,22 @@ def _module_path(source: str) -> str:
 
 def op_name(name: str) -> AbstractContextManager[None]:
     """Names the ops of a `with` block. The name goes into their `op_name` in HLO; nested ones are joined."""
+    if not hasattr(torch.fx.traceback, "annotate"):
+        raise missing("torch.fx.traceback.annotate")
     return torch.fx.traceback.annotate({_NAME + name: name})
 
 
-def tracing_from(origin: Json) -> AbstractContextManager[None]:
+@contextmanager
+def tracing_from(origin: Json) -> Iterator[None]:
     """Ops that are traced in the block, under preserve_node_meta, get this origin."""
-    return torch.fx.traceback.annotate({_ORIGIN: origin})
+    meta = torch.fx.traceback.get_current_meta()
+    outer = meta.pop("custom", {})
+    meta["custom"] = outer | {_ORIGIN: origin}
+    try:
+        yield
+    finally:
+        meta.pop("custom", None)
+        meta.update({"custom": outer} if outer else {})
 
 
 def origin_of(meta: dict[str, Any]) -> Json:

@@ -52,12 +52,17 @@ bool gnaw_session_blame(GnawSession *session, json_t *result, GError **error) {
     const GnawCase *kase = session->search->best.kase;
     g_autofree char *folder = g_build_filename(session->output->work, "blame", NULL);
     session->phase = "looking for the kernel at fault";
+    g_autoptr(GError) cause = NULL;
     /* A job that crashes gives no answer, but its trace is whole. */
     g_autoptr(json_t) answer = gnaw_workers_call(session->workers, "gnaw.trace.job:trace_case", kase,
                                                  json_pack("{ss}", "folder", folder),
-                                                 MAX(60, session->search->options.limit), error);
+                                                 MAX(60, session->search->options.limit), &cause);
     json_t *blame = answer ? read_finding(kase, folder) : NULL;
     if (blame)
         json_object_set_new(result, "blame", blame);
-    return answer;
+    if (g_error_matches(cause, GNAW_ERROR, GNAW_ERROR_SYSTEM))
+        gnaw_session_note(session, "no kernel is named: %s", cause->message);
+    else if (cause)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return answer || cause;
 }

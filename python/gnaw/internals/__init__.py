@@ -32,6 +32,10 @@ def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
             except (ImportError, AttributeError) as error:
                 raise_if_moved(error)
                 raise
+            except TypeError as error:
+                if error.__traceback__ and error.__traceback__.tb_next:
+                    raise
+                raise missing(f"{owner.__name__}.{name} with the parameters that it knows") from error
 
         takes_no_self = isinstance(inspect.getattr_static(owner, name, None), staticmethod | classmethod)
         setattr(owner, name, staticmethod(call) if takes_no_self else call)

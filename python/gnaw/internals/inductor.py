@@ -46,11 +46,11 @@ def _reuse_objects(run: Callable[[str, str], None], command: str, cwd: str) -> N
         cache.write_atomic(kept, built.read(), make_dirs=True)
 
 
-def _name_sources(call: Callable[..., None], group: Any, wrapper: Any, name: str) -> None:
+def _name_sources(call: Callable[..., None], group: Any, wrapper: Any, *args: Any, **kwargs: Any) -> None:
     """Gives C++ kernels the "Source Nodes" comment that other kernels have in the wrapper."""
     describe = internals.find("torch._inductor.utils:get_kernel_metadata")
     wrapper.make_comment(describe(group.scheduled_nodes, wrapper)[0])
-    call(group, wrapper, name)
+    call(group, wrapper, *args, **kwargs)
 
 
 def turn_off_graph_caches() -> None:

@@ -15,7 +15,7 @@ import sympy
 import torch
 from torch._inductor import scheduler
 from torch._inductor.virtualized import V
-from torch._prims_common import clone_preserve_strides, is_non_overlapping_and_dense_or_false
+from torch._prims_common import clone_preserve_strides
 
 from gnaw import lib, tensors
 from gnaw.internals import around, inductor
@@ -146,9 +146,8 @@ def _kept(actual: torch.Tensor | Unknown, expected: Any) -> Any:
         actual.dtype,
     ):
         return actual.clone()
-    if expected.untyped_storage().nbytes() != expected.nbytes or not is_non_overlapping_and_dense_or_false(
-        expected
-    ):
+    is_dense = expected.permute(expected.dim_order()).is_contiguous()
+    if expected.untyped_storage().nbytes() != expected.nbytes or not is_dense:
         return expected
     return torch.empty_like(expected).copy_(actual)
 

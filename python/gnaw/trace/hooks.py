@@ -74,14 +74,19 @@ def _hook_launches(key_of: Callable[[sites.Site], str]) -> None:
         progress.pending.clear()
         wrappers.surround(wrapper, site, key_of(site), write)
 
-    @around(scheduler.ExternKernelSchedulerNode, "codegen")
-    def hook_extern(original: Any, node: Any, wrapper: Any) -> None:
-        if not sites.is_launch(node.node):
-            return original(node, wrapper)
+    def hook_extern(operation: ir.ExternKernel, wrapper: Any) -> None:
+        del operation.codegen
         progress = _progress()
-        site = progress.extern = sites.extern(node.node)
-        wrappers.surround(wrapper, site, key_of(site), functools.partial(original, node, wrapper))
+        site = progress.extern = sites.extern(operation)
+        wrappers.surround(wrapper, site, key_of(site), functools.partial(operation.codegen, wrapper))
         progress.extern = None
+
+    @around(scheduler.Scheduler, "codegen_extern_call")
+    def await_extern(original: Any, planner: Any, node: Any) -> None:
+        # The hooks go after the lines that allocate the call's buffers, and before those that free them.
+        if isinstance(node, scheduler.ExternKernelSchedulerNode) and sites.is_launch(node.node):
+            node.node.codegen = functools.partial(hook_extern, node.node)
+        original(planner, node)
 
 
 def _separate_graph_cache() -> None:

@@ -16,14 +16,18 @@ from gnaw.lib import Json
 
 FORMAT = 1
 
-# These only pick a value apart or check it.
-_NO_LAUNCH = (
-    ir.MultiOutput,
-    ir.AssertScalar,
-    ir.DynamicScalar,
-    ir.DynamicSelectStorageOffset,
-    ir.DynamicSliceSize,
-    ir.TMADescriptor,
+# These only pick a value apart or check it. An older torch lacks some.
+_NO_LAUNCH = tuple(
+    getattr(ir, name)
+    for name in (
+        "MultiOutput",
+        "AssertScalar",
+        "DynamicScalar",
+        "DynamicSelectStorageOffset",
+        "DynamicSliceSize",
+        "TMADescriptor",
+    )
+    if hasattr(ir, name)
 )
 
 
