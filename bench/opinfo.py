@@ -29,6 +29,7 @@ from torch.utils import _pytree as pytree
 
 DTYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "uint8", "bool")
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 5e-3, torch.bfloat16: 3e-2}
+EAGER_MARGIN = 8  # times eager mode's own error, as in docs/judging.md
 VERDICTS = ("right", "refused", "rejected", "wrong")
 # The words of the checks that gnaw puts into a module.
 ASSUMED = re.compile(r"input\d+\.size\(|cannot have the shape|an axis is too")
@@ -99,6 +100,21 @@ def only_rounds_less(name: str, actual: Any, call: Call, inputs: list[torch.Tens
     return not difference(actual, rounded, inputs)
 
 
+def only_cancels(actual: Any, expected: Any, call: Call, inputs: list[torch.Tensor]) -> bool:
+    """Where terms cancel in float32, eager mode is itself far from its result in float64."""
+    if {x.dtype for x in inputs if x.is_floating_point()} != {torch.float32}:
+        return False
+    exact = call.eagerly([x.double() if x.is_floating_point() else x for x in inputs])
+    return all(
+        not difference(got, wanted, inputs)
+        or (
+            (got.dtype, got.shape) == (torch.float32, wanted.shape)
+            and (got - true).abs().max() <= EAGER_MARGIN * (wanted - true).abs().max() < torch.inf
+        )
+        for got, wanted, true in zip(*map(pytree.tree_leaves, (actual, expected, exact)), strict=True)
+    )
+
+
 @functools.lru_cache(maxsize=2)
 def export(call: Call, dynamic: bool) -> tuple[lower.Function, xla.Executable]:
     tensors = call.tensors
@@ -128,7 +144,9 @@ def check(name: str, call: Call, dynamic: bool, seed: int) -> tuple[str, str]:
             return "rejected", str(error)
         actual, expected = (defined_part(name, call, inputs, result) for result in (actual, expected))
         detail = difference(actual, expected, inputs)
-        if detail and not only_rounds_less(name, actual, call, inputs):
+        if detail and not (
+            only_rounds_less(name, actual, call, inputs) or only_cancels(actual, expected, call, inputs)
+        ):
             return "wrong", detail
     return "right", ""
 
