@@ -8,7 +8,9 @@ C_FILES = $(shell find src tests bench -name '*.[ch]')
 
 TESTS = not slow
 
-test: lint test-c test-python
+# Side by side, since each has stretches that use one core.
+test: .venv/ready
+	$(MAKE) --no-print-directory -j 2 -O TESTS='$(TESTS)' test-python lint test-c
 
 test-all: TESTS =
 test-all: test

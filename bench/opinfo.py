@@ -77,11 +77,14 @@ def difference(actual: Any, expected: Any, inputs: list[torch.Tensor]) -> str:
 
 
 def defined_part(name: str, call: Call, inputs: list[torch.Tensor], result: Any) -> Any:
-    """PyTorch leaves open what a new tensor holds, and which of two equal elements topk picks."""
+    """PyTorch leaves open what a new tensor holds, and the order of equal elements in topk and sort."""
     if name.startswith(("empty", "new_empty", "resize")):
         return torch.zeros_like(result)
     if name.startswith("topk"):
         return result[0], inputs[0].gather(call.args[2] if call.args[2:] else -1, result[1])
+    if name == "sort.default":
+        axis = call.args[1] if call.args[1:] else call.kwargs.get("dim", -1)
+        return result[0], inputs[0].gather(axis, result[1]), result[1].sort(axis).values
     return result
 
 

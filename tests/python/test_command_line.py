@@ -91,18 +91,21 @@ def test_output_that_cannot_be_written(tmp_path):
     assert done.returncode == 3 and "cannot write the output" in done.stderr
 
 
+@pytest.mark.slow
 def test_variables_of_inductor_reach_a_saved_case(gnaw, tmp_path, monkeypatch):
     write_case(tmp_path, [], [ONES])
     monkeypatch.setenv("TORCHINDUCTOR_FREEZING", "1")
     gnaw("check", "--test", """sh -c 'grep -q config.freezing "$0/case.json"' """, tmp_path, status=1)
 
 
+@pytest.mark.slow
 def test_export_takes_on_the_settings_of_the_case(gnaw, tmp_path):
     write_case(tmp_path, [], [ONES], default_dtype="float64")
     gnaw("export", tmp_path, "--to", "hlo-text", "-o", "ones.hlo")
     assert "f64[1]" in (tmp_path / "ones.hlo").read_text()
 
 
+@pytest.mark.slow
 def test_the_first_input_that_fails_is_reduced(gnaw, tmp_path):
     write_case(tmp_path / "good", [], [ONES])
     write_case(tmp_path / "bad", [], [ONES | {"target": "torch.zeros"}])

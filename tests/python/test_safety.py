@@ -104,6 +104,7 @@ torch.compile(model, backend=planted.wrong)(*(torch.randn(1 << 22) for _ in rang
 """
 
 
+@pytest.mark.slow
 def test_offload_holds_few_inputs_at_once(gnaw, tmp_path):
     gnaw("run", "--offload", "--disk-limit", "400M", programs.write(tmp_path, WIDE))
     assert programs.targets(tmp_path) == ["torch.erf"]
