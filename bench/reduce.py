@@ -13,7 +13,6 @@ from measure import Place, Words, fresh, print_head, print_row
 
 CORPUS = Path(__file__).resolve().with_name("corpus")
 HANG_SECONDS = 40
-SHALLOW_SECONDS = 240
 
 
 def read_cases() -> dict[str, tuple[str, int]]:
@@ -34,9 +33,9 @@ def program_of(name: str, layers: int) -> Words:
     return [CORPUS / "program.py", CORPUS / f"cases/{name}.py", "--layers", layers]
 
 
-def pick_stage(warm: Place, name: str, accuracy: bool) -> tuple[str | None, str]:
+def pick_stage(warm: Place, name: str, accuracy: bool, limit: float) -> tuple[str | None, str]:
     """The minifier's faster stage on a single layer, or else why neither finishes even that."""
-    best, limit, outcomes = None, float(SHALLOW_SECONDS), []
+    best, outcomes = None, []
     for stage in "aot", "dynamo":
         run, outcome = warm.minifier(program_of(name, 1), stage, accuracy, limit=limit)
         if outcome == "finished":
@@ -77,7 +76,7 @@ def measure(options: argparse.Namespace, name: str) -> Row:
         row.cells += [f"{row.cold:.0f} s", f"{row.seconds / row.cold:.2f}"]
         if not options.minifier:
             return row
-        stage, outcome = pick_stage(place, name, kind == "wrong-result")
+        stage, outcome = pick_stage(place, name, kind == "wrong-result", options.minifier)
     if stage:
         with fresh() as place:
             run, outcome = place.minifier(program, stage, kind == "wrong-result", limit=options.minifier)
