@@ -40,7 +40,7 @@ test-python: install
 # Hours in all. Each prints the tables of one part of docs/benchmarks.md.
 bench: install
 	python bench/reduce.py
-	python bench/reduce.py --layers 24 --minifier 900 --cores 1
+	python bench/reduce.py --layers 24 --minifier 900
 	for name in queries memory pretrained store graph compare lowering blame aoti tracing; do \
 	  python bench/$$name.py || exit; \
 	done
