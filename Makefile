@@ -28,11 +28,12 @@ demo: install
 	gnaw run examples/train.py --lr 0.1
 	cat gnaw-out/repro.py
 
-build/sanitized/build.ninja: | .venv/ready
-	meson setup build/sanitized -Dtests=true -Dwerror=true -Dbuildtype=debug -Db_sanitize=address,undefined
+build/sanitized/build.ninja: meson.build $(shell find src tests -name meson.build) | .venv/ready
+	meson setup --reconfigure build/sanitized -Dtests=true -Dwerror=true -Dbuildtype=debug -Db_sanitize=address,undefined
 
+# ninja would look for make's job server, which is not passed on to it.
 test-c: build/sanitized/build.ninja
-	meson test -C build/sanitized --print-errorlogs
+	MAKEFLAGS= meson test -C build/sanitized --print-errorlogs
 
 test-python: install
 	pytest -q -n auto --maxprocesses 4 --dist loadfile -m '$(TESTS)'

@@ -69,6 +69,7 @@ def test_bad_usage(gnaw, words, message):
 ONES = {"name": "ones", "target": "torch.ones", "args": [1]}
 
 
+@pytest.mark.slow
 def test_colour_is_for_a_terminal_without_no_color(tmp_path, monkeypatch):
     write_case(tmp_path, [], [ONES])
     monkeypatch.setenv("TERM", "xterm")
