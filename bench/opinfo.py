@@ -171,7 +171,7 @@ def sweep(options: argparse.Namespace, name: str) -> list[Outcome]:
             samples = opinfo_calls.samples_for(OVERLOADS[name], getattr(torch, dtype))
             shuffled = rng.sample(samples, len(samples))
             calls = filter(None, (opinfo_calls.as_call_of(OVERLOADS[name], each) for each in shuffled))
-        chosen = sorted(itertools.islice(calls, options.samples), key=Call.signature)
+        chosen = sorted(itertools.islice(calls, options.samples), key=lambda call: call.signature)
         for call, dynamic in itertools.product(chosen, (False, True)):
             verdict, detail = check(name, call, dynamic, options.seed)
             outcomes.append(Outcome(name, dtype, dynamic, verdict, " ".join(detail.split())))

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -80,15 +81,16 @@ class Call:
             )
         )
 
+    @functools.cached_property
     def signature(self) -> str:
         layouts = [(x.stride(), x.storage_offset(), x.untyped_storage().nbytes()) for x in self.tensors]
         return f"{self.target!r} {self} {layouts}"
 
     def __hash__(self) -> int:
-        return hash(self.signature())
+        return hash(self.signature)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Call) and self.signature() == other.signature()
+        return isinstance(other, Call) and self.signature == other.signature
 
     def eagerly(self, tensors: list[torch.Tensor]) -> Any:
         return self(*copy.deepcopy(tensors))

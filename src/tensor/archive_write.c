@@ -1,4 +1,4 @@
-/* libzip would copy each entry through a buffer of 8 KiB, and sum it at a tenth of libdeflate's speed. All
+/* libzip would copy each entry through a buffer of 8 KiB, and sum it with zlib's slower CRC. All
  * sizes and offsets go into ZIP64's fields, so that one layout serves every size. */
 #include "tensor/archive.h"
 
