@@ -2,16 +2,20 @@
 
 #include <stdio.h>
 
+json_t *gnaw_cli_check(GnawSessionOptions options, const char *path, bool thorough, GError **error) {
+    g_autoptr(GnawScratch) scratch = gnaw_cli_scratch_new(error);
+    g_autoptr(GnawCase) input = scratch ? gnaw_cli_open_input(path, scratch, error) : NULL;
+    options.input = input;
+    options.folder = scratch;
+    return input ? gnaw_session_check(&options, thorough, error) : NULL;
+}
+
 static int check(char **argv, GError **error) {
     GnawSessionOptions options;
     g_auto(GStrv) operands =
         gnaw_cli_parse_session(&gnaw_command_check, GNAW_FOR_CHECK, argv, &options, error);
-    g_autoptr(GnawScratch) scratch = operands ? gnaw_cli_scratch_new(error) : NULL;
-    g_autoptr(GnawCase) input = scratch ? gnaw_cli_open_input(operands[0], scratch, error) : NULL;
-    options.input = input;
-    options.folder = scratch;
     options.jobs = 1;
-    g_autoptr(json_t) verdict = input ? gnaw_session_check(&options, false, error) : NULL;
+    g_autoptr(json_t) verdict = operands ? gnaw_cli_check(options, operands[0], false, error) : NULL;
     gnaw_cli_hide_progress();
     if (verdict && gnaw_cli.json)
         gnaw_cli_print_json(verdict);

@@ -1,21 +1,13 @@
 #include "base/process.h"
 #include "cli/reducing.h"
 
-/* Leaves the output folder alone, so that the reduction of a later input can resume there. */
-static bool fails(GnawSessionOptions options, const char *path, GError **error) {
-    g_autoptr(GnawScratch) scratch = gnaw_cli_scratch_new(error);
-    g_autoptr(GnawCase) input = scratch ? gnaw_cli_open_input(path, scratch, error) : NULL;
-    options.input = input;
-    options.folder = scratch;
-    g_autoptr(json_t) verdict = input ? gnaw_session_check(&options, true, error) : NULL;
-    return gnaw_verdict_is_failure(verdict);
-}
-
 /* The first input that fails, or else the last. `refusal` is set if one before it could not be checked. */
 static const char *choose(const GnawSessionOptions *options, char **paths, GError **refusal) {
     for (; paths[1] && gnaw_process_go_on(NULL); paths++) {
         g_autoptr(GError) cause = NULL;
-        if (fails(*options, *paths, &cause))
+        /* Outside the output folder, so that the reduction of a later input can resume there. */
+        g_autoptr(json_t) verdict = gnaw_cli_check(*options, *paths, true, &cause);
+        if (gnaw_verdict_is_failure(verdict))
             break;
         gnaw_cli_hide_progress();
         if (cause)

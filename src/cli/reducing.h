@@ -10,6 +10,9 @@ typedef enum { GNAW_FOR_CHECK, GNAW_FOR_REDUCE, GNAW_FOR_RUN } GnawUse;
 GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **argv,
                              GnawSessionOptions *options, GError **error);
 
+/* The verdict for the input at `path`, as of gnaw_session_check. It leaves the output folder alone. */
+json_t *gnaw_cli_check(GnawSessionOptions options, const char *path, bool thorough, GError **error);
+
 void gnaw_cli_show_progress(const GnawProgress *progress);
 /* Call it before printing anything else. */
 void gnaw_cli_hide_progress(void);
