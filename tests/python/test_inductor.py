@@ -84,3 +84,13 @@ def test_mode_and_options_are_kept_only_while_needed(gnaw, tmp_path):
     assert programs.targets(tmp_path) == ["torch.erf"]
     assert list(programs.case(tmp_path)["settings"]["options"]) == ["post_grad_custom_post_pass"]
     assert programs.result(tmp_path)["explanation"]["stage"] == "inductor"
+
+
+@pytest.mark.slow
+def test_a_plain_tolerance_holds_for_blame_too(gnaw, tmp_path):
+    """The sums differ only by their order, which gnaw's own rule allows."""
+    program = programs.write(tmp_path, "torch.compile(lambda x: x.sum(0))(torch.randn(300, 8))")
+    gnaw("run", program, status=1)
+    gnaw("run", "--rtol", 0, "--atol", 0, program)
+    assert programs.targets(tmp_path) == [".sum"]
+    assert programs.result(tmp_path)["blame"]["kernel"] == "cpp_fused_sum_0"
