@@ -29,13 +29,12 @@ static bool is_in(const GnawCase *failing, const GnawGraph *graph, guint node) {
     return gnaw_graph_find(failing->graph, graph->nodes[node].name) >= (int)failing->graph->n_inputs;
 }
 
-static void add_writers(const GnawRecording *recording, guint node, guint before, bool *flags) {
+/* Those after a read too, since a compiler may move an update ahead of it. */
+static void add_writers(const GnawRecording *recording, guint node, bool *flags) {
     int storage = gnaw_recording_storage(recording, node);
     const json_t *versions = storage < 0 ? NULL : gnaw_recording_versions(recording, storage);
-    for (size_t i = 1; i < json_array_size(versions); i++) {
-        guint writer = gnaw_json_get_int(json_array_get(versions, i), "node");
-        flags[writer] |= writer < before;
-    }
+    for (size_t i = 1; i < json_array_size(versions); i++)
+        flags[gnaw_json_get_int(json_array_get(versions, i), "node")] = true;
 }
 
 bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, const json_t *verdict) {
@@ -59,11 +58,11 @@ bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, c
                 flags[i] |= flags[graph->nodes[i].operands[k]];
         return flags;
     }
-    add_writers(recording, wrong, G_MAXUINT, flags);
+    add_writers(recording, wrong, flags);
     for (guint i = graph->n_nodes; i-- > 0;)
         for (guint k = 0; flags[i] && k < graph->nodes[i].n_operands && is_in(failing, graph, i); k++) {
             flags[graph->nodes[i].operands[k]] = true;
-            add_writers(recording, graph->nodes[i].operands[k], i, flags);
+            add_writers(recording, graph->nodes[i].operands[k], flags);
         }
     return flags;
 }

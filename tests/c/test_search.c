@@ -3,6 +3,7 @@
 #include "toy.h"
 
 #include "graph/cut.h"
+#include "reduce/rank.h"
 #include "reduce/search.h"
 #include "report/result.h"
 
@@ -89,6 +90,27 @@ static void test_in_place_ops(void) {
         g_autoptr(GnawSearch) search = reduce(toy, kase);
         toy_expect_minimal(toy, search->best.kase);
     }
+}
+
+static void test_a_later_update_is_a_suspect(void) {
+    static const char *const ops[][3] = {
+        {"read", "toy.add", "x"}, {"other", "toy.update", "y"}, {"later", "toy.update", "x"}};
+    g_autoptr(json_t) json = test_json(
+        "{'format': 1, 'settings': {}, 'graph': {'ops': [], 'outputs': [{'node': 'read'}], 'inputs': ["
+        "{'name': 'x', 'value': {'dtype': 'int64', 'shape': [1], 'fill': 1}},"
+        "{'name': 'y', 'value': {'dtype': 'int64', 'shape': [1], 'fill': 2}}]}}");
+    for (size_t i = 0; i < G_N_ELEMENTS(ops); i++)
+        json_array_append_new(json_object_get(json_object_get(json, "graph"), "ops"),
+                              test_json("{'name': '%s', 'target': '%s', 'args': [{'node': '%s'}]}", ops[i][0],
+                                        ops[i][1], ops[i][2]));
+    g_autoptr(GnawCase) kase = gnaw_case_new(json, test_folder(), NULL);
+    g_autoptr(Toy) toy = toy_new();
+    g_autoptr(json_t) run = toy->oracle.record(&toy->oracle, kase, NULL, NULL);
+    g_autoptr(GnawRecording) recording = gnaw_recording_new(kase, run);
+    g_autoptr(json_t) verdict = test_json("{'difference': {'what': 'output', 'path': [0]}}");
+    g_autofree bool *related = gnaw_rank_slice(recording, kase, verdict);
+    g_assert_true(related[gnaw_graph_find(kase->graph, "later")]);
+    g_assert_false(related[gnaw_graph_find(kase->graph, "other")]);
 }
 
 static GnawCase *without(Toy *toy, const GnawCase *kase, guint node) {
@@ -231,6 +253,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/search/connected-ops", test_connected_ops);
     g_test_add_func("/search/culprits-far-apart", test_culprits_far_apart);
     g_test_add_func("/search/in-place-ops", test_in_place_ops);
+    g_test_add_func("/search/a-later-update-is-a-suspect", test_a_later_update_is_a_suspect);
     g_test_add_func("/search/no-single-op-can-go", test_no_single_op_can_go);
     g_test_add_func("/search/one-time-in-three", test_one_time_in_three);
     g_test_add_func("/search/order-of-answers", test_order_of_answers);
