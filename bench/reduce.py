@@ -13,6 +13,8 @@ from measure import Place, Words, fresh, print_head, print_row
 
 CORPUS = Path(__file__).resolve().with_name("corpus")
 HANG_SECONDS = 40
+# The share of the minifier's time limit that each of its stages gets for a model of one layer.
+SCREENING = 0.25
 
 
 def read_cases() -> dict[str, tuple[str, int]]:
@@ -76,7 +78,7 @@ def measure(options: argparse.Namespace, name: str) -> Row:
         row.cells += [f"{row.cold:.0f} s", f"{row.seconds / row.cold:.2f}"]
         if not options.minifier:
             return row
-        stage, outcome = pick_stage(place, name, kind == "wrong-result", options.minifier)
+        stage, outcome = pick_stage(place, name, kind == "wrong-result", SCREENING * options.minifier)
     if stage:
         with fresh() as place:
             run, outcome = place.minifier(program, stage, kind == "wrong-result", limit=options.minifier)
