@@ -32,29 +32,51 @@ static bool outlasts(GnawSearch *search, GnawCase *kase) {
     return gnaw_search_try(search, &kase, 1) == GNAW_SHOWS;
 }
 
+static bool cut_outlasts(GnawSearch *search, GnawRecording *recording, bool *keep) {
+    gnaw_cut_close(recording, keep, GNAW_CUT_SCOPES);
+    g_autoptr(GnawCase) cut = gnaw_search_cut(search, recording, keep, GNAW_CUT_SCOPES, true);
+    return outlasts(search, cut);
+}
+
+static GHashTable *kinds_of(const GnawCase *kase, const bool *flags, const bool *except) {
+    GHashTable *kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = kase->graph->n_inputs; i < kase->graph->n_nodes; i++)
+        if (flags[i] && !(except && except[i]))
+            g_hash_table_add(kinds, gnaw_rank_kind(kase, &kase->graph->nodes[i]));
+    return kinds;
+}
+
+/* What is slow is most often a repetition, so this adds more of the same. Ops of which there are no more may
+ * only have tipped a short repetition over the short limit, so it first tries without them. */
+static bool repeat_more(GnawSearch *search, GnawRecording *recording, bool *keep, guint count) {
+    const GnawCase *whole = recording->kase;
+    g_autofree bool *before = g_memdup2(keep, whole->graph->n_nodes + 1);
+    g_autoptr(GHashTable) kinds = kinds_of(whole, keep, NULL);
+    if (!grow(whole, keep, count, kinds))
+        return false;
+    g_autoptr(GHashTable) repeated = kinds_of(whole, keep, before);
+    g_autofree bool *lean = g_new0(bool, whole->graph->n_nodes + 1);
+    for (guint i = whole->graph->n_inputs; i < whole->graph->n_nodes; i++) {
+        g_autofree char *kind = keep[i] ? gnaw_rank_kind(whole, &whole->graph->nodes[i]) : NULL;
+        lean[i] = kind && g_hash_table_contains(repeated, kind);
+    }
+    return cut_outlasts(search, recording, lean) || cut_outlasts(search, recording, keep);
+}
+
 static bool grow_back(GnawSearch *search, const GnawCase *whole) {
     g_autoptr(GnawRecording) recording = gnaw_search_record(search, whole);
+    if (!recording)
+        return false;
     const GnawGraph *graph = whole->graph, *slow = search->best.kase->graph;
     g_autofree bool *keep = g_new0(bool, graph->n_nodes + 1);
-    g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     guint n_kept = 0;
     for (guint i = graph->n_inputs; i < graph->n_nodes; i++)
-        if ((keep[i] = gnaw_graph_find(slow, graph->nodes[i].name) >= (int)slow->n_inputs)) {
-            g_hash_table_add(kinds, gnaw_rank_kind(whole, &graph->nodes[i]));
-            n_kept++;
-        }
-    /* What is slow is most often a repetition, so more of the same comes first. */
-    for (guint step = 0; recording && !search->error; step++) {
-        guint added =
-            grow(whole, keep, step ? MAX(n_kept / 2, 2) << (step - 1) : n_kept, step ? NULL : kinds);
-        if (!added && step)
-            break;
-        gnaw_cut_close(recording, keep, GNAW_CUT_SCOPES);
-        g_autoptr(GnawCase) larger =
-            added ? gnaw_search_cut(search, recording, keep, GNAW_CUT_SCOPES, true) : NULL;
-        if (outlasts(search, larger))
+        n_kept += keep[i] = gnaw_graph_find(slow, graph->nodes[i].name) >= (int)slow->n_inputs;
+    if (repeat_more(search, recording, keep, n_kept))
+        return true;
+    for (guint count = MAX(n_kept / 2, 2); !search->error && grow(whole, keep, count, NULL); count *= 2)
+        if (cut_outlasts(search, recording, keep))
             return true;
-    }
     return false;
 }
 

@@ -7,6 +7,8 @@
 #include "reduce/search.h"
 #include "report/result.h"
 
+#include <math.h>
+
 /* What a compiler's queries cost, as against a predicate's. */
 static const double op_costs[] = {0, 0.05};
 
@@ -247,6 +249,45 @@ static void test_a_hang_on_a_slow_machine(void) {
     toy_expect_minimal(toy, search->best.kase);
 }
 
+/* Five more ops double the time, and the op named "first" counts as five. */
+static bool ask_exponentially(G_GNUC_UNUSED GnawOracle *oracle, GnawQuery *queries, G_GNUC_UNUSED guint count,
+                              G_GNUC_UNUSED GError **error) {
+    const GnawGraph *graph = queries->kase->graph;
+    bool has_first = gnaw_graph_find(graph, "first") >= (int)graph->n_inputs;
+    double seconds = exp2((gnaw_graph_count_ops(graph) + 4 * has_first) / 5.0);
+    queries->verdict = seconds > queries->limit ? gnaw_verdict_new("hang", "does not end", "still compiling")
+                                                : json_pack("{sssf}", "kind", "ok", "seconds", seconds);
+    return true;
+}
+
+static void test_a_hang_grows_back_to_its_loop_alone(void) {
+    g_autoptr(json_t) json =
+        test_json("{'format': 1, 'settings': {}, 'graph': {'outputs': [{'node': 'op39'}],"
+                  "'inputs': [{'name': 'x', 'value': {'dtype': 'int64', 'shape': [1], 'fill': 1}}],"
+                  "'ops': [{'name': 'first', 'target': 'toy.mul', 'args': [{'node': 'x'}]},"
+                  "{'name': 'op0', 'target': 'toy.add', 'args': [{'node': 'first'}]}]}}");
+    for (int i = 1; i < 40; i++)
+        json_array_append_new(
+            json_object_get(json_object_get(json, "graph"), "ops"),
+            test_json("{'name': 'op%d', 'target': 'toy.add', 'args': [{'node': 'op%d'}]}", i, i - 1));
+    json_t *value = test_json("{'dtype': 'int64', 'shape': [1]}"), *op;
+    size_t index;
+    json_array_foreach (json_object_get(json_object_get(json, "graph"), "ops"), index, op)
+        json_object_set(op, "value", value);
+    json_decref(value);
+    g_autoptr(GnawCase) kase = gnaw_case_new(json, test_folder(), NULL);
+    g_autoptr(Toy) toy = seeded_toy(1);
+    g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, NULL);
+    g_autoptr(json_t) verdict = gnaw_verdict_new("hang", "does not end", "still compiling");
+    GnawSearchOptions options = {.oracle = &toy->oracle, .journal = journal, .limit = 40, .ops_only = true};
+    toy->oracle.ask = ask_exponentially;
+    g_autoptr(GnawSearch) search = gnaw_search_new(&options, kase, verdict);
+    g_assert_true(gnaw_search_run(search, NULL));
+    const GnawGraph *graph = search->best.kase->graph;
+    g_assert_cmpfloat(exp2(gnaw_graph_count_ops(graph) / 5.0), >, 3 * options.limit);
+    g_assert_cmpint(gnaw_graph_find(graph, "first"), <, (int)graph->n_inputs);
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/search/one-op", test_one_op);
@@ -261,5 +302,6 @@ int main(int argc, char **argv) {
     g_test_add_func("/search/a-bug-that-never-shows", test_a_bug_that_never_shows);
     g_test_add_func("/search/disk-limit", test_disk_limit);
     g_test_add_func("/search/a-hang-on-a-slow-machine", test_a_hang_on_a_slow_machine);
+    g_test_add_func("/search/a-hang-grows-back-to-its-loop-alone", test_a_hang_grows_back_to_its_loop_alone);
     return g_test_run();
 }
