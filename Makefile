@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 
-.PHONY: demo test test-all bench wheel fuzz install lint format test-c test-python clean
+.PHONY: demo test test-all test-torch test-gpu bench bench-gpu wheel fuzz install lint format test-c test-python clean
 
 TESTS = not slow
 
@@ -15,14 +15,22 @@ test: .venv/ready
 test-all: TESTS =
 test-all: test
 
-.venv/ready: apt-packages.txt requirements-dev.txt
+# What gnaw needs to be built and to run, and then what its tests and linters need too.
+.venv/built: apt-packages.txt requirements-build.txt
 	.ci/apt-install $$(cat apt-packages.txt)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	pip install --quiet torch==2.13.0 -r requirements-build.txt
+	touch $@
+
+.venv/ready: .venv/built apt-packages-dev.txt requirements-dev.txt
+	.ci/apt-install $$(cat apt-packages-dev.txt)
 	pip install --quiet -r requirements-dev.txt
 	touch $@
 
-install: .venv/ready
-	pip install --quiet --no-build-isolation --no-deps --config-settings=build-dir=build/release .
+INSTALL = -m pip install --quiet --no-build-isolation --no-deps .
+
+install: .venv/built
+	python $(INSTALL) --config-settings=build-dir=build/release
 
 demo: install
 	gnaw run examples/train.py --lr 0.1
@@ -35,11 +43,36 @@ build/sanitized/build.ninja: meson.build $(shell find src tests -name meson.buil
 test-c: build/sanitized/build.ninja
 	MAKEFLAGS= meson test -C build/sanitized --print-errorlogs
 
-test-python: install
-	pytest -q -n auto --maxprocesses 4 --dist loadfile -m '$(TESTS)'
+PYTEST = -m pytest -q -n auto --maxprocesses 4 --dist loadfile -m '$(TESTS)'
+
+test-python: install .venv/ready
+	python $(PYTEST)
+
+# An environment with PyPI's build of a version of torch, which is a CUDA build of about 5 GB.
+.PRECIOUS: build/torch-%/ready
+build/torch-%/ready: requirements-build.txt requirements-dev.txt | .venv/ready
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet 'torch===$*' -r requirements-build.txt -r requirements-dev.txt
+	touch $@
+
+install-torch-%: build/torch-%/ready
+	build/torch-$*/bin/python $(INSTALL) --config-settings=build-dir=build/torch-$*/gnaw
+
+test-torch-%: install-torch-%
+	PATH="$(CURDIR)/build/torch-$*/bin:$$PATH" python $(PYTEST)
+
+test-torch: test-torch-2.11.0 test-torch-2.14.1
+
+GPU_TORCH ?= 2.13.0
+
+test-gpu: install-torch-$(GPU_TORCH)
+	tests/gpu/with-gpu build/torch-$(GPU_TORCH)/bin/python -m pytest tests/gpu
+
+bench-gpu: install-torch-$(GPU_TORCH)
+	tests/gpu/with-gpu build/torch-$(GPU_TORCH)/bin/python bench/gpu.py
 
 # Hours in all. Each prints the tables of one part of docs/benchmarks.md.
-bench: install
+bench: install .venv/ready
 	python bench/reduce.py
 	python bench/reduce.py --layers 24 --minifier 900
 	for name in queries memory pretrained store graph compare lowering blame aoti tracing; do \
@@ -55,7 +88,7 @@ build/fuzz/build.ninja: | .venv/ready
 	  -Db_sanitize=address,undefined -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
 
 # An input that fails is left in build/fuzz/, under its target's name.
-fuzz: install build/fuzz/build.ninja
+fuzz: install .venv/ready build/fuzz/build.ninja
 	meson compile -C build/fuzz $(FUZZ_TARGETS:%=fuzz_%)
 	python tests/fuzz/seeds.py build/fuzz/corpus
 	cd build/fuzz && for target in $(FUZZ_TARGETS); do \
@@ -65,7 +98,7 @@ fuzz: install build/fuzz/build.ninja
 
 lint: build/sanitized/build.ninja
 	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -n 8 clang-tidy --quiet -p build/sanitized
+	printf '%s\n' $(filter-out tests/gpu/%,$(filter %.c,$(C_FILES))) | xargs -P $$(nproc) -n 8 clang-tidy --quiet -p build/sanitized
 	ruff check
 	ruff format --check
 	mypy
