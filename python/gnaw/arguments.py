@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from gnaw import triton_kernels
 from gnaw.errors import GnawError
 
 
@@ -57,6 +58,10 @@ def _candidate_names(target: Any) -> list[str]:
     if isinstance(target, (torch.layout, torch.memory_format, torch.qscheme)):
         return [str(target)]
     kind = type(target)
+    if kind.__name__ in ("SDPBackend", "_SDPBackend"):
+        return [f"torch.nn.attention.SDPBackend.{target.name}"]
+    if kind.__module__ == "triton.language.core" and kind.__name__ == "dtype":
+        return [repr(target)]
     if isinstance(target, enum.Enum) or hasattr(kind, "__members__"):
         return [f"{kind.__module__}.{kind.__qualname__}.{target.name}"]
     name = getattr(target, "__name__", "")
@@ -169,6 +174,8 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "dtype": lambda name: resolve(f"torch.{name}"),
     "device": torch.device,
     "object": resolve,
+    "triton": lambda parts: triton_kernels.rebuild(*parts),
+    "grids": lambda grids: functools.partial(triton_kernels.pick_grid, grids),
 }
 
 

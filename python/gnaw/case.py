@@ -5,11 +5,12 @@ import ctypes
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gnaw import lib, tensors
 from gnaw.lib import Json
+from gnaw.loans import Loans
 
 _parse = lib.fallible("gnaw_json_parse", ctypes.c_void_p, lib.Text, ctypes.c_size_t)
 _delete_json = lib.function("json_delete", None, ctypes.c_void_p)
@@ -17,6 +18,8 @@ _json_text = lib.function("gnaw_json_text", ctypes.c_void_p, ctypes.c_void_p)
 _new = lib.fallible("gnaw_case_new", ctypes.c_void_p, ctypes.c_void_p, lib.Text)
 _load = lib.fallible("gnaw_case_load", ctypes.c_void_p, lib.Text)
 _unref = lib.function("gnaw_case_unref", None, ctypes.c_void_p)
+_gpus = lib.function("gnaw_case_gpus", ctypes.c_uint64, ctypes.c_void_p)
+_count_calls = lib.function("gnaw_case_count_calls", ctypes.c_int, ctypes.c_void_p)
 _save = lib.fallible("gnaw_case_save", ctypes.c_bool, ctypes.c_void_p, lib.Text, ctypes.c_bool)
 
 
@@ -44,6 +47,7 @@ class Case:
     json: Json
     store: str
     offload: bool = False  # whether to load inputs just before their first use, where that is sound
+    loans: Loans = field(default_factory=Loans)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Case":
@@ -59,6 +63,19 @@ class Case:
     @property
     def settings(self) -> Json:
         return self.json["settings"]
+
+    def with_settings(self, settings: Json) -> "Case":
+        return replace(self, json=self.json | {"settings": settings})
+
+    @property
+    def gpus(self) -> list[int]:
+        with self.native() as pointer:
+            used = _gpus(pointer)
+        return [index for index in range(used.bit_length()) if used >> index & 1]
+
+    def count_calls(self) -> int:
+        with self.native() as pointer:
+            return _count_calls(pointer)
 
     def inputs(self) -> list[Any]:
         return tensors.load_inputs([node["value"] for node in self.graph["inputs"]], self.store)

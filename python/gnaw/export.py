@@ -90,5 +90,9 @@ def export(request: Json) -> Json:
 def main(request: Json) -> Json:
     """The same in a process of its own, which takes on the case's settings."""
     case = Case.load(request["case"])
+    if case.gpus and case.gpus[-1] >= (torch.cuda.device_count() if torch.cuda.is_available() else 0):
+        raise GnawError(
+            f"the case runs on cuda:{case.gpus[-1]}, which is not here: export it with --device cpu"
+        )
     settings.apply_to_process(case.settings, torch.get_num_threads())
     return _write(case, request)

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import fx
 
-from gnaw import arguments, tensors
+from gnaw import arguments, tensors, triton_kernels
+from gnaw.internals import dynamo
 from gnaw.lib import Json
 from gnaw.origins import Origins, origin_of
 
@@ -46,9 +47,12 @@ def type_of(traced: Any) -> Json:
 class Converter:
     """Converts a graph once, so that each call of it only has to add its inputs."""
 
-    def __init__(self, module: fx.GraphModule, origins: Origins | None = None) -> None:
+    def __init__(self, module: fx.GraphModule, outer: "Converter | None" = None) -> None:
         self.module = module
-        self.origins = origins or Origins()
+        self.origins: Origins = outer.origins if outer else Origins()
+        self.kernels: triton_kernels.Sources = outer.kernels if outer else triton_kernels.Sources()
+        # In the case all ops run on one stream, in the graph's order.
+        self.lost_streams = False
         self.constants: list[torch.Tensor] = []
         self._stand_ins: dict[fx.Node, Any] = {}
         self._names: dict[Any, str | None] = {}
@@ -60,12 +64,19 @@ class Converter:
                 self._add_attribute(node)
             elif node.op == "output":
                 self._add_outputs(node.args[0])
+            elif node.op != "placeholder" and dynamo.only_orders_work(node):
+                self.lost_streams, self._stand_ins[node] = True, {"opaque": "a stream or an event"}
+            elif getattr(node.target, "__name__", "") == "_backend_from_string":
+                self._stand_ins[node] = arguments.encode(node.target(*node.args))
+            elif launch := dynamo.triton_launch(node):
+                self._add_launch(node, *launch)
             elif node.op != "placeholder":
                 self._add_op(node)
 
     def case(self, inputs: Sequence[Any], store: str, settings: Json) -> Json:
         """The JSON of a case. Tensors that the module holds become inputs after the graph's own."""
-        values = tensors.save_inputs([*inputs, *self.constants], store)
+        plain = [None if dynamo.is_stream_or_event(given) else given for given in inputs]
+        values = tensors.save_inputs([*plain, *self.constants], store)
         nodes = []
         for node, value in zip(self.graph["inputs"], values, strict=True):
             symbols = node.get("value", {}).get("sym")
@@ -93,17 +104,34 @@ class Converter:
         if isinstance(held, torch.Tensor):
             self.constants.append(held)
             self.graph["inputs"].append(self._describe(node))
-        elif isinstance(held, fx.GraphModule) and not (inner := Converter(held, self.origins)).constants:
+        elif isinstance(held, fx.GraphModule) and not (inner := Converter(held, self)).constants:
             self.graph.setdefault("subgraphs", {})[node.name] = inner.graph
+            self.lost_streams |= inner.lost_streams
             self._stand_ins[node] = {"graph": node.name}
         else:
             self._stand_ins[node] = arguments.encode(held)
 
-    def _add_op(self, node: fx.Node) -> None:
+    def _add_launch(self, node: fx.Node, kernel: Any, grids: list[Any], given: Json) -> None:
+        try:
+            if node.kwargs.get("tma_descriptor_metadata"):
+                raise triton_kernels.Unprintable("a TMA descriptor")
+            source = self.kernels.encode(kernel)
+        except triton_kernels.Unprintable:
+            return self._add_op(node, named=False)
+        grid = self._encode(grids[0])
+        if any(other != grids[0] for other in grids):
+            pairs = zip(kernel.configs, grids, strict=True)
+            grid = {"grids": self._encode([[config.kwargs, own] for config, own in pairs])}
+        kwargs = {"grid": grid, "warmup": False} | {name: self._encode(part) for name, part in given.items()}
+        self.graph["ops"].append(
+            {"target": ".run", "args": [source], "kwargs": kwargs} | self._describe(node)
+        )
+
+    def _add_op(self, node: fx.Node, named: bool = True) -> None:
         args = self._encode(list(node.args))
         if node.op == "call_method":
             target: str | None = f".{node.target}"
-        elif node.op == "call_module":
+        elif node.op == "call_module" or not named:
             target = None
         else:
             if node.target not in self._names:
@@ -120,4 +148,7 @@ class Converter:
     def _add_outputs(self, returned: Any) -> None:
         if not isinstance(returned, (list, tuple)):
             returned, self.graph["bare_output"] = [returned], True
-        self.graph["outputs"] = self._encode(list(returned))
+        is_handle = [isinstance(part, fx.Node) and dynamo.only_orders_work(part) for part in returned]
+        self.graph["outputs"] = self._encode(
+            [None if drop else part for part, drop in zip(returned, is_handle, strict=True)]
+        )

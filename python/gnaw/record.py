@@ -9,7 +9,7 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
-from gnaw import arguments, randomness, settings, tensors, to_fx
+from gnaw import arguments, gpu, randomness, settings, tensors, to_fx, triton_kernels
 from gnaw.case import Case
 from gnaw.judge import observe, spill, wide
 from gnaw.lib import Json
@@ -92,7 +92,10 @@ class _Recorder:
         if wide.leaves_unset(op["target"]):  # so that each recording gives the same cuts
             for tensor in _stored_tensors(result):
                 tensor.untyped_storage().fill_(0)
-        updated = {self._number(tensor): tensor for tensor, version in before if _version(tensor) != version}
+        unseen = triton_kernels.is_launch(op)
+        updated = {
+            self._number(given): given for given, version in before if unseen or _version(given) != version
+        }
         for number, tensor in updated.items():
             if self.storages[number][-1]["node"] != len(self.values):
                 self._add_version(number, tensor)
@@ -112,6 +115,7 @@ def record(case: Case, wanted: list[Json] | None, budget: int, deferred: Collect
     # Tensors of inference mode would not tell that they were updated.
     modes = settings.modes(case.settings | {"inference": False})
     forgetting = spill.saving_for_backward(case.graph, lambda tensor: tensor.new_empty(0))
-    with contextlib.suppress(_Enough), randomness.seeded(), modes, forgetting:
+    with case.loans, contextlib.suppress(_Enough), randomness.seeded(), modes, forgetting:
         to_fx.run(case.graph, inputs, recorder)
+    gpu.synchronize()
     return {"values": recorder.values, "storages": recorder.storages}

@@ -160,6 +160,8 @@ def reduce(
         unsaved = [case for case in cases if isinstance(case, GnawError)]
         if not folders:
             raise unsaved[0]
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()  # for the queries
         summary = _run_command(
             ["reduce", "--python", sys.executable, "-o", os.fspath(output), *flags, *folders]
         )

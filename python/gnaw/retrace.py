@@ -104,7 +104,7 @@ def refusing(what: str, who: str = "PyTorch") -> Iterator[None]:
     """What a tracer raises is a limit of the export, not a failure of a compiler."""
     try:
         yield
-    except (GnawError, MemoryError):
+    except GnawError:
         raise
     except Exception as error:
         if isinstance(error, ImportError) or isinstance(getattr(error, "obj", None), ModuleType):

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+import torch.nn.attention
 
-from gnaw import arguments, lib, tensors
+from gnaw import arguments, internals, lib, tensors
 from gnaw.case import native_json, take_json
 from gnaw.errors import GnawError
 from gnaw.internals import config
@@ -18,6 +19,8 @@ from gnaw.lib import Json
 
 _override = lib.function("gnaw_settings_override", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _with_eager_randomness = lib.function("gnaw_settings_with_eager_randomness", ctypes.c_void_p, ctypes.c_void_p)
+_print = lib.function("gnaw_print_settings", ctypes.c_void_p, ctypes.c_void_p)
+_FIRST_PRIORITIES = torch._C._get_sdp_priority_order()
 
 
 def override(settings: Json, overrides: Json) -> Json:
@@ -35,17 +38,69 @@ def _device_types() -> list[str]:
     return ["cpu", accelerator.type] if accelerator else ["cpu"]
 
 
-def _precision() -> Json:
-    try:
-        precision = torch.get_float32_matmul_precision()
-    except RuntimeError:  # the program has set it for single libraries
-        libraries = {name: _library(name).fp32_precision for name in ("cuda.matmul", "mkldnn.matmul")}
-        return {"fp32_precision": {name: own for name, own in libraries.items() if own != "none"}}
-    return {"matmul_precision": precision != "highest" and precision}
-
-
 def _library(name: str) -> Any:
     return operator.attrgetter(name)(torch.backends)
+
+
+def _precision() -> Json:
+    """torch refuses to read its older flags once the program has set a precision for a single library."""
+    found: Json = {}
+    libraries = ["mkldnn.conv", "mkldnn.rnn"]
+    try:
+        precision = torch.get_float32_matmul_precision()
+        found["matmul_precision"] = precision != "highest" and precision
+    except RuntimeError:
+        libraries += ["cuda.matmul", "mkldnn.matmul"]
+    if _read_flag("cudnn.allow_tf32") is None:
+        libraries += ["cudnn.conv", "cudnn.rnn"]
+    own = {name: _read_flag(f"{name}.fp32_precision") for name in libraries}
+    return found | {"fp32_precision": {name: own[name] for name in own if own[name] not in (None, "none")}}
+
+
+# Of torch.backends, with their defaults.
+_FLAGS = {
+    "cudnn.enabled": True,
+    "cudnn.benchmark": False,
+    "cudnn.deterministic": False,
+    "cudnn.allow_tf32": True,
+    "cuda.matmul.allow_fp16_reduced_precision_reduction": True,
+    "cuda.matmul.allow_bf16_reduced_precision_reduction": True,
+    "cuda.matmul.allow_fp16_accumulation": False,
+    "mkldnn.enabled": True,
+    "mkldnn.deterministic": False,
+}
+
+
+def _read_flag(name: str) -> Any:
+    """None if this torch lacks it, or will not say."""
+    try:
+        return _library(name)
+    except (AttributeError, RuntimeError):
+        return None
+
+
+def _flags() -> Json:
+    changed: Json = {
+        name: not default for name, default in _FLAGS.items() if _read_flag(name) == (not default)
+    }
+    changed |= {name: {"tuple": [False, False]} for name in changed if _read_flag(f"{name}_split_k") is False}
+    if torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed():
+        changed["cuda.allow_fp16_bf16_reduction_math_sdp"] = True
+    return changed
+
+
+def _attention() -> Json:
+    """What sdpa_kernel allows."""
+    enabled = internals.find("torch.nn.attention:_cur_sdpa_kernel_backends")
+    names = [backend.name for backend in enabled(with_priority=True)]
+    reordered = torch._C._get_sdp_priority_order() != _FIRST_PRIORITIES
+    is_default = len(names) == len(internals.find("torch.nn.attention:_backend_names")) and not reordered
+    return {} if is_default else {"sdpa": names, "sdpa_in_order": reordered}
+
+
+def _flushes_denormals() -> bool:
+    """torch has no getter, but the processor's mode holds for Python's floats too."""
+    return sys.float_info.min / 2 == 0
 
 
 def current() -> Json:
@@ -63,6 +118,10 @@ def current() -> Json:
         },
         "default_dtype": dtype != torch.float32 and tensors.dtype_name(dtype),
         **_precision(),
+        **_attention(),
+        "flags": _flags(),
+        "flush_denormal": _flushes_denormals(),
+        "device": torch.cuda.is_initialized() and (index := torch.cuda.current_device()) and f"cuda:{index}",
         "deterministic": (False, "warn", True)[torch.get_deterministic_debug_mode()],
     }
     return {key: setting for key, setting in settings.items() if setting}
@@ -83,13 +142,13 @@ def import_modules(settings: Json) -> None:
 
 
 def apply_to_process(settings: Json, default_threads: int) -> None:
-    torch.set_num_threads(settings.get("threads", default_threads))
-    torch.set_default_dtype(getattr(torch, settings.get("default_dtype", "float32")))
-    torch.set_float32_matmul_precision(settings.get("matmul_precision", "highest"))
-    for name, precision in settings.get("fp32_precision", {}).items():
-        _library(name).fp32_precision = precision
-    deterministic = settings.get("deterministic", False)
-    torch.use_deterministic_algorithms(bool(deterministic), warn_only=deterministic == "warn")
+    torch.set_num_threads(default_threads)
+    with native_json(settings) as own:
+        statements = lib.take_text(_print(own))
+    try:
+        exec(statements, {"torch": torch})
+    except (AttributeError, TypeError, ValueError) as error:
+        raise GnawError(f"this torch refuses the case's settings: {error}") from None
     import_modules(settings)
 
 
@@ -117,4 +176,11 @@ def modes(settings: Json) -> Iterator[None]:
         stack.enter_context(torch.set_grad_enabled(settings.get("grad", False)))
         for device, dtype in settings.get("autocast", {}).items():
             stack.enter_context(torch.autocast(device, getattr(torch, dtype)))
+        if "sdpa" in settings:
+            backends = [
+                arguments.resolve(f"torch.nn.attention.SDPBackend.{name}") for name in settings["sdpa"]
+            ]
+            stack.enter_context(
+                torch.nn.attention.sdpa_kernel(backends, settings.get("sdpa_in_order", False))
+            )
         yield

@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -165,9 +165,8 @@ def _filled(value: Json, generator: torch.Generator) -> torch.Tensor:
         tensor = torch.arange(torch.Size(shape).numel()).reshape(shape).to(dtype)
     else:
         tensor = torch.full(shape, arguments.decode(fill), dtype=dtype)
-    if "stride" in value:
-        tensor = torch.empty_strided(shape, value["stride"], dtype=dtype).copy_(tensor)
-    return tensor.to(value.get("device", "cpu"))
+    stride, device = value.get("stride") or row_major(shape), value.get("device", "cpu")
+    return torch.empty_strided(shape, stride, dtype=dtype, device=device).copy_(tensor)
 
 
 def view_storage(storage: torch.UntypedStorage, value: Json) -> torch.Tensor:
@@ -179,7 +178,9 @@ def view_storage(storage: torch.UntypedStorage, value: Json) -> torch.Tensor:
     return tensor
 
 
-def load_inputs(values: Iterable[Json], store: str) -> list[Any]:
+def load_inputs(
+    values: Iterable[Json], store: str, borrow: Callable[[Json], Any] = lambda value: None
+) -> list[Any]:
     """Fresh tensors and scalars for the values of a case's inputs. No tensor needs a gradient yet."""
     generator = torch.Generator().manual_seed(0)
     shared: dict[int, torch.UntypedStorage] = {}
@@ -192,9 +193,11 @@ def load_inputs(values: Iterable[Json], store: str) -> list[Any]:
         else:
             storage = shared.get(value.get("storage", -1))
             if storage is None:
-                storage = map_storage(store, value["data"])
-                if "device" in value:
-                    storage = storage.to(device=torch.device(value["device"]))
+                storage = borrow(value)
+                if storage is None:
+                    storage = map_storage(store, value["data"]).to(
+                        device=torch.device(value.get("device", "cpu"))
+                    )
                 if "storage" in value:
                     shared[value["storage"]] = storage
             inputs.append(view_storage(storage, value))

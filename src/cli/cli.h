@@ -32,9 +32,16 @@ typedef struct {
     gboolean quiet; /* no progress and no notes */
     gboolean json;  /* the result goes to stdout as one JSON object */
     char *python;
+    char *device; /* for the commands that list GNAW_DEVICE_OPTION */
 } GnawCommonOptions;
 
 extern GnawCommonOptions gnaw_cli;
+
+#define GNAW_DEVICE_OPTION                                                                                   \
+    {                                                                                                        \
+        "device", 0, 0, G_OPTION_ARG_FILENAME, &gnaw_cli.device,                                             \
+            "Move the case there, such as a CUDA case to cpu", "DEVICE"                                      \
+    }
 
 /* Parses the common options and `entries`, and returns the operands. `n_operands` is how many there must be;
  * GNAW_PROGRAM means a script or `-m module`, with arguments of its own that are left as they are. Give text
@@ -48,8 +55,8 @@ void gnaw_cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 void gnaw_cli_print_json(const json_t *json);
 
-/* Opens any INPUT as a case. One that is not a case folder keeps its tensors under the folder `scratch`, or
- * nowhere if that is NULL. */
+/* Opens any INPUT as a case, on the device of --device. One that is not a case folder keeps its tensors under
+ * the folder `scratch`, or nowhere if that is NULL. */
 GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **error);
 
 /* A new temporary folder, which is removed when the variable goes out of scope. */

@@ -161,6 +161,7 @@ static int export(char **argv, GError **error) {
         {"no-metadata", 0, 0, G_OPTION_ARG_NONE, &options.no_metadata, "Leave out where each op came from",
          NULL},
         {"force", 0, 0, G_OPTION_ARG_NONE, &options.force, "Replace a file that exists", NULL},
+        GNAW_DEVICE_OPTION,
         G_OPTION_ENTRY_NULL,
     };
     g_auto(GStrv) operands = gnaw_cli_parse(&gnaw_command_export, entries, argv, 1, error);

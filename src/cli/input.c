@@ -1,6 +1,7 @@
 /* Telling the kinds of INPUT apart. */
 #include "base/file.h"
 #include "cli/cli.h"
+#include "graph/devices.h"
 #include "graph/pt2.h"
 #include "tensor/archive.h"
 
@@ -49,8 +50,8 @@ static GnawCase *open_dump(const char *path, const char *scratch, GError **error
     g_autoptr(GnawPython) python = store ? gnaw_python_find(gnaw_cli.python, error) : NULL;
     if (!python)
         return NULL;
-    g_autoptr(json_t) request =
-        json_pack("{soso}", "script", gnaw_json_string(path), "store", gnaw_json_string(store));
+    g_autoptr(json_t) request = json_pack("{sososs?}", "script", gnaw_json_string(path), "store",
+                                          gnaw_json_string(store), "device", gnaw_cli.device);
     g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.dumps:read", request, error);
     if (!answer)
         return NULL;
@@ -65,7 +66,7 @@ static bool holds(GBytes *bytes, const char *text) {
     return memmem(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), text, strlen(text));
 }
 
-GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **error) {
+static GnawCase *open_any(const char *path, const char *scratch, GError **error) {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(path);
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
@@ -91,4 +92,16 @@ GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **er
     if (!kase)
         g_prefix_error(error, "%s: ", path);
     return kase;
+}
+
+GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **error) {
+    char *device = gnaw_cli.device ? g_strstrip(gnaw_cli.device) : NULL;
+    for (char *letter = device; letter && *letter; letter++)
+        *letter = g_ascii_tolower(*letter);
+    if (device && !gnaw_device_is_name(device)) {
+        (void)gnaw_bad_input(error, "--device takes a device such as cpu, cuda or cuda:1, not '%s'", device);
+        return NULL;
+    }
+    g_autoptr(GnawCase) kase = open_any(path, scratch, error);
+    return kase && device ? gnaw_case_to_device(kase, device, error) : g_steal_pointer(&kase);
 }

@@ -112,10 +112,13 @@ GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **arg
                              GnawSessionOptions *options, GError **error) {
     static const int n_operands[] = {
         [GNAW_FOR_CHECK] = 1, [GNAW_FOR_REDUCE] = GNAW_ONE_OR_MORE, [GNAW_FOR_RUN] = GNAW_PROGRAM};
-    GOptionEntry entries[G_N_ELEMENTS(table) + 1] = {0};
-    for (size_t i = 0, count = 0; i < G_N_ELEMENTS(table); i++)
+    GOptionEntry entries[G_N_ELEMENTS(table) + 2] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
         if (use >= table[i].from)
             entries[count++] = table[i].entry;
+    if (use != GNAW_FOR_RUN)
+        entries[count] = (GOptionEntry)GNAW_DEVICE_OPTION;
     g_auto(GStrv) operands = gnaw_cli_parse(command, entries, argv, n_operands[use], error);
     if (!operands || !verify(error) || !(given.python = gnaw_python_find(gnaw_cli.python, error)))
         return NULL;

@@ -79,6 +79,18 @@ static void print_blame(const json_t *blame) {
     fputs(text->str, stdout);
 }
 
+static void print_on_cpu(const char *folder, const json_t *on_cpu) {
+    const json_t *fails = json_object_get(on_cpu, "fails");
+    if (json_is_true(fails))
+        printf(
+            "It fails on the CPU too, so it can be fixed without a GPU: gnaw reduce --device cpu %s/case\n",
+            folder);
+    else if (json_is_false(fails))
+        puts("It does not fail in this way on the CPU.");
+    else if (on_cpu)
+        print_line("It could not be tried on the CPU: ", gnaw_json_get_string(on_cpu, "message"));
+}
+
 static void print_summary(const char *folder, const json_t *result) {
     bool stopped = g_str_equal(gnaw_json_get_string(result, "status"), "stopped");
     if (!json_is_object(json_object_get(result, "failure"))) {
@@ -101,6 +113,7 @@ static void print_summary(const char *folder, const json_t *result) {
                100 * gnaw_json_get_number(result, "failure_rate"));
     if (json_is_false(json_object_get(result, "confirmed")))
         puts("The case fails in gnaw's queries, but the repro did not when it was run alone.");
+    print_on_cpu(folder, json_object_get(result, "on_cpu"));
     print_blame(json_object_get(result, "blame"));
     if (json_object_get(result, "explanation"))
         print_explanation(json_object_get(result, "explanation"));

@@ -35,6 +35,12 @@ GnawCase *gnaw_case_new(json_t *json, const char *store, GError **error) {
     return kase;
 }
 
+GnawCase *gnaw_case_new_empty(json_t *settings, const char *store, GError **error) {
+    g_autoptr(json_t) json = json_pack("{sisOs{s[]s[]s[]}}", "format", GNAW_CASE_FORMAT, "settings", settings,
+                                       "graph", "inputs", "ops", "outputs");
+    return gnaw_case_new(json, store, error);
+}
+
 GnawCase *gnaw_case_ref(const GnawCase *kase) {
     return g_rc_box_acquire((GnawCase *)kase);
 }

@@ -15,6 +15,8 @@ typedef struct {
 
 /* Verifies `json` and takes its own reference. It does not look at the store. Fails with GNAW_ERROR_INPUT. */
 GnawCase *gnaw_case_new(json_t *json, const char *store, GError **error);
+/* One without ops, for a job that needs only settings. */
+GnawCase *gnaw_case_new_empty(json_t *settings, const char *store, GError **error);
 GnawCase *gnaw_case_ref(const GnawCase *kase);
 void gnaw_case_unref(GnawCase *kase);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawCase, gnaw_case_unref)

@@ -228,6 +228,7 @@ GnawPrinted *gnaw_case_print(const GnawCase *kase, GnawPrintFlags flags) {
     printed->modules = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GString *text = g_string_new(NULL);
+    gnaw_print_triton_sources(text, kase->graph);
     print_function((GnawPrinter){text, kase, kase->graph, "model", NULL, modules, 1}, flags, printed);
     GHashTableIter each;
     g_hash_table_iter_init(&each, modules);

@@ -32,6 +32,13 @@ char *gnaw_case_print_json(const GnawCase *kase, GnawPrintFlags flags);
 json_t *gnaw_print_export(const GnawCase *kase, const GnawPrinted *printed);
 char *gnaw_print_export_json(const GnawCase *kase, GnawPrintFlags flags);
 
+/* Statements for the settings that hold in the whole process, and for the compiler's "config". */
+char *gnaw_print_settings(const json_t *settings);
+void gnaw_print_config(GString *text, const json_t *settings);
+
+/* Whether a script defines something of this name. Such a module is imported as _name. */
+bool gnaw_print_is_hidden(const char *name);
+
 /* Appends an argument that names no node. */
 void gnaw_print_constant(GString *text, const json_t *arg);
 

@@ -80,6 +80,10 @@ static void print_tagged(GnawPrinter *printer, const char *tag, json_t *inside) 
         g_string_append_printf(text, "torch.%s", word);
     } else if (g_str_equal(tag, "graph")) {
         gnaw_print_subgraph_name(printer, word);
+    } else if (g_str_equal(tag, "triton")) {
+        g_string_append(text, json_string_value(json_array_get(inside, 0)));
+    } else if (g_str_equal(tag, "grids")) {
+        gnaw_print_triton_grids(printer, inside);
     } else if (g_str_equal(tag, "object")) {
         print_dotted_name(printer, word);
     } else {
@@ -197,6 +201,8 @@ void gnaw_print_expression(GnawPrinter *printer, const GnawNode *node) {
     } else if (is_plain_call(node, "getattr", 2) && gnaw_is_identifier(json_string_value(second))) {
         print_receiver(printer, node, true);
         g_string_append_printf(printer->text, ".%s", json_string_value(second));
+    } else if (gnaw_print_triton_launch(printer, node)) {
+        return;
     } else if (node->target[0] == '.') {
         print_receiver(printer, node, true);
         g_string_append(printer->text, node->target);

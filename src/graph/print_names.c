@@ -10,10 +10,10 @@ static const char *const reserved[] = {
     "str",     "__debug__", "self",  "export",  "Module",
 };
 
-bool gnaw_print_is_hidden(const char *module) {
+bool gnaw_print_is_hidden(const char *name) {
     static const char *const defined[] = {"model", "run",      "export", "compiled", "backend", "command",
                                           "done",  "expected", "actual", "allocate", "margins", NULL};
-    return g_strv_contains(defined, module);
+    return g_strv_contains(defined, name);
 }
 
 static void reserve_root(GHashTable *taken, const char *dotted) {
@@ -23,6 +23,7 @@ static void reserve_root(GHashTable *taken, const char *dotted) {
 
 static bool reserve_object(const json_t *arg, void *taken) {
     reserve_root(taken, gnaw_json_get_string(arg, "object"));
+    reserve_root(taken, json_string_value(json_array_get(json_object_get(arg, "triton"), 0)));
     return true;
 }
 

@@ -17,9 +17,6 @@ typedef struct {
 /* Short names for a graph's nodes that hide nothing that the source uses. */
 char **gnaw_print_name_variables(const GnawGraph *graph);
 
-/* Whether a script defines something of this name. Such a module is imported as _name. */
-bool gnaw_print_is_hidden(const char *module);
-
 void gnaw_print_argument(GnawPrinter *printer, const json_t *arg);
 
 /* Appends the arguments from `first` up to `end`, with commas between them. */
@@ -40,3 +37,12 @@ bool gnaw_print_statement(GnawPrinter *printer, const GnawNode *node);
  * The first appends such an expression; the second, any definition that it needs. */
 bool gnaw_print_higher_order(GnawPrinter *printer, const GnawNode *node);
 void gnaw_print_higher_order_definition(GnawPrinter *printer, const GnawNode *node);
+
+/* Appends the source of the Triton kernels that a graph and its subgraphs launch. */
+void gnaw_print_triton_sources(GString *text, const GnawGraph *graph);
+
+/* Appends `kernel[grid](...)` if the op launches a Triton kernel. */
+bool gnaw_print_triton_launch(GnawPrinter *printer, const GnawNode *node);
+
+/* Appends the function that picks the grid for each configuration of an autotuned kernel. */
+void gnaw_print_triton_grids(GnawPrinter *printer, const json_t *grids);

@@ -1,5 +1,7 @@
 #include "graph/settings.h"
 
+#include "graph/devices.h"
+
 static bool is_flag(const json_t *json) {
     return json_is_boolean(json);
 }
@@ -22,6 +24,14 @@ static bool is_dtype(const json_t *json) {
 
 static bool is_module(const json_t *json) {
     return gnaw_is_dotted_name(json_string_value(json));
+}
+
+static bool is_word(const json_t *json) {
+    return gnaw_is_identifier(json_string_value(json));
+}
+
+static bool is_device(const json_t *json) {
+    return gnaw_device_is_name(json_string_value(json));
 }
 
 static bool is_argument(const json_t *arg, G_GNUC_UNUSED void *data) {
@@ -54,6 +64,9 @@ static const Setting known[] = {
     {"fp32_precision", MAP, is_text}, {"deterministic", ONE, is_strictness},
     {"config", MAP, is_constant},     {"imports", LIST, is_module},
     {"path", LIST, is_text},          {"torch", ONE, is_text},
+    {"device", ONE, is_device},       {"flags", MAP, is_constant},
+    {"sdpa", LIST, is_word},          {"sdpa_in_order", ONE, is_flag},
+    {"flush_denormal", ONE, is_flag},
 };
 
 static bool is_sound(const Setting *setting, json_t *json) {

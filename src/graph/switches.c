@@ -9,6 +9,8 @@ static const Switch switches[] = {
     {"._enter_autocast", "._exit_autocast", "torch.autocast"},
     {"._set_grad_enabled", "._set_grad_enabled", "torch.set_grad_enabled"},
     {"._enter_inference_mode", "._exit_inference_mode", "torch.inference_mode"},
+    {"._cuda_exchangeDevice", "._cuda_maybeExchangeDevice", "torch.cuda.device"},
+    {"._sdpa_kernel", "._sdpa_kernel", "torch.nn.attention.sdpa_kernel"},
     {"._vmap_increment_nesting", "._vmap_decrement_nesting", NULL},
     {"._grad_increment_nesting", "._grad_decrement_nesting", NULL},
     {"._jvp_increment_nesting", "._jvp_decrement_nesting", NULL},

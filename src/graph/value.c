@@ -116,6 +116,20 @@ static bool holds_digits(const json_t *inside) {
            g_regex_match_simple("\\A-?[1-9][0-9]*\\z", json_string_value(inside), 0, 0);
 }
 
+static bool holds_kernel(const json_t *inside) {
+    for (size_t i = 1; i < json_array_size(inside); i++)
+        if (!json_is_string(json_array_get(inside, i)))
+            return false;
+    return holds_identifier(json_array_get(inside, 0));
+}
+
+static bool holds_pairs(const json_t *inside) {
+    for (size_t i = 0; i < json_array_size(inside); i++)
+        if (!holds_pair(json_array_get(inside, i)))
+            return false;
+    return json_array_size(inside) > 0;
+}
+
 static const struct {
     const char *tag;
     bool (*holds)(const json_t *inside);
@@ -124,7 +138,7 @@ static const struct {
     {"dict", holds_object},     {"ellipsis", holds_null},    {"float", holds_special_float},
     {"complex", holds_pair},    {"int", holds_digits},       {"dtype", holds_identifier},
     {"device", holds_string},   {"graph", holds_identifier}, {"object", holds_dotted_name},
-    {"opaque", holds_string},
+    {"opaque", holds_string},   {"triton", holds_kernel},    {"grids", holds_pairs},
 };
 
 bool gnaw_arg_verify(const json_t *arg, GError **error) {

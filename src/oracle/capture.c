@@ -21,6 +21,7 @@ typedef struct {
     char *folder;      /* holds a scene for each process, named by its pid */
     GHashTable *noted; /* what the user has been told */
     bool workers_warm;
+    bool has_untraced_fault; /* a GPU faulted while unchecked compiled code may have been running */
 } Watch;
 
 static GStrv list_scenes(const Watch *watch) {
@@ -110,17 +111,42 @@ static bool look_around(Watch *watch, bool running, GError **error) {
     return true;
 }
 
-/* Asks about the last checked call of each graph, the newest first. */
-static bool retry_graphs(Watch *watch, const char *scene, int n_graphs, GError **error) {
+/* Has a worker check the last saved call of a graph. */
+static json_t *retry_graph(Watch *watch, const char *scene, int number, GError **error) {
+    g_autoptr(json_t) graph = read_graph(scene, number);
+    g_autoptr(GnawCase) kase = case_of(scene, graph, NULL);
+    GnawQuery query = {.kase = kase, .limit = watch->options->limit, .key = "post-mortem"};
+    if (!kase)
+        return gnaw_verdict_invalid("it could not be saved");
+    bool answered = watch->workers->ask(watch->workers, &query, 1, error);
+    g_autoptr(json_t) verdict = query.verdict;
+    if (!answered ||
+        (gnaw_verdict_is_failure(verdict) && !found(watch, scene, number, json_incref(verdict), error)))
+        return NULL;
+    return g_steal_pointer(&verdict);
+}
+
+/* "checked", "skipped", or "postponed" for want of memory beside the program's own. */
+static bool has_status(const char *scene, int number, const char *status) {
+    g_autofree char *name = g_strdup_printf("%d.status", number);
+    g_autoptr(json_t) written = gnaw_scene_read(scene, name);
+    return g_strcmp0(json_string_value(written), status) == 0;
+}
+
+/* The newest first. Unless it is to be `all`, those whose check was postponed. */
+static bool retry_graphs(Watch *watch, const char *scene, int n_graphs, bool all, GError **error) {
     for (int number = n_graphs; number-- > 0 && !watch->capture->kase;) {
-        g_autoptr(json_t) graph = read_graph(scene, number);
-        g_autoptr(GnawCase) kase = case_of(scene, graph, NULL);
-        GnawQuery query = {.kase = kase, .limit = watch->options->limit, .key = "post-mortem"};
-        if (kase && !watch->workers->ask(watch->workers, &query, 1, error))
+        bool postponed = has_status(scene, number, "postponed");
+        g_autoptr(json_t) verdict = all || postponed ? retry_graph(watch, scene, number, error) : json_null();
+        if (!verdict)
             return false;
-        g_autoptr(json_t) verdict = query.verdict;
-        if (gnaw_verdict_is_failure(verdict) && !found(watch, scene, number, json_incref(verdict), error))
-            return false;
+        if (postponed && (gnaw_verdict_is(verdict, "invalid") || json_object_get(verdict, "unjudged"))) {
+            const char *why = gnaw_json_get_string(verdict, "message");
+            g_autofree char *note =
+                g_strdup_printf("a graph is not checked: %.200s", why ? why : "it draws random numbers");
+            watch->options->note(note);
+            watch->capture->n_unchecked++;
+        }
     }
     return true;
 }
@@ -139,14 +165,19 @@ static bool examine(Watch *watch, const char *scene, int status, bool alone, GEr
     bool signalled = has_died_of_signal(scene) || (WIFSIGNALED(status) && !killed);
     int count = 0;
     for (json_t *graph; (graph = read_graph(scene, count)); json_decref(graph), count++)
-        watch->capture->n_unchecked += !json_object_get(graph, "case");
+        watch->capture->n_unchecked += !json_object_get(graph, "case") || has_status(scene, count, "skipped");
     watch->capture->n_graphs += count;
     if (killed)
         return true;
     if (is_under_test(&state) && (signalled || (status != 0 && alone)))
         return found(watch, scene, state.graph, gnaw_scene_crash(scene, how), error);
-    return !(signalled || (status && (is_under_test(&state) || gnaw_scene_in(&state, "backward")))) ||
-           retry_graphs(watch, scene, count, error);
+    g_autoptr(json_t) gpu = gnaw_scene_read(scene, "gpu.json");
+    bool faulted = json_object_get(gpu, "fault") || (signalled && gpu);
+    if (faulted && gnaw_json_get_bool(gpu, "unchecked"))
+        watch->has_untraced_fault = true;
+    bool suspect =
+        signalled || faulted || (status && (is_under_test(&state) || gnaw_scene_in(&state, "backward")));
+    return retry_graphs(watch, scene, count, suspect, error);
 }
 
 static bool hold_inquest(Watch *watch, int status, GError **error) {
@@ -163,6 +194,11 @@ static bool hold_inquest(Watch *watch, int status, GError **error) {
     guint n_graphs = watch->capture->n_graphs;
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
         return gnaw_cannot(error, "the program was killed, perhaps for want of memory");
+    if (watch->has_untraced_fault)
+        return gnaw_cannot(error,
+                           "a kernel faulted on the GPU after compiled code that was not checked, so gnaw "
+                           "cannot tell whose it was%s",
+                           watch->options->every_call ? "" : ": --every-call checks each call as it is made");
     if (status != 0)
         return gnaw_bad_input(error, "the program fails by itself, with %s: %s", how,
                               !n_graphs ? "it had not compiled anything"
@@ -174,7 +210,7 @@ static bool hold_inquest(Watch *watch, int status, GError **error) {
         return gnaw_bad_input(error, "the program never compiled anything: it has to call a function or a "
                                      "module that went through torch.compile, or aoti_compile_and_package");
     return n_graphs > watch->capture->n_unchecked ||
-           gnaw_cannot(error, "none of the program's graphs could be saved, so none was checked");
+           gnaw_cannot(error, "none of the program's graphs could be checked");
 }
 
 static GnawProcess *start_program(const Watch *watch, GError **error) {
@@ -217,9 +253,9 @@ static bool watch_program(Watch *watch, GError **error) {
 
 bool gnaw_capture(const GnawCaptureOptions *options, const GnawWorkerOptions *setup, GnawOracle *workers,
                   GnawCapture *capture, GError **error) {
-    g_autofree char *folder = g_build_filename(setup->folder, "capture", NULL);
+    g_autofree char *folder = g_build_filename(options->folder, "capture", NULL);
     g_autoptr(GHashTable) noted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Watch watch = {options, setup, workers, capture, folder, noted, false};
+    Watch watch = {options, setup, workers, capture, folder, noted, false, false};
     double started = gnaw_now();
     bool watched = watch_program(&watch, error);
     capture->seconds = gnaw_now() - started;

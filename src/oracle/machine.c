@@ -1,6 +1,10 @@
 #include "oracle/machine.h"
 
+#include "oracle/cgroup.h"
+
+#include <sched.h>
 #include <sys/statvfs.h>
+#include <sys/vfs.h>
 
 /* The number after `label` in a file; UINT64_MAX if there is none. */
 static uint64_t read_number(const char *path, const char *label, uint64_t unit) {
@@ -12,8 +16,27 @@ static uint64_t read_number(const char *path, const char *label, uint64_t unit) 
 
 uint64_t gnaw_machine_memory(void) {
     uint64_t available = read_number("/proc/meminfo", "MemAvailable:", 1024);
-    uint64_t allowed = read_number("/sys/fs/cgroup/memory.max", "", 1);
+    uint64_t allowed = gnaw_cgroup_limits("/").memory;
     return MIN(MIN(available, allowed), INT64_MAX) / 5 * 4;
+}
+
+guint gnaw_machine_cores(void) {
+    cpu_set_t cpus;
+    guint allowed = gnaw_cgroup_limits("/").cores;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? MIN((guint)CPU_COUNT(&cpus), allowed) : 1;
+}
+
+bool gnaw_machine_is_remote(const char *path) {
+    /* NFS, Lustre, GPFS, BeeGFS, Ceph, CIFS, SMB2, PanFS, Weka, AFS, 9P, and FUSE, which most others use. */
+    static const uint32_t types[] = {0x6969,     0x0BD00BD0, 0x47504653, 0x19830326, 0x00C36400, 0xFF534D42,
+                                     0xFE534D42, 0xAAD7AAEA, 0x18031977, 0x5346414F, 0x01021997, 0x65735546};
+    struct statfs system;
+    if (statfs(path, &system) != 0)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if ((uint32_t)system.f_type == types[i])
+            return true;
+    return false;
 }
 
 uint64_t gnaw_machine_disk(const char *path) {

@@ -1,1 +1,1 @@
-sources += files('capture.c', 'machine.c', 'scene.c', 'verdict.c', 'workers.c', 'zygote.c')
+sources += files('capture.c', 'cgroup.c', 'gpus.c', 'machine.c', 'outcome.c', 'scene.c', 'verdict.c', 'workers.c', 'zygote.c')

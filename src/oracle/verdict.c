@@ -66,11 +66,33 @@ static char *signature_of(const json_t *exception, const json_t *frame) {
                            (intmax_t)gnaw_json_get_int(frame, "line"));
 }
 
-static json_t *invalid_because(const char *message) {
+bool gnaw_verdict_is_out_of_memory(const char *message) {
+    /* Triton's "OutOfMemoryError: out of resource" is about a kernel's shared memory, which Inductor sized.
+     */
+    return !strstr(message, "out of resource") &&
+           g_regex_match_simple(
+               "(^|\\n|\\.|: )(OutOf)?MemoryError|can't allocate memory|bad_alloc|Killed signal terminated"
+               "|(CUDA|HIP)(\\]:| error:| driver error:)? out of memory|_ERROR_OUT_OF_MEMORY"
+               "|cudaErrorMemoryAllocation|CU[A-Z_]+_ALLOC(ATION)?_FAILED|when calling `cublas(Lt)?Create"
+               /* In exclusive mode a GPU serves one process at a time. */
+               "|is/are busy or unavailable",
+               message, G_REGEX_RAW, 0);
+}
+
+json_t *gnaw_verdict_invalid(const char *message) {
     json_t *verdict = gnaw_verdict_new("invalid", NULL, message);
-    if (g_regex_match_simple("^(OutOf)?MemoryError|can't allocate memory|bad_alloc|Killed signal terminated",
-                             message, 0, 0))
+    if (gnaw_verdict_is_out_of_memory(message))
         json_object_set_new(verdict, "memory", json_true());
+    return verdict;
+}
+
+static json_t *from_gpu_fault(const char *message, GError **error) {
+    if (strstr(message, "uncorrectable")) {
+        (void)gnaw_cannot(error, "the GPU's hardware is at fault: %.1000s", message);
+        return NULL;
+    }
+    json_t *verdict = gnaw_verdict_new("crash", "GPU fault", message);
+    json_object_set_new(verdict, "gpu_fault", json_true());
     return verdict;
 }
 
@@ -81,13 +103,11 @@ static json_t *from_exception(const json_t *exception, const json_t *frames, GEr
         (void)gnaw_cannot(error, "the compiler cannot work on this machine: %.1000s", message);
         return NULL;
     }
-    json_t *verdict = invalid_because(message);
-    if (gnaw_json_get_bool(verdict, "memory"))
-        return verdict;
-    json_decref(verdict);
+    if (gnaw_verdict_is_out_of_memory(message))
+        return gnaw_verdict_invalid(message);
     bool compiling = gnaw_json_get_bool(exception, "compiling");
     g_autofree char *signature = signature_of(exception, json_array_get(frames, 0));
-    verdict = gnaw_verdict_new(compiling ? "compile-error" : "runtime-error", signature, message);
+    json_t *verdict = gnaw_verdict_new(compiling ? "compile-error" : "runtime-error", signature, message);
     if (compiling && gnaw_verdict_stack_is_early(frames))
         json_object_set_new(verdict, "early", json_true());
     return verdict;
@@ -144,12 +164,14 @@ json_t *gnaw_verdict_from_finding(const json_t *finding, GError **error) {
     const json_t *part;
     if ((part = json_object_get(finding, "exception")))
         return from_exception(part, json_object_get(finding, "frames"), error);
+    if ((part = json_object_get(finding, "gpu_fault")))
+        return from_gpu_fault(json_string_value(part), error);
     if ((part = json_object_get(finding, "difference")))
         return from_difference(part);
     if ((part = json_object_get(finding, "command")))
         return from_command(part, error);
     if ((part = json_object_get(finding, "invalid"))) {
-        json_t *verdict = invalid_because(json_string_value(part));
+        json_t *verdict = gnaw_verdict_invalid(json_string_value(part));
         json_object_set(verdict, "eager", json_object_get(finding, "eager"));
         return verdict;
     }

@@ -1,18 +1,28 @@
 /* A verdict is a JSON object:
  *
- *   kind        "ok", "invalid", or a failure: "compile-error", "runtime-error", "wrong-result", "crash",
- * "hang" signature   for a failure, what tells it from other bugs message     for people seconds     how long
- * the query took suspects    names of the ops that the evidence points to early       the failure comes
- * before any kernel is built overrun     a kernel wrote past the end of its buffer difference  for a wrong
- * result, as in docs/commands.md unjudged    "ok" only says that it ran, since it draws other random numbers
- * than eager mode memory      "invalid" because it ran out of memory eager       "invalid" because eager mode
- * raised
+ *   kind        "ok", "invalid", "compile-error", "runtime-error", "wrong-result", "crash" or "hang"
+ *   signature   for a failure, what tells it from other bugs
+ *   message     for people
+ *   seconds     how long the query took
+ *   suspects    names of the ops that the evidence points to
+ *   early       the failure comes before any kernel is built
+ *   overrun     a kernel wrote past the end of its buffer
+ *   gpu_fault   a kernel failed an assert or made an illegal access on a GPU
+ *   difference  for a wrong result, as in docs/commands.md
+ *   unjudged    "ok" only says that it ran, since it draws other random numbers than eager mode
+ *   memory      "invalid" because it ran out of memory
+ *   eager       "invalid" because eager mode raised
  */
 #pragma once
 
 #include "graph/case.h"
 
 json_t *gnaw_verdict_new(const char *kind, const char *signature, const char *message);
+
+json_t *gnaw_verdict_invalid(const char *message);
+
+/* Whether an exception's type and message say that memory ran out, on the host or on a GPU. */
+bool gnaw_verdict_is_out_of_memory(const char *message);
 
 bool gnaw_verdict_is(const json_t *verdict, const char *kind);
 bool gnaw_verdict_is_failure(const json_t *verdict);

@@ -1,21 +1,18 @@
 #include "oracle/workers.h"
 
 #include "base/process.h"
+#include "graph/devices.h"
 #include "graph/settings.h"
-#include "oracle/scene.h"
-#include "oracle/zygote.h"
-
-#include <signal.h>
-#include <sys/wait.h>
-
-/* No job of gnaw's own is cut shorter than this. */
-static const double patience = 1800;
+#include "oracle/gpus.h"
+#include "oracle/outcome.h"
 
 typedef struct {
     char key[GNAW_HASH_SIZE];
     GnawChild *child;
     double limit, started;
-    bool is_query, crowded; /* whether another job ran beside it */
+    bool is_query;
+    bool crowded; /* another job ran beside it, or was left room */
+    uint64_t gpus, input_bytes;
 } Job;
 
 typedef struct {
@@ -24,8 +21,12 @@ typedef struct {
     GnawZygote *zygote;
     GPtrArray *jobs;      /* oldest first */
     GHashTable *finished; /* key -> the verdict of a query, or the result of any other job */
-    guint room;           /* how many jobs fit in memory */
+    GHashTable *alone;    /* the keys of the jobs that ran out of memory beside others */
+    guint room;           /* how many jobs fit in memory, as learnt from those */
+    uint64_t room_bytes;  /* the inputs of the last of those */
     double next_weighing;
+    json_t *gpu_report; /* see gnaw_workers_describe_gpus; NULL until a case needs a GPU */
+    GnawGpus gpus;
 } Workers;
 
 GStrv gnaw_workers_environment(char **environment) {
@@ -75,15 +76,28 @@ bool gnaw_workers_expect(GnawOracle *oracle, const json_t *settings, GError **er
     return true;
 }
 
+/* The user's own code may reach for a GPU that the case does not name. */
+static bool may_use_gpu(const GnawCase *kase) {
+    return gnaw_case_gpus(kase) || json_object_get(kase->settings, "imports") ||
+           strchr(gnaw_settings_backend(kase->settings), ':');
+}
+
+/* What Inductor has cached while it saw no GPU does not hold for a job that sees one. */
+static bool start_zygote_for(Workers *workers, const GnawCase *kase, GError **error) {
+    if (workers->zygote && gnaw_zygote_hides_gpus(workers->zygote) && may_use_gpu(kase))
+        gnaw_workers_rest(&workers->oracle);
+    return start_zygote(workers, error);
+}
+
 bool gnaw_workers_prepare(GnawOracle *oracle, const GnawCase *kase, GError **error) {
     Workers *workers = (Workers *)oracle;
-    if (!start_zygote(workers, error))
+    if (!start_zygote_for(workers, kase, error))
         return false;
     const json_t *rules = workers->options.rules;
     if (!json_object_get(rules, "test"))
-        gnaw_zygote_warm(workers->zygote, gnaw_settings_traits(kase->settings)->warm_up);
+        gnaw_zygote_warm(workers->zygote, gnaw_settings_traits(kase->settings)->warm_up, may_use_gpu(kase));
     else if (g_str_equal(gnaw_json_get_string(rules, "test_format"), "stablehlo"))
-        gnaw_zygote_warm(workers->zygote, "stablehlo");
+        gnaw_zygote_warm(workers->zygote, "stablehlo", may_use_gpu(kase));
     return true;
 }
 
@@ -92,85 +106,62 @@ bool gnaw_workers_must_offload(const GnawOracle *oracle, const GnawCase *kase) {
     return (uint64_t)gnaw_case_input_bytes(kase) > ((const Workers *)oracle)->options.memory_limit / 4;
 }
 
+/* Which GPUs the job sees, and how much of their memory it may use. */
+static void place_job(Workers *workers, Job *job, const GnawCase *kase, guint n_jobs, json_t *request) {
+    GnawGpuNeed need = {gnaw_case_gpus(kase), job->input_bytes};
+    if (!need.used) {
+        if (!may_use_gpu(kase) && !json_object_get(request, "gpus"))
+            json_object_set_new(request, "gpus", json_pack("{s[]}", "order"));
+        return;
+    }
+    GnawGpuPlace place = gnaw_gpus_take(&workers->gpus, need, n_jobs);
+    json_t *order = json_array(), *used = json_array();
+    for (guint gpu = 0; gpu < workers->gpus.count; gpu++) {
+        json_array_append_new(order, json_integer(place.order[gpu]));
+        if (need.used >> gpu & 1)
+            json_array_append_new(used, json_integer(gpu));
+    }
+    uint64_t limit = workers->options.gpu_memory_limit;
+    json_object_set_new(request, "gpus",
+                        json_pack("{sososI}", "order", order, "used", used, "bytes",
+                                  (json_int_t)MIN(place.share, limit ? limit / n_jobs : INT64_MAX)));
+    job->gpus = place.taken;
+    job->crowded = n_jobs > 1;
+}
+
+/* `n_jobs` is how many are to run at once. */
 static bool start_job(Workers *workers, const char *function, const GnawQuery *query, json_t *extras,
-                      GError **error) {
+                      guint n_jobs, GError **error) {
     const GnawWorkerOptions *options = &workers->options;
     const GnawCase *kase = query->kase;
     bool offload = options->offload || gnaw_workers_must_offload(&workers->oracle, kase);
     g_autoptr(json_t) request =
-        json_pack("{sssosssbsbsIsO}", "function", function ? function : "gnaw.worker.jobs:query", "case",
+        json_pack("{sssosssbsbsO}", "function", function ? function : "gnaw.worker.jobs:query", "case",
                   function ? json_incref(kase->json) : gnaw_json_with(kase->json, "origins", NULL), "store",
-                  kase->store, "offload", offload, "shallow", query->shallow, "memory_limit",
-                  (json_int_t)(options->memory_limit / workers->room), "rules", options->rules);
+                  kase->store, "offload", offload, "shallow", query->shallow, "rules", options->rules);
     json_object_update(request, extras);
-    if (!function && !query->shallow && uses_inductor(workers, kase->settings))
+    if (!function && !query->shallow && uses_inductor(workers, kase->settings) && !gnaw_case_gpus(kase))
         gnaw_zygote_build_headers(workers->zygote, false);
-    GnawChild *child = gnaw_zygote_fork(workers->zygote, request, error);
-    if (!child)
+    g_autofree Job *job = g_new(Job, 1);
+    *job = (Job){.limit = query->limit, .is_query = !function, .input_bytes = gnaw_case_input_bytes(kase)};
+    place_job(workers, job, kase, n_jobs, request);
+    if (!(job->child = gnaw_zygote_fork(workers->zygote, request, error))) {
+        gnaw_gpus_give_back(&workers->gpus, job->gpus);
         return false;
-    Job *job = g_new(Job, 1);
-    *job = (Job){.child = child, .limit = query->limit, .is_query = !function};
+    }
     g_strlcpy(job->key, query->key, sizeof job->key);
-    g_ptr_array_add(workers->jobs, job);
+    job->crowded |= gnaw_zygote_is_clearing(workers->zygote);
+    g_ptr_array_add(workers->jobs, g_steal_pointer(&job));
     for (guint i = 0; workers->jobs->len > 1 && i < workers->jobs->len; i++)
         ((Job *)workers->jobs->pdata[i])->crowded = true;
     return true;
 }
 
 static void drop_job(Workers *workers, guint index) {
-    gnaw_zygote_release(workers->zygote, ((Job *)workers->jobs->pdata[index])->child);
+    const Job *job = workers->jobs->pdata[index];
+    gnaw_gpus_give_back(&workers->gpus, job->gpus);
+    gnaw_zygote_release(workers->zygote, job->child);
     g_ptr_array_remove_index(workers->jobs, index);
-}
-
-static json_t *job_failed(const Job *job, const char *why) {
-    return job->is_query ? gnaw_verdict_new("invalid", NULL, why)
-                         : json_pack("{so}", "invalid", gnaw_json_string(why));
-}
-
-static json_t *out_of_memory(const Workers *workers, const Job *job) {
-    g_autofree char *limit = g_format_size_full(workers->options.memory_limit, G_FORMAT_SIZE_IEC_UNITS);
-    g_autofree char *why = g_strdup_printf("it runs out of memory (--memory-limit is %s)", limit);
-    json_t *outcome = job_failed(job, why);
-    json_object_set_new(outcome, "memory", json_true());
-    return outcome;
-}
-
-static json_t *conclude(const Workers *workers, const Job *job, GError **error) {
-    const char *scene = job->child->scene;
-    int status = job->child->status;
-    GnawSceneState state = gnaw_scene_state(scene);
-    g_autoptr(json_t) answer = gnaw_scene_read(scene, "answer.json");
-    json_t *result = json_object_get(answer, "result");
-    if (!gnaw_python_answered(answer, error))
-        return NULL;
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
-        return out_of_memory(workers, job);
-    /* After an exception, the answer says more than whatever went wrong in its wake. */
-    if (answer && (status == 0 || !job->is_query || json_object_get(result, "exception") ||
-                   json_object_get(result, "invalid")))
-        return job->is_query ? gnaw_scene_verdict(scene, result, error) : json_incref(result);
-    g_autofree char *how = gnaw_process_describe(status);
-    if (job->is_query && (gnaw_scene_in(&state, "compile") || gnaw_scene_in(&state, "run") ||
-                          (WIFSIGNALED(status) && (answer || gnaw_scene_in(&state, "judge")))))
-        return gnaw_scene_crash(scene, how);
-    g_autofree char *log = g_build_filename(scene, "log", NULL);
-    g_autofree char *tail = gnaw_python_log_tail(log);
-    g_autofree char *why = g_strdup_printf("a worker ended with %s%s%s", how, *tail ? ":\n" : "", tail);
-    if (strstr(tail, "No space left on device")) {
-        (void)gnaw_cannot(error, "cannot write in %s: No space left on device", workers->options.folder);
-        return NULL;
-    }
-    return job_failed(job, why);
-}
-
-static json_t *overdue(const Job *job) {
-    GnawSceneState state = gnaw_scene_state(job->child->scene);
-    bool tested = job->is_query && (gnaw_scene_in(&state, "compile") || gnaw_scene_in(&state, "run"));
-    bool own = job->is_query && !tested && !gnaw_scene_in(&state, "command");
-    if (!state.phase[0] || gnaw_now() - state.since <= (own ? MAX(job->limit, patience) : job->limit))
-        return NULL;
-    return tested ? gnaw_scene_hang(job->child->scene, job->child->pid, job->limit)
-                  : job_failed(job, own ? "eager mode does not end either" : "it ran out of time");
 }
 
 static bool is_overweight(Workers *workers) {
@@ -184,7 +175,7 @@ static bool is_overweight(Workers *workers) {
 }
 
 /* Waits a moment, and moves the jobs that are over to `finished`. One that lacked memory beside others is
- * dropped instead, to be started again in less company. */
+ * dropped instead, to be started again alone. */
 static bool tend(Workers *workers, GError **error) {
     const GnawWorkerOptions *options = &workers->options;
     if (!gnaw_zygote_listen(workers->zygote, error) ||
@@ -195,21 +186,25 @@ static bool tend(Workers *workers, GError **error) {
         if (!job->child->pid)
             continue;
         job->started = job->started ? job->started : gnaw_now();
-        json_t *outcome = job->child->ended ? conclude(workers, job, error)
+        json_t *outcome = job->child->ended
+                              ? gnaw_outcome_of_ended(job->child, job->is_query, options->memory_limit, error)
                           : i + 1 == workers->jobs->len && is_overweight(workers)
-                              ? out_of_memory(workers, job)
-                              : overdue(job);
+                              ? gnaw_outcome_out_of_memory(job->is_query, options->memory_limit)
+                              : gnaw_outcome_if_overdue(job->child, job->is_query, job->limit);
         if (!outcome && job->child->ended)
             return false;
         if (!outcome)
             continue;
         if (job->crowded && gnaw_json_get_bool(outcome, "memory")) {
             workers->room = MAX(MIN(workers->room, workers->jobs->len), 2) - 1;
+            workers->room_bytes = job->input_bytes;
+            g_hash_table_add(workers->alone, g_strdup(job->key));
             json_decref(outcome);
         } else {
             outcome = gnaw_verdict_require(outcome, job->is_query ? options->required : NULL);
             if (job->is_query)
                 json_object_set_new(outcome, "seconds", json_real(gnaw_now() - job->started));
+            g_hash_table_remove(workers->alone, job->key);
             g_hash_table_insert(workers->finished, g_strdup(job->key), outcome);
         }
         drop_job(workers, i);
@@ -224,18 +219,33 @@ static bool is_running(const Workers *workers, const char *key) {
     return false;
 }
 
+/* How many jobs like this one run at once. */
+static guint count_room(Workers *workers, const GnawCase *kase) {
+    GnawGpuNeed need = {gnaw_case_gpus(kase), gnaw_case_input_bytes(kase)};
+    if (need.input_bytes < workers->room_bytes / 4)
+        workers->room = workers->options.jobs;
+    return need.used ? MIN(workers->room, gnaw_gpus_count_room(&workers->gpus, need)) : workers->room;
+}
+
+/* A job that is to run alone starts once the jobs that were killed for it have given their memory back. */
+static bool must_wait(const Workers *workers, const char *key) {
+    return g_hash_table_contains(workers->alone, key) && gnaw_zygote_is_clearing(workers->zygote);
+}
+
 /* Makes the running jobs the first of `queries` that still lack a verdict. */
-static bool schedule(Workers *workers, const GnawQuery *queries, guint count, GError **error) {
+static bool schedule(Workers *workers, const GnawQuery *queries, guint count, guint room, GError **error) {
     g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint k = 0; k < count && g_hash_table_size(wanted) < workers->room; k++)
-        if (!g_hash_table_contains(workers->finished, queries[k].key))
+    room = g_hash_table_contains(workers->alone, queries[0].key) ? 1 : MIN(room, workers->room);
+    for (guint k = 0; k < count && g_hash_table_size(wanted) < room; k++)
+        if (!g_hash_table_contains(workers->finished, queries[k].key) &&
+            (k == 0 || !g_hash_table_contains(workers->alone, queries[k].key)))
             g_hash_table_add(wanted, (char *)queries[k].key);
     for (guint i = workers->jobs->len; i-- > 0;)
         if (!g_hash_table_contains(wanted, ((Job *)workers->jobs->pdata[i])->key))
             drop_job(workers, i);
     for (guint k = 0; k < count; k++)
         if (g_hash_table_contains(wanted, queries[k].key) && !is_running(workers, queries[k].key) &&
-            !start_job(workers, NULL, &queries[k], NULL, error))
+            !must_wait(workers, queries[k].key) && !start_job(workers, NULL, &queries[k], NULL, room, error))
             return false;
     return true;
 }
@@ -246,11 +256,39 @@ static json_t *take_finished(Workers *workers, const char *key) {
     return outcome;
 }
 
+const json_t *gnaw_workers_describe_gpus(GnawOracle *oracle, GError **error) {
+    Workers *workers = (Workers *)oracle;
+    if (workers->gpu_report)
+        return workers->gpu_report;
+    if (workers->zygote && gnaw_zygote_hides_gpus(workers->zygote))
+        gnaw_workers_rest(oracle);
+    g_autoptr(json_t) settings = json_object();
+    g_autoptr(GnawCase) empty = gnaw_case_new_empty(settings, workers->options.folder, NULL);
+    g_autoptr(json_t) report = gnaw_workers_call(oracle, "gnaw.worker.gpus:describe", empty,
+                                                 json_pack("{s{}}", "gpus"), GNAW_PATIENCE, error);
+    if (json_object_get(report, "invalid"))
+        (void)gnaw_cannot(error, "the GPUs cannot be used: %s", gnaw_json_get_string(report, "invalid"));
+    else if ((workers->gpu_report = json_incref(report)))
+        gnaw_gpus_read(&workers->gpus, json_object_get(report, "gpus"));
+    return workers->gpu_report;
+}
+
+static bool find_gpus(Workers *workers, const GnawCase *kase, GError **error) {
+    uint64_t used = gnaw_case_gpus(kase);
+    return !used || (gnaw_workers_describe_gpus(&workers->oracle, error) &&
+                     gnaw_gpus_verify(&workers->gpus, used, error));
+}
+
 static bool ask(GnawOracle *oracle, GnawQuery *queries, guint count, GError **error) {
     Workers *workers = (Workers *)oracle;
-    bool going = gnaw_workers_prepare(oracle, queries[0].kase, error);
+    bool going = true;
+    for (guint k = 0; going && k < count; k++)
+        going =
+            find_gpus(workers, queries[k].kase, error) && start_zygote_for(workers, queries[k].kase, error);
+    going = going && gnaw_workers_prepare(oracle, queries[0].kase, error);
+    guint room = going ? count_room(workers, queries[0].kase) : 0;
     while (going && !g_hash_table_contains(workers->finished, queries[0].key))
-        going = schedule(workers, queries, count, error) && tend(workers, error);
+        going = schedule(workers, queries, count, room, error) && tend(workers, error);
     for (guint k = 0; k < count; k++)
         queries[k].verdict = take_finished(workers, queries[k].key);
     return going;
@@ -261,12 +299,14 @@ json_t *gnaw_workers_call(GnawOracle *oracle, const char *function, const GnawCa
     Workers *workers = (Workers *)oracle;
     g_autoptr(json_t) extras = request;
     GnawQuery call = {.kase = kase, .limit = limit, .key = "call"};
-    bool going = start_zygote(workers, error);
+    bool going = find_gpus(workers, kase, error) && start_zygote_for(workers, kase, error);
     while (going && !g_hash_table_contains(workers->finished, call.key)) {
         if (!is_running(workers, call.key)) {
-            while (workers->jobs->len >= workers->room)
+            while (workers->jobs->len >=
+                   (g_hash_table_contains(workers->alone, call.key) ? 1 : count_room(workers, kase)))
                 drop_job(workers, workers->jobs->len - 1);
-            going = start_job(workers, function, &call, extras, error);
+            going = must_wait(workers, call.key) ||
+                    start_job(workers, function, &call, extras, workers->jobs->len + 1, error);
         }
         going = going && tend(workers, error);
     }
@@ -282,7 +322,7 @@ json_t *gnaw_workers_call(GnawOracle *oracle, const char *function, const GnawCa
 static json_t *record(GnawOracle *oracle, const GnawCase *kase, const json_t *wanted, GError **error) {
     uint64_t cheap = wanted ? 0 : MIN(256 << 20, ((Workers *)oracle)->options.disk_limit / 4);
     json_t *request = json_pack("{sO?sI}", "wanted", wanted, "budget", (json_int_t)cheap);
-    return gnaw_workers_call(oracle, "gnaw.worker.jobs:record_values", kase, request, patience, error);
+    return gnaw_workers_call(oracle, "gnaw.worker.jobs:record_values", kase, request, GNAW_PATIENCE, error);
 }
 
 static json_t *decompose(GnawOracle *oracle, const GnawCase *kase, GError **error) {
@@ -301,13 +341,15 @@ GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options) {
                   .options = *options,
                   .jobs = g_ptr_array_new_with_free_func(g_free),
                   .finished = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_json),
+                  .alone = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                   .room = options->jobs};
     return &workers->oracle;
 }
 
 void gnaw_workers_rest(GnawOracle *oracle) {
     Workers *workers = (Workers *)oracle;
-    g_ptr_array_set_size(workers->jobs, 0);
+    while (workers->jobs->len)
+        drop_job(workers, 0);
     g_clear_pointer(&workers->zygote, gnaw_zygote_free);
 }
 
@@ -316,5 +358,7 @@ void gnaw_workers_free(GnawOracle *oracle) {
     gnaw_workers_rest(oracle);
     g_ptr_array_unref(workers->jobs);
     g_hash_table_unref(workers->finished);
+    g_hash_table_unref(workers->alone);
+    json_decref(workers->gpu_report);
     g_free(workers);
 }

@@ -8,7 +8,8 @@ typedef struct {
     const GnawPython *python;
     const char *folder; /* for temporary files; an absolute path */
     guint jobs;
-    uint64_t memory_limit; /* for all workers together */
+    uint64_t memory_limit;     /* for all workers together */
+    uint64_t gpu_memory_limit; /* likewise, on each GPU; 0 for all that is free */
     uint64_t disk_limit;
     bool offload;         /* even if the inputs would fit */
     json_t *rules;        /* how to judge: see gnaw_workers_rules */
@@ -28,6 +29,10 @@ void gnaw_workers_free(GnawOracle *workers);
 /* Each starts Python ahead of need: for cases that are likely to have these settings, or for this one. */
 bool gnaw_workers_expect(GnawOracle *workers, const json_t *settings, GError **error);
 bool gnaw_workers_prepare(GnawOracle *workers, const GnawCase *kase, GError **error);
+
+/* {"gpus", "versions"}: the "name" and the "free" bytes of each visible GPU, and the versions of the driver,
+ * CUDA and Triton. They are looked at once, so the user's program should have ended. The workers own it. */
+const json_t *gnaw_workers_describe_gpus(GnawOracle *workers, GError **error);
 
 /* Ends all processes. The next job starts them again. */
 void gnaw_workers_rest(GnawOracle *workers);

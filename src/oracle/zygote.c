@@ -18,7 +18,7 @@ struct GnawZygote {
     GHashTable *children; /* scene -> GnawChild */
     GHashTable *released; /* the set of those that are not known to have ended yet */
     guint n_forks;
-    bool warm, headers[2];
+    bool warm, hides_gpus, headers[2];
 };
 
 static void free_child(gpointer data) {
@@ -78,10 +78,20 @@ static void order(GnawZygote *zygote, const char *key, const char *value) {
     send(zygote->channel, line, strlen(line), MSG_NOSIGNAL);
 }
 
-void gnaw_zygote_warm(GnawZygote *zygote, const char *backend) {
-    if (!zygote->warm)
-        order(zygote, "warm", backend);
+void gnaw_zygote_warm(GnawZygote *zygote, const char *backend, bool for_gpus) {
+    if (zygote->warm)
+        return;
+    order(zygote, for_gpus ? "warm_for_gpus" : "warm", backend);
     zygote->warm = true;
+    zygote->hides_gpus = !for_gpus;
+}
+
+bool gnaw_zygote_hides_gpus(const GnawZygote *zygote) {
+    return zygote->hides_gpus;
+}
+
+bool gnaw_zygote_is_clearing(const GnawZygote *zygote) {
+    return g_hash_table_size(zygote->released) > 0;
 }
 
 void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background) {

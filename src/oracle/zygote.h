@@ -17,8 +17,10 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
 /* Kills it with all its children, and frees them. */
 void gnaw_zygote_free(GnawZygote *zygote);
 
-/* Has it compile something small, so that no child pays for being the first. Only the first call counts. */
-void gnaw_zygote_warm(GnawZygote *zygote, const char *backend);
+/* Has it compile something small, so that no child pays for being the first. Only the first call counts.
+ * Unless it is `for_gpus`, it warms up further, and from then on can serve only jobs that see no GPU. */
+void gnaw_zygote_warm(GnawZygote *zygote, const char *backend, bool for_gpus);
+bool gnaw_zygote_hides_gpus(const GnawZygote *zygote);
 
 /* Has it build Inductor's C++ headers: in the background, or else before it forks another child. Only the
  * first call of each kind counts. */
@@ -28,6 +30,9 @@ void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background);
 GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **error);
 /* Kills the child and all that it started, and removes its scene. */
 void gnaw_zygote_release(GnawZygote *zygote, GnawChild *child);
+
+/* Whether a child that was released has yet to die. */
+bool gnaw_zygote_is_clearing(const GnawZygote *zygote);
 
 /* Waits a moment for news of children. Fails if the zygote has died, or gnaw was interrupted. */
 bool gnaw_zygote_listen(GnawZygote *zygote, GError **error);

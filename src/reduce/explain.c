@@ -46,6 +46,18 @@ static Outcome find_outcome(GnawSearch *search, GnawCase *const *cases, guint co
     return PASSES;
 }
 
+json_t *gnaw_search_try_instead(GnawSearch *search, GnawCase *kase, GError **error) {
+    json_t *verdict = NULL;
+    for (guint attempt = 0; attempt < search->tries && (!attempt || gnaw_verdict_is(verdict, "ok"));
+         attempt++) {
+        json_decref(verdict);
+        verdict = gnaw_search_ask(search, &kase, 1, attempt, search->tries - 1 - attempt);
+    }
+    if (!verdict)
+        g_propagate_error(error, g_steal_pointer(&search->error));
+    return verdict;
+}
+
 static const char *find_stage(GnawSearch *search) {
     static const char *const stages[] = {"eager", "aot_eager"};
     g_autoptr(GnawCase) no_mode = gnaw_case_with_setting(search->best.kase, "mode", NULL);

@@ -57,8 +57,10 @@ static bool set_up(GnawJournal *journal, GError **error) {
 GnawJournal *gnaw_journal_open(const char *path, GError **error) {
     g_autoptr(GnawJournal) journal = g_new0(GnawJournal, 1);
     journal->path = path ? g_canonicalize_filename(path, NULL) : g_strdup(":memory:");
-    bool opened =
-        sqlite3_open(journal->path, &journal->database) == SQLITE_OK || fail(journal, "open", error);
+    /* The folder is locked already, and SQLite's own locks fail on some NFS and Lustre mounts. */
+    bool opened = sqlite3_open_v2(journal->path, &journal->database,
+                                  SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, "unix-none") == SQLITE_OK ||
+                  fail(journal, "open", error);
     return opened && set_up(journal, error) ? g_steal_pointer(&journal) : NULL;
 }
 

@@ -68,5 +68,8 @@ bool gnaw_search_run(GnawSearch *search, GError **error);
  * settings of which each alone makes the failure go. */
 json_t *gnaw_search_explain(GnawSearch *search, GError **error);
 
+/* The verdict for another form of the best case, which gets as many tries to fail as a candidate does. */
+json_t *gnaw_search_try_instead(GnawSearch *search, GnawCase *kase, GError **error);
+
 /* Steals nothing. NULL for both empties it. */
 void gnaw_finding_set(GnawFinding *finding, const GnawCase *kase, json_t *verdict);

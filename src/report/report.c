@@ -76,6 +76,10 @@ static char *make_lead(const json_t *result) {
                                100 * gnaw_json_get_number(result, "failure_rate"));
     if (json_is_false(json_object_get(result, "confirmed")))
         g_string_append(lead, " The script did not fail when it was run by itself.");
+    const json_t *on_cpu = json_object_get(json_object_get(result, "on_cpu"), "fails");
+    if (json_is_boolean(on_cpu))
+        g_string_append(lead, json_is_true(on_cpu) ? " It fails in the same way on the CPU."
+                                                   : " It does not fail in this way on the CPU.");
     const char *stage = gnaw_json_get_string(json_object_get(result, "explanation"), "stage");
     if (stage && gnaw_is_identifier(stage))
         g_string_append_printf(lead, " The first backend that shows the failure is %s.", stage);

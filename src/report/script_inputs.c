@@ -123,15 +123,6 @@ static void print_values(const Input *input, const char *name, const GnawTensor 
     g_string_append_c(text, '\n');
 }
 
-static void print_move(const Input *input, const char *name) {
-    const char *device = gnaw_json_get_string(input->input->value, "device");
-    if (!device)
-        return;
-    g_string_append_printf(input->script->text, "    %s = %s.to(", name, name);
-    gnaw_print_string(input->script->text, device);
-    g_string_append(input->script->text, ")\n");
-}
-
 /* Goes on with the last line if that assigns `name`, or else starts `name = name`. */
 static GString *go_on(const Input *input, const char *name) {
     GString *text = input->script->text;
@@ -140,6 +131,14 @@ static GString *go_on(const Input *input, const char *name) {
         return g_string_truncate(text, text->len - 1);
     g_string_append_printf(text, "    %s = %s", name, name);
     return text;
+}
+
+static void print_move(const Input *input, const char *name) {
+    const char *device = gnaw_json_get_string(input->input->value, "device");
+    if (!device)
+        return;
+    gnaw_print_string(g_string_append(go_on(input, name), ".to("), device);
+    g_string_append(input->script->text, ")\n");
 }
 
 /* `made` has the storages that earlier inputs share with later ones. */

@@ -1,4 +1,5 @@
 /* How repro.py sets torch up, runs the model, and judges what it sees. */
+#include "graph/devices.h"
 #include "graph/settings.h"
 #include "graph/symbols.h"
 #include "report/script.h"
@@ -48,8 +49,8 @@ static void print_imports(GnawScript *script) {
         g_ptr_array_add(modules, g_strdup(json_string_value(entry)));
     const char *key;
     json_object_foreach (json_object_get(settings, "config"), key, entry)
-        if (strstr(key, ".config."))
-            g_ptr_array_add(modules, g_strndup(key, strstr(key, ".config.") + strlen(".config") - key));
+        if (strstr(key, "config."))
+            g_ptr_array_add(modules, g_strndup(key, strstr(key, "config.") + strlen("config") - key));
     if (json_array_size(json_object_get(settings, "path"))) {
         g_hash_table_add(script->imports, "sys");
         gnaw_print_constant(g_string_append(script->text, "\nsys.path[:0] = "),
@@ -67,38 +68,10 @@ static void print_imports(GnawScript *script) {
 }
 
 static void print_settings(GnawScript *script) {
-    static const struct {
-        const char *key, *setter;
-    } setters[] = {
-        {"threads", "set_num_threads"},
-        {"matmul_precision", "set_float32_matmul_precision"},
-    };
     const json_t *settings = script->repro->kase->settings;
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(setters); i++)
-        if (json_object_get(settings, setters[i].key)) {
-            g_string_append_printf(text, "torch.%s(", setters[i].setter);
-            gnaw_print_constant(text, json_object_get(settings, setters[i].key));
-            g_string_append(text, ")\n");
-        }
-    if (json_object_get(settings, "default_dtype"))
-        g_string_append_printf(text, "torch.set_default_dtype(torch.%s)\n",
-                               gnaw_json_get_string(settings, "default_dtype"));
-    const char *key;
-    json_t *value;
-    if (gnaw_json_get_bool(settings, "deterministic") || gnaw_json_get_string(settings, "deterministic"))
-        g_string_append_printf(text, "torch.use_deterministic_algorithms(True%s)\n",
-                               gnaw_json_get_string(settings, "deterministic") ? ", warn_only=True" : "");
-    json_object_foreach (json_object_get(settings, "fp32_precision"), key, value) {
-        g_string_append_printf(text, "torch.backends.%s.fp32_precision = ", key);
-        gnaw_print_constant(text, value);
-        g_string_append_c(text, '\n');
-    }
-    json_object_foreach (json_object_get(settings, "config"), key, value) {
-        g_string_append_printf(text, "%s = ", key);
-        gnaw_print_constant(text, value);
-        g_string_append_c(text, '\n');
-    }
+    g_autofree char *statements = gnaw_print_settings(settings);
+    g_autoptr(GString) text = g_string_new(statements);
+    gnaw_print_config(text, settings);
     g_string_append_printf(script->text, "%s%s\n\n", text->len ? "\n" : "", text->str);
 }
 
@@ -130,6 +103,14 @@ static void print_call(GnawScript *script) {
     json_t *dtype;
     json_object_foreach (json_object_get(settings, "autocast"), device, dtype)
         g_string_append_printf(modes, ", torch.autocast(\"%s\", torch.%s)", device, json_string_value(dtype));
+    const json_t *attention = json_object_get(settings, "sdpa");
+    for (size_t i = 0; i < json_array_size(attention); i++)
+        g_string_append_printf(modes, "%storch.nn.attention.SDPBackend.%s",
+                               i ? ", " : ", torch.nn.attention.sdpa_kernel([",
+                               json_string_value(json_array_get(attention, i)));
+    if (json_array_size(attention))
+        g_string_append(modes,
+                        gnaw_json_get_bool(settings, "sdpa_in_order") ? "], set_priority=True)" : "])");
     if (json_object_get(json_object_get(settings, "config"), "torch._inductor.config.fallback_random"))
         g_string_append(script->text, "    torch.manual_seed(0)\n");
     if (modes->len)
@@ -222,6 +203,10 @@ bool gnaw_script_define(GnawScript *script, bool marks, GError **error) {
     print_call(script);
     if (gnaw_json_get_bool(script->repro->kase->settings, "backward"))
         print_backward(script);
+    uint64_t gpus = gnaw_case_gpus(script->repro->kase);
+    for (int index = 0; !json_object_get(script->repro->verdict, "difference") && gpus; index++, gpus >>= 1)
+        if (gpus & 1)
+            g_string_append_printf(script->text, "    torch.cuda.synchronize(%d)\n", index);
     print_return(script);
     return true;
 }
@@ -230,7 +215,9 @@ void gnaw_script_check(GnawScript *script, const char *compiled) {
     const GnawRepro *repro = script->repro;
     const json_t *difference = json_object_get(repro->verdict, "difference");
     bool overrun = gnaw_json_get_bool(repro->verdict, "overrun");
-    const char *indent = repro->runs > 1 ? "    " : "";
+    int n_calls = gnaw_case_count_calls(repro->kase);
+    g_autoptr(GString) indents = g_string_new(repro->runs > 1 ? "    " : "");
+    const char *indent = indents->str;
     GString *text = script->text;
     g_string_append_printf(text, "%s%srun(model)\n", overrun ? guard : "", difference ? "expected = " : "");
     if (repro->runs > 1)
@@ -241,6 +228,16 @@ void gnaw_script_check(GnawScript *script, const char *compiled) {
         g_hash_table_add(script->imports, "faulthandler");
         g_string_append_printf(text, "%sfaulthandler.dump_traceback_later(%.0f, exit=True)\n", indent,
                                repro->hang_limit);
+    }
+    if (n_calls > 1) {
+        g_string_append_printf(
+            text,
+            "%scompiled = %s\n"
+            "%sfor _ in range(%d):  # CUDA graphs are warmed up, recorded, and then replayed\n"
+            "%s    torch.compiler.cudagraph_mark_step_begin()\n",
+            indent, compiled, indent, n_calls, indent);
+        indent = g_string_append(indents, "    ")->str;
+        compiled = "compiled";
     }
     g_string_append_printf(text, "%s%srun(%s)\n", indent, difference ? "actual = " : "", compiled);
     if (repro->hang_limit)

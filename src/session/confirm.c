@@ -14,6 +14,9 @@ static bool fails_rightly(const GnawSession *session, int status, const char *lo
     bool asserts = strstr(text, "AssertionError") || strstr(text, "assert_close");
     if (session->options->test || gnaw_verdict_is(verdict, "wrong-result"))
         return asserts || (!session->options->test && WIFSIGNALED(status));
+    if (gnaw_json_get_bool(verdict, "gpu_fault"))
+        return g_regex_match_simple("CUDA( driver)? error|Triton Error|CU(BLAS|DNN)_STATUS", text,
+                                    G_REGEX_RAW, 0);
     if (gnaw_verdict_is(verdict, "crash"))
         return WIFSIGNALED(status) || asserts || !strstr(text, "Traceback");
     if (gnaw_verdict_is(verdict, "hang"))

@@ -56,6 +56,7 @@ static bool explain(GnawSession *session, json_t *result, GError **error) {
 static bool (*const afterwards[])(GnawSession *session, json_t *result, GError **error) = {
     export_as_asked,
     gnaw_session_blame,
+    gnaw_session_try_on_cpu,
     explain,
 };
 

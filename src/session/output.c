@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,14 +35,16 @@ static bool is_early_file(const char *name) {
            g_str_equal(name, work_name) || is_partial(name);
 }
 
-static bool is_earlier_result(const char *name) {
-    return g_regex_match_simple("^" EARLIER "\\.[0-9]+$", name, G_REGEX_RAW, 0);
+/* Whether it is no part of a result: an earlier one, the lock, or what NFS keeps of a removed file. */
+static bool stands_apart(const char *name) {
+    return g_str_equal(name, GNAW_LOCK_FILE) || g_str_has_prefix(name, ".nfs") ||
+           g_regex_match_simple("^" EARLIER "\\.[0-9]+$", name, G_REGEX_RAW, 0);
 }
 
 static bool is_own(const GnawOutput *output, GDir *entries) {
     bool has_journal = has(output, journal_name), has_result = has(output, "original");
     for (const char *name; (name = g_dir_read_name(entries));)
-        if (!is_earlier_result(name) && !(has_journal && (has_result || is_early_file(name))))
+        if (!stands_apart(name) && !(has_journal && (has_result || is_early_file(name))))
             return false;
     return true;
 }
@@ -54,11 +55,8 @@ static bool lock(GnawOutput *output, const char *typed, GError **error) {
         return gnaw_bad_input(error, "%s is a file: name a folder with -o", typed);
     if (!gnaw_file_make_folder(output->folder, error))
         return false;
-    if ((output->lock = open(output->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-        return gnaw_cannot_do(error, "open", typed);
-    if (flock(output->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return gnaw_bad_input(
-            error, "another gnaw is working in %s: wait for it, or name another folder with -o", typed);
+    if (!(output->lock = gnaw_lock_take(output->folder, typed, error)))
+        return false;
     g_autoptr(GDir) entries = g_dir_open(output->folder, 0, error);
     if (entries && !is_own(output, entries))
         return gnaw_bad_input(error, "%s holds files that are not gnaw's: name another folder with -o",
@@ -69,9 +67,7 @@ static bool lock(GnawOutput *output, const char *typed, GError **error) {
 
 static void unlock(GnawOutput *output) {
     g_clear_pointer(&output->journal, gnaw_journal_free);
-    if (output->lock >= 0)
-        close(output->lock);
-    output->lock = -1;
+    g_clear_pointer(&output->lock, gnaw_lock_free);
 }
 
 static char *make_numbered_folder(const char *stem) {
@@ -86,7 +82,7 @@ static char *make_numbered_folder(const char *stem) {
 
 static bool move_entry(const GnawOutput *output, const char *name) {
     g_autofree char *to = g_build_filename(output->aside, name, NULL);
-    return renameat(output->lock, name, AT_FDCWD, to) == 0;
+    return renameat(gnaw_lock_folder(output->lock), name, AT_FDCWD, to) == 0;
 }
 
 /* What marks the rest as gnaw's goes last. */
@@ -96,15 +92,26 @@ static bool move_within(GnawOutput *output) {
     if (!entries || !(output->aside = make_numbered_folder(stem)))
         return false;
     for (const char *name; (name = g_dir_read_name(entries));)
-        if (!is_earlier_result(name) && !g_str_equal(name, "original") && !g_str_equal(name, journal_name) &&
+        if (!stands_apart(name) && !g_str_equal(name, "original") && !g_str_equal(name, journal_name) &&
             !move_entry(output, name))
             return false;
     return move_entry(output, "original") && move_entry(output, journal_name);
 }
 
+/* Only a folder of the kind that gnaw makes is followed, since the link may come from anywhere. */
+static void remove_work(const GnawOutput *output) {
+    g_autofree char *link = g_build_filename(output->folder, work_name, GNAW_LOCAL_LINK, NULL);
+    g_autofree char *local = g_file_read_link(link, NULL);
+    g_autofree char *log = local ? g_build_filename(local, "workers.log", NULL) : NULL;
+    if (local && g_regex_match_simple("/gnaw-[[:alnum:]]{6}$", local, G_REGEX_RAW, 0) &&
+        g_file_test(log, G_FILE_TEST_EXISTS))
+        gnaw_file_remove_tree(local);
+    gnaw_output_remove(output, work_name);
+}
+
 /* A link, a mount point or a folder whose parent is read-only cannot be renamed. */
 static bool move_aside(GnawOutput *output, GError **error) {
-    gnaw_output_remove(output, work_name);
+    remove_work(output);
     g_autofree char *beside = make_numbered_folder(output->folder);
     if (beside && rename(output->folder, beside) == 0)
         return (output->aside = g_steal_pointer(&beside));
@@ -169,7 +176,7 @@ static bool claim(GnawOutput *output, const char *typed, const json_t *fingerpri
         if (!lock(output, typed, error))
             return false;
     }
-    gnaw_output_remove(output, work_name);
+    remove_work(output);
     remove_leftovers(output->folder);
     output->work = gnaw_output_path(output, work_name);
     return gnaw_journal_put(output->journal, GNAW_FACTS, "fingerprint", fingerprint, error) &&
@@ -178,7 +185,7 @@ static bool claim(GnawOutput *output, const char *typed, const json_t *fingerpri
 
 GnawOutput *gnaw_output_claim(const char *folder, const json_t *fingerprint, GError **error) {
     g_autoptr(GnawOutput) output = g_new(GnawOutput, 1);
-    *output = (GnawOutput){.folder = g_canonicalize_filename(folder, NULL), .lock = -1};
+    *output = (GnawOutput){.folder = g_canonicalize_filename(folder, NULL)};
     return claim(output, folder, fingerprint, error) ? g_steal_pointer(&output) : NULL;
 }
 
@@ -192,8 +199,10 @@ void gnaw_output_abandon(GnawOutput *output) {
                                       "issue.md",  "report.html", "inputs",
                                       "case",      "original",    "journal.sqlite-journal",
                                       journal_name};
+    g_clear_pointer(&output->journal, gnaw_journal_free);
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
         gnaw_output_remove(output, own[i]);
+    unlock(output);
     if (output->made)
         rmdir(output->folder);
 }

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "reduce/journal.h"
+#include "session/lock.h"
+
+/* In `work`, a link to a temporary folder elsewhere, which goes with it. */
+#define GNAW_LOCAL_LINK "local"
 
 typedef struct {
     char *folder; /* an absolute path */
@@ -9,7 +13,7 @@ typedef struct {
     char *aside;  /* where an older result was moved to, or NULL */
     bool resumed;
     GnawJournal *journal;
-    int lock;
+    GnawLock *lock;
     bool made;
 } GnawOutput;
 

@@ -12,7 +12,8 @@ bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more
     json_object_update_new(result, more);
     json_object_set_new(result, "seconds", json_real(round((gnaw_now() - session->started) * 8) / 8));
     json_object_set_new(result, "queries", json_integer(gnaw_journal_count_verdicts(session->journal)));
-    json_object_set(result, "versions", session->versions);
+    json_object_set_new(result, "versions", json_copy(session->versions));
+    json_object_update(json_object_get(result, "versions"), session->gpu_versions);
     return gnaw_json_write(path, result, error);
 }
 

@@ -18,9 +18,7 @@ static bool verify_backend(GnawSession *session, GError **error) {
     const GnawSessionOptions *options = session->options;
     if (!options->imports && (!options->backend || g_str_equal(options->backend, "inductor")))
         return true;
-    g_autoptr(json_t) json = json_pack("{sisOs{s[]s[]s[]}}", "format", GNAW_CASE_FORMAT, "settings",
-                                       session->settings, "graph", "inputs", "ops", "outputs");
-    g_autoptr(GnawCase) empty = gnaw_case_new(json, session->store, error);
+    g_autoptr(GnawCase) empty = gnaw_case_new_empty(session->settings, session->store, error);
     g_autoptr(json_t) answer = empty ? gnaw_workers_call(session->workers, "gnaw.worker.jobs:verify_backend",
                                                          empty, NULL, 600, error)
                                      : NULL;
@@ -37,6 +35,7 @@ static void ignore_note(G_GNUC_UNUSED const char *text) {
 static json_t *capture(GnawSession *session, GError **error) {
     const GnawSessionOptions *options = session->options;
     GnawCaptureOptions plan = {options->program,
+                               session->output->work,
                                session->store,
                                session->settings,
                                options->every_call,
@@ -165,7 +164,7 @@ static json_t *search_and_finish(GnawSession *session, const json_t *lost, GErro
     session->is_behind = g_file_test(saved, G_FILE_TEST_EXISTS);
     if (!session->is_behind && !save_step(search, session, error))
         return NULL;
-    if (gnaw_search_run(search, &cause) && !search->confirmed) {
+    if (gnaw_session_find_gpu(session, &cause) && gnaw_search_run(search, &cause) && !search->confirmed) {
         refuse_unconfirmed(session, lost, error);
         return NULL;
     }

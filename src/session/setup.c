@@ -1,12 +1,14 @@
 /* From the options to the workers, the settings and the limits. */
 #include "base/file.h"
 #include "base/process.h"
+#include "graph/devices.h"
 #include "graph/edit.h"
 #include "graph/settings.h"
 #include "oracle/machine.h"
 #include "session/state.h"
 
-#include <sched.h>
+#include <errno.h>
+#include <unistd.h>
 
 void gnaw_session_note(const GnawSession *session, const char *format, ...) {
     va_list arguments;
@@ -65,20 +67,29 @@ static json_t *command_line_settings(const GnawSessionOptions *options, GError *
     return gnaw_settings_verify(settings, error) ? g_steal_pointer(&settings) : NULL;
 }
 
-static guint default_jobs(void) {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CLAMP(CPU_COUNT(&cpus), 1, 8) : 1;
+/* Workers write many small files, build in them, and map files that they have removed. A network makes all
+ * of that slow. The link lets the next gnaw remove the folder if this one is killed. */
+static bool make_local_folder(GnawSession *session, const char *work, GError **error) {
+    if (!gnaw_machine_is_remote(work))
+        return true;
+    g_autofree char *link = g_build_filename(work, GNAW_LOCAL_LINK, NULL);
+    return (session->local = g_dir_make_tmp("gnaw-XXXXXX", error)) &&
+           (symlink(session->local, link) == 0 || errno == EPERM || errno == EOPNOTSUPP ||
+            gnaw_cannot_do(error, "write", link));
 }
 
 bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error) {
     const GnawSessionOptions *options = session->options;
     session->unexported = json_object();
     session->store = g_build_filename(work, "tensors", NULL);
+    if (!make_local_folder(session, work, error))
+        return false;
     session->setup = (GnawWorkerOptions){
         .python = options->python,
-        .folder = work,
-        .jobs = options->jobs ? options->jobs : default_jobs(),
+        .folder = session->local ? session->local : work,
+        .jobs = options->jobs ? options->jobs : MIN(gnaw_machine_cores(), 8),
         .memory_limit = options->memory_limit ? options->memory_limit : gnaw_machine_memory(),
+        .gpu_memory_limit = options->memory_limit,
         .disk_limit = options->disk_limit ? options->disk_limit : gnaw_machine_disk(work),
         .offload = options->offload,
         .rules = gnaw_workers_rules(options->rtol, options->atol, options->test,
@@ -97,7 +108,11 @@ void gnaw_session_clear(GnawSession *session) {
     g_clear_pointer(&session->workers, gnaw_workers_free);
     g_clear_pointer(&session->search, gnaw_search_free);
     g_clear_pointer(&session->output, gnaw_output_free);
+    if (session->local)
+        gnaw_file_remove_tree(session->local);
+    g_free(session->local);
     g_free(session->store);
+    json_decref(session->gpu_versions);
     json_decref(session->versions);
     json_decref(session->settings);
     json_decref(session->setup.rules);

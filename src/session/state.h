@@ -11,8 +11,10 @@ typedef struct {
     GnawOutput *output; /* NULL for a check */
     GnawJournal *journal;
     char *store;
-    json_t *versions; /* of Python and torch */
-    json_t *settings; /* those that the command line gives */
+    char *local;          /* the workers' folder, if `work` is not on this machine's own disk */
+    json_t *versions;     /* of Python and torch */
+    json_t *gpu_versions; /* of the GPU and its software, once a case is known to use one */
+    json_t *settings;     /* those that the command line gives */
     GnawWorkerOptions setup;
     GnawOracle *workers; /* NULL if the options have an oracle */
     GnawOracle *oracle;
@@ -65,6 +67,14 @@ json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error);
 
 /* Adds "blame" to the result, if the reduced case launches kernels of Inductor's. */
 bool gnaw_session_blame(GnawSession *session, json_t *result, GError **error);
+
+/* gpu.c */
+
+/* Notes the GPU that the best case runs on, if it runs on one. */
+bool gnaw_session_find_gpu(GnawSession *session, GError **error);
+
+/* Adds "on_cpu" to the result, if the reduced case runs on a GPU. */
+bool gnaw_session_try_on_cpu(GnawSession *session, json_t *result, GError **error);
 
 /* confirm.c */
 

@@ -222,9 +222,9 @@ GnawDifference gnaw_tensor_compare(const GnawTensor *actual, const GnawTensor *e
     return difference;
 }
 
-void gnaw_tensor_nudge(double *numbers, int64_t count, const GnawDtype *rounded_to, int probe) {
+void gnaw_tensor_nudge(double *numbers, int64_t count, const GnawDtype *rounded_to, double times, int probe) {
     /* Wide types are summed in their own precision, and so gather more than one rounding. */
-    double step = rounded_to->epsilon * (gnaw_dtype_part(rounded_to)->size >= 4 ? 8 : 1);
+    double step = times * rounded_to->epsilon * (gnaw_dtype_part(rounded_to)->size >= 4 ? 8 : 1);
     /* A float64 result counts as exact if it needs no more digits than a float32 has. */
     uint64_t spare_bits = (uint64_t)(MAX(rounded_to->epsilon, 0x1p-23) * 0x1p52) - 1;
     double above = 0, below = 0;

@@ -39,6 +39,6 @@ GnawDifference gnaw_tensor_compare(const GnawTensor *actual, const GnawTensor *e
 /* The relative error that gnaw's own rule allows a type, before any witness speaks. */
 double gnaw_dtype_tolerance(const GnawDtype *dtype);
 
-/* Moves each number of a float64 result that `rounded_to` cannot hold exactly by about its rounding error, in
- * a direction that depends on the number and on `probe` (from 0). Equal numbers stay equal. */
-void gnaw_tensor_nudge(double *numbers, int64_t count, const GnawDtype *rounded_to, int probe);
+/* Moves each number of a float64 result that `rounded_to` cannot hold exactly by about `times` its rounding
+ * error, in a direction that depends on the number and on `probe` (from 0). Equal numbers stay equal. */
+void gnaw_tensor_nudge(double *numbers, int64_t count, const GnawDtype *rounded_to, double times, int probe);

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -183,18 +184,28 @@ static json_t *elements_of(const GnawTensor *tensor) {
     return json_string(g_string_append_c(text, ']')->str);
 }
 
+static json_t *next_tensor(const GnawLaunch *launch) {
+    return json_array_get(json_object_get(launch->site->json, "tensors"), json_array_size(launch->tensors));
+}
+
+void gnaw_launch_add_unread(GnawLaunch *launch, const char *reason, bool warn) {
+    static _Atomic GQuark last_warning;
+    json_t *declared = next_tensor(launch);
+    json_array_append_new(launch->tensors, gnaw_json_with(declared, "unread", gnaw_json_string(reason)));
+    if (warn && atomic_exchange(&last_warning, g_quark_from_string(reason)) != g_quark_from_string(reason))
+        fprintf(stderr, "gnaw: launch %" PRId64 ": cannot read %s: %s\n", launch->number,
+                gnaw_json_get_string(declared, "name"), reason);
+}
+
 void gnaw_launch_add(GnawLaunch *launch, const GnawTensor *tensor, int64_t room, const char *device) {
     enum { MOST_PRINTED = 64 };
-    json_t *declared =
-        json_array_get(json_object_get(launch->site->json, "tensors"), json_array_size(launch->tensors));
-    json_t *entry = json_copy(declared);
-    json_array_append_new(launch->tensors, entry);
-    int64_t span = tensor ? gnaw_tensor_span(tensor) : 0;
-    if (!tensor || span < 0 || (span > 0 && (span > room || !tensor->data))) {
-        json_object_set_new(entry, "unread",
-                            json_string(tensor ? "it reaches outside its storage" : "not a plain tensor"));
+    int64_t span = gnaw_tensor_span(tensor);
+    if (span < 0 || (span > 0 && (span > room || !tensor->data))) {
+        gnaw_launch_add_unread(launch, "it reaches outside its storage", false);
         return;
     }
+    json_t *declared = next_tensor(launch), *entry = json_copy(declared);
+    json_array_append_new(launch->tensors, entry);
     json_object_set_new(entry, "device", json_string(device));
     json_object_update_new(entry, record_tensor(launch, declared, tensor, device));
     if (recorder.options.print && gnaw_tensor_count(tensor) <= MOST_PRINTED)

@@ -21,9 +21,12 @@ int64_t gnaw_launch_number(const GnawLaunch *launch);
 /* If not, the launch need not be given its tensors. */
 bool gnaw_launch_wants_tensors(const GnawLaunch *launch);
 
-/* Gives the site's next tensor, in host memory of which `room` bytes belong to its storage. NULL stands for
- * one that gnaw cannot read. */
+/* Gives the site's next tensor, in host memory of which `room` bytes belong to its storage. */
 void gnaw_launch_add(GnawLaunch *launch, const GnawTensor *tensor, int64_t room, const char *device);
+
+/* Stands for the site's next tensor where that cannot be read. With `warn`, the user is told once on stderr.
+ */
+void gnaw_launch_add_unread(GnawLaunch *launch, const char *reason, bool warn);
 
 /* Call this right before the kernel, then add the tensors again. */
 void gnaw_launch_start(GnawLaunch *launch);

@@ -1,5 +1,7 @@
 #include "trace/tap.h"
 
+#include "trace/stream.h"
+
 #include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -28,7 +30,7 @@ static struct {
     void *library;
 #define DECLARE(name, ...) int32_t (*name)(__VA_ARGS__);
     SHIM(DECLARE)
-    int32_t strided, cpu;
+    int32_t strided, cpu, cuda;
     const GnawDtype *dtypes[MAX_CODE]; /* by torch's codes for them */
     const char *devices[MAX_CODE];
 } torch;
@@ -58,6 +60,7 @@ static void *find_torch(G_GNUC_UNUSED void *nothing) {
     SHIM(FIND)
     torch.strided = code_of("layout", "strided");
     torch.cpu = code_of("device_type", "cpu");
+    torch.cuda = code_of("device_type", "cuda");
     for (size_t i = 0; gnaw_dtype_at(i); i++)
         torch.dtypes[code_of("dtype", gnaw_dtype_at(i)->name)] = gnaw_dtype_at(i);
     for (size_t i = 0; i < G_N_ELEMENTS(devices); i++)
@@ -96,7 +99,7 @@ static void add_tensor(GnawLaunch *launch, void *handle) {
     int64_t room;
     if (!view_of(handle, &tensor, &dtype, &room) || torch.get_device_type(handle, &device) ||
         torch.get_device_index(handle, &index) || !torch.devices[(uint8_t)device]) {
-        gnaw_launch_add(launch, NULL, 0, NULL);
+        gnaw_launch_add_unread(launch, "not a plain tensor", false);
         return;
     }
     if (device == torch.cpu || gnaw_tensor_span(&tensor) > room) {
@@ -109,27 +112,49 @@ static void add_tensor(GnawLaunch *launch, void *handle) {
     bool copied =
         !torch.empty_strided(tensor.rank, tensor.shape, tensor.stride, dtype, torch.cpu, 0, &on_host) &&
         !torch.copy_(on_host, handle, 0) && view_of(on_host, &tensor, &dtype, &room);
-    gnaw_launch_add(launch, copied ? &tensor : NULL, room, name);
+    g_autofree char *failure = g_strconcat("the copy from ", name, " failed", NULL);
+    if (copied)
+        gnaw_launch_add(launch, &tensor, room, name);
+    else
+        gnaw_launch_add_unread(launch, failure, true);
     if (on_host)
         torch.delete_tensor_object(on_host);
 }
 
-static void add_tensors(GnawLaunch *launch, void *const *tensors, int count) {
+/* Waits for the GPU of the first tensor that is on one. */
+static GnawStreamState wait_for_gpu(void *const *tensors, int count) {
     load_torch();
-    for (int i = 0; launch && gnaw_launch_wants_tensors(launch) && i < count; i++)
-        add_tensor(launch, tensors[i]);
+    int32_t device, index;
+    for (int i = 0; i < count; i++)
+        if (tensors[i] && !torch.get_device_type(tensors[i], &device) && device == torch.cuda &&
+            !torch.get_device_index(tensors[i], &index))
+            return gnaw_stream_wait(index);
+    return GNAW_STREAM_IDLE;
 }
 
+static void add_tensors(GnawLaunch *launch, GnawStreamState state, void *const *tensors, int count) {
+    for (int i = 0; launch && gnaw_launch_wants_tensors(launch) && i < count; i++)
+        if (state == GNAW_STREAM_CAPTURING)
+            gnaw_launch_add_unread(launch, "a CUDA graph is being captured", true);
+        else
+            add_tensor(launch, tensors[i]);
+}
+
+/* After a fault nothing more is recorded, so the kernel that made it is the one that never returned. */
 GnawLaunch *gnaw_tap_before(const char *site, void *const *tensors, int count) {
-    GnawLaunch *launch = gnaw_launch_begin(site);
-    add_tensors(launch, tensors, count);
+    GnawStreamState state = wait_for_gpu(tensors, count);
+    GnawLaunch *launch = state == GNAW_STREAM_FAULTED ? NULL : gnaw_launch_begin(site);
+    add_tensors(launch, state, tensors, count);
     if (launch)
         gnaw_launch_start(launch);
     return launch;
 }
 
 void gnaw_tap_after(GnawLaunch *launch, const char *key, void *const *tensors, int count) {
-    add_tensors(launch, tensors, count);
+    GnawStreamState state = wait_for_gpu(tensors, count);
+    if (state == GNAW_STREAM_FAULTED)
+        return;
+    add_tensors(launch, state, tensors, count);
     if (observer && *key) {
         g_autofree void **handles = g_new0(void *, count);
         for (int i = 0; i < count; i++)

@@ -2,6 +2,7 @@ support = static_library('support', 'support.c', 'toy.c', dependencies: gnaw)
 
 foreach name, parts : {
   'floats': [],
+  'machine': [],
   'graph': [],
   'json': [],
   'search': [],

@@ -110,8 +110,8 @@ static void any_strides_equal_their_packed_copy(void) {
 static void nudging_spares_exact_numbers_and_ties(void) {
     double up[] = {0, 3, 0.1, 0.1, INFINITY}, down[G_N_ELEMENTS(up)];
     memcpy(down, up, sizeof up);
-    gnaw_tensor_nudge(up, G_N_ELEMENTS(up), gnaw_dtype_find("bfloat16"), 0);
-    gnaw_tensor_nudge(down, G_N_ELEMENTS(up), gnaw_dtype_find("bfloat16"), 1);
+    gnaw_tensor_nudge(up, G_N_ELEMENTS(up), gnaw_dtype_find("bfloat16"), 1, 0);
+    gnaw_tensor_nudge(down, G_N_ELEMENTS(up), gnaw_dtype_find("bfloat16"), 1, 1);
     g_assert_true(up[0] == 0 && up[1] == 3 && up[2] == up[3] && isinf(up[4]));
     g_assert_cmpfloat((up[2] - 0.1) * (down[2] - 0.1), <, 0);
 }

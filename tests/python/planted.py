@@ -3,6 +3,8 @@
 import ctypes
 import os
 import random
+import sys
+import tempfile
 import time
 
 import torch
@@ -74,6 +76,27 @@ def wrong_when_set_up(module, _):
         torch.backends.cuda.matmul.fp32_precision == "tf32" and torch.get_deterministic_debug_mode() == 1
     )
     return wrong(module, _) if is_set_up and "empty_ish(" in module.code else module.forward
+
+
+def wrong_under_flags(module, _):
+    is_set_up = (
+        torch.backends.cudnn.benchmark
+        and not torch.backends.cudnn.allow_tf32
+        and not torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction
+        and not torch.backends.mkldnn.enabled
+        and sys.float_info.min / 2 == 0
+        and not torch.fx.experimental._config.use_duck_shape
+        and torch.compiler.config.dynamic_sources
+        and not torch.backends.cuda.mem_efficient_sdp_enabled()
+        and torch._C._get_sdp_priority_order()[0] == int(torch.nn.attention.SDPBackend.MATH)
+    )
+    return wrong(module, _) if is_set_up else module.forward
+
+
+def notes_its_temporary_folder(module, _):
+    with open("folders", "a") as file:
+        print(tempfile.gettempdir(), file=file)
+    return wrong(module, _)
 
 
 def _dangling(x):

@@ -154,3 +154,27 @@ def test_a_private_part_of_torch_that_has_moved_is_named(gnaw, tmp_path, command
     words = [*command.split(), case if "export" in command else "train.py"]
     said = gnaw(*words, status=3, env=os.environ | {"PYTHONPATH": str(tmp_path)}).stderr
     assert f"gnaw needs {moved}" in said and "Traceback" not in said
+
+
+LIKE_NFS = """
+#include <errno.h>
+#include <string.h>
+#include <sys/vfs.h>
+int flock(int fd, int operation) { errno = ENOLCK; return -1; }
+int statfs64(const char *path, struct statfs64 *system) {
+    system->f_type = strstr(path, "gnaw-out") ? 0x6969 : 0xEF53;
+    return 0;
+}
+"""
+
+
+def test_builds_stay_on_the_local_disk_when_the_output_is_on_nfs(gnaw, tmp_path):
+    build = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "nfs.so"]
+    subprocess.run(build, input=LIKE_NFS, text=True, check=True)
+    (tmp_path / "local").mkdir()
+    variables = {"LD_PRELOAD": "./nfs.so", "TMPDIR": str(tmp_path / "local")}
+    gnaw("run", programs.simple(tmp_path, "notes_its_temporary_folder"), env=os.environ | variables)
+    assert programs.targets(tmp_path) == ["torch.erf"]
+    folders = set((tmp_path / "folders").read_text().splitlines())
+    assert len(folders) > 2 and all(folder.startswith(variables["TMPDIR"]) for folder in folders)
+    assert not list(tmp_path.glob("local/gnaw-*"))

@@ -1,5 +1,6 @@
 """Standing between the program and AOTInductor: around its compiles, and the calls of their packages."""
 
+import dataclasses
 import functools
 import io
 import os
@@ -12,7 +13,7 @@ import torch
 from torch import fx
 from torch.utils import _pytree as pytree
 
-from gnaw import internals, settings
+from gnaw import gpu, internals, settings
 from gnaw.backends.aoti import copy_of
 from gnaw.capture.calls import Watched
 from gnaw.capture.graph import Graph
@@ -47,7 +48,7 @@ class _Exported(Graph):
         case = super().case(inputs)
         for node in case.graph["inputs"][len(inputs) :]:
             node["value"]["weight"] = self.weight_names[node["name"]]
-        return Case(case.json | {"ranges": self.ranges}, case.store) if self.ranges else case
+        return dataclasses.replace(case, json=case.json | {"ranges": self.ranges}) if self.ranges else case
 
 
 class _Packaged(Watched):
@@ -81,7 +82,7 @@ class _Packaged(Watched):
         path = io.BytesIO(self.path.getvalue()) if isinstance(self.path, io.BytesIO) else self.path
         with self.watch.checking(self.number):
             own = self.watch.trial.guarded("compile", torch._inductor.aoti_load_package, path)
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(gpu.in_use()):
             self.call(own.loader.boxed_run, [copy_of(example) for example in self.handover.inputs])
         self.calls_left += self.calls_left > 0
         return self.path

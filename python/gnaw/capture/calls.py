@@ -5,24 +5,26 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gnaw import backends, randomness, settings
+from gnaw import backends, gpu, randomness, settings
 from gnaw.capture.graph import Graph
 from gnaw.capture.process import Watch
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError
-from gnaw.internals import dynamo
+from gnaw.internals import cudagraphs, dynamo
 from gnaw.judge import command, observe
-from gnaw.judge.trial import Found
+from gnaw.judge.trial import Found, describe_failure
 from gnaw.lib import Json
-from gnaw.scene import describe_exception
-
-
-def _with_settings(case: Case, **changes: Any) -> Case:
-    return Case(case.json | {"settings": case.settings | changes}, case.store)
 
 
 def _with_eager_randomness(case: Case) -> Case:
-    return _with_settings(case, **settings.with_eager_randomness(case.settings))
+    return case.with_settings(settings.with_eager_randomness(case.settings))
+
+
+def _lacks_memory(finding: Json) -> bool:
+    error = finding.get("exception")
+    return gpu.is_out_of_memory(
+        f"{error['type']}: {error['message']}" if error else finding.get("invalid", "")
+    )
 
 
 class Watched:
@@ -38,6 +40,7 @@ class Watched:
         self.compiled: Callable[..., Any] = handover.module.forward
         self._replays: dict[str, Any] = {}
         self._first: Case | None = None
+        self._status = ""  # see src/oracle/capture.c
 
     def save(self, inputs: Sequence[Any]) -> Case | None:
         """The case of a call. It is on disk before the compiler gets to see it."""
@@ -65,14 +68,18 @@ class Watched:
     def compile(self, handover: dynamo.Handover) -> Callable[..., Any]:
         with self.watch.checking(self.number):
             with dynamo.outside_tracing():
-                self._first = self.save(handover.inputs) and self.watch.cases[self.number]
+                if not gpu.is_capturing():
+                    self._first = self.save(handover.inputs) and self.watch.cases[self.number]
             try:
                 with self.watch.scene.during("compile"):
                     self.compiled = self.compiled if self.bypassed else handover.compile()
             except Exception as error:
                 if dynamo.is_request(error) or (isinstance(error, GnawError) and error.code == CANNOT):
                     raise
-                raise Found(describe_exception(error, True)) from None
+                finding = describe_failure(error, True)
+                if _lacks_memory(finding):
+                    raise
+                raise Found(finding) from None
 
         def call(*inputs: Any) -> Any:
             return self._call(inputs)
@@ -83,7 +90,7 @@ class Watched:
         watch = self.watch
         if watch.pid != os.getpid() or watch.checker == threading.get_ident():
             return self.compiled(*inputs)
-        if self.calls_left == 0:
+        if self.calls_left == 0 or not watch.may_check():
             return self._call_unchecked(inputs)
         self.calls_left -= 1
         if self.graph.collective:
@@ -101,13 +108,16 @@ class Watched:
 
     def _call_unchecked(self, inputs: Sequence[Any]) -> Any:
         try:
+            self.watch.note_unchecked_work(True)
             with self.watch.scene.during("unchecked", self.number):
                 return self.compiled(*inputs)
         except Exception as error:
+            if gpu.is_out_of_memory(error) or not self.watch.may_check():
+                raise
             with self.watch.checking(self.number), settings.no_modes():
                 case = None if self.bypassed or self.graph.collective else self.save(inputs)
                 if case and self._runs_eagerly(case):
-                    raise Found(describe_exception(error, False)) from None
+                    raise Found(describe_failure(error, False)) from None
             raise
 
     def _expect(self, case: Case) -> observe.Observation:
@@ -132,7 +142,7 @@ class Watched:
             returned = self.watch.trial.guarded("run", self.compiled, *inputs)
         except Found as found:
             with settings.no_modes():
-                if found.__cause__ is None or self._runs_eagerly(case):
+                if found.__cause__ is None or (not _lacks_memory(found.finding) and self._runs_eagerly(case)):
                     raise
             return found.__cause__
         values = observe.visible(case.graph, returned, inputs)
@@ -142,7 +152,9 @@ class Watched:
             try:
                 expected = self._expect(case)
             except Found as found:
-                self._note_unchecked(found.finding)
+                self._skip(found.finding)
+                if self._status == "postponed":
+                    self._await_backward(case)
                 return (returned,)
             if drew or expected.drawn:
                 del expected
@@ -159,11 +171,16 @@ class Watched:
     def _await_backward(self, case: Case) -> None:
         needed = any(node["value"].get("requires_grad") for node in case.graph["inputs"])
         if needed and case.settings.get("grad") and backends.has_gradients(case):
-            self.watch.waiting.append((self.check_gradients, _with_settings(case, backward=True)))
+            self.watch.waiting.append(
+                (self.check_gradients, case.with_settings(case.settings | {"backward": True}))
+            )
 
     def check_gradients(self, case: Case) -> None:
-        with self.watch.checking(self.number), settings.no_modes():
-            if self._replays:
+        if self._status == "postponed":
+            return self.publish(case) if not self.graph.foreign else None
+        with self.watch.checking(self.number), settings.no_modes(), cudagraphs.bypassed():
+            # Dynamo hands a graph its streams anew before each call.
+            if self._replays or self.graph.converter.lost_streams:
                 return self._conclude(self._replay(case))
             self.publish(self.graph.portable(case))
             self._conclude(self.watch.trial.replay(case, lambda _: self._call_on_copies))
@@ -171,6 +188,7 @@ class Watched:
     def _call_on_copies(self, *inputs: Any) -> Any:
         return self.compiled(*self.graph.arguments(inputs))
 
+    @cudagraphs.bypassed()
     def _replay(self, case: Case) -> Json:
         """Compiles the case itself, once for each set of input types."""
         case = case if self.graph.collective else self.graph.portable(case)
@@ -192,15 +210,29 @@ class Watched:
         self.publish(judgeable)
         return self.watch.trial.replay(judgeable, build)
 
-    def _note_unchecked(self, finding: Json) -> None:
+    def _set_status(self, status: str) -> None:
+        if self._status not in (status, "postponed") and (self._status, status) != ("checked", "skipped"):
+            self._status = status
+            self.watch.scene.write(f"{self.number}.status", status)
+
+    def _skip(self, finding: Json) -> None:
+        if _lacks_memory(finding):
+            self.watch.note(
+                "a graph's check does not fit beside the program, so it is made once that has ended"
+            )
+            self._set_status("postponed")
+            self.calls_left = 0
+            return
         reason = finding["invalid"].replace(":\n  ", ": ").splitlines()[0]
         self.watch.note(f"a graph is not checked: {reason}")
+        self._set_status("skipped")
 
     def _conclude(self, finding: Json) -> None:
-        if "invalid" in finding:
-            if not finding["eager"]:
-                self._note_unchecked(finding)
+        if _lacks_memory(finding) or ("invalid" in finding and not finding["eager"]):
+            self._skip(finding)
         elif "unjudged" in finding:
             self.watch.note("a graph's values are not checked: it draws other random numbers than eager mode")
-        elif finding and not command.passes(finding):
-            raise Found(finding)
+        elif "invalid" not in finding:
+            if finding and not command.passes(finding):
+                raise Found(finding)
+            self._set_status("checked")

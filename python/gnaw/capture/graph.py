@@ -1,6 +1,7 @@
 """One graph of the program, and the case of each call of it."""
 
 import ctypes
+import dataclasses
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from gnaw.case import Case, native_json
 from gnaw.errors import GnawError
 from gnaw.internals import config, dynamo
 from gnaw.lib import Json
+from gnaw.loans import Loans
 
 _cut_away = lib.fallible("gnaw_cut_away", ctypes.c_void_p, *[ctypes.c_void_p] * 3)
 
@@ -78,7 +80,11 @@ class Graph:
         for index in self.floats:
             plain[index] = plain[index].item()
         with torch._C.DisableTorchFunction():
-            return Case(self.converter.case(plain, self.store, self.settings), self.store)
+            saved = self.converter.case(plain, self.store, self.settings)
+            values = [node["value"] for node in saved["graph"]["inputs"]]
+            return Case(
+                saved, self.store, loans=Loans(self.store, values, [*plain, *self.converter.constants])
+            )
 
     def arguments(self, inputs: Sequence[Any]) -> list[Any]:
         """The inputs of a case, as the compiled graph takes them."""
@@ -100,10 +106,13 @@ class Graph:
             raise GnawError(f"it fails in eager mode: {type(error).__name__}: {error}") from None
         names = [op["name"] for op in self.foreign]
         with case.native() as pointer, native_json(recording) as values, native_json(names) as foreign:
-            return Case(json.loads(lib.take_text(_cut_away(pointer, values, foreign))), self.store)
+            return dataclasses.replace(
+                case, json=json.loads(lib.take_text(_cut_away(pointer, values, foreign)))
+            )
 
     def describe_foreign(self) -> list[str]:
         def describe(op: Json) -> str:
             return op["args"][0]["opaque"] if op["target"] == from_fx.UNNAMED else op["target"]
 
-        return list(dict.fromkeys(map(describe, self.foreign))) + self.losses
+        streams = ["the graph's streams and events"] * self.converter.lost_streams
+        return list(dict.fromkeys(map(describe, self.foreign))) + self.losses + streams

@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
+from gnaw import gpu
 from gnaw.capture import aoti
 from gnaw.capture.calls import Watched
 from gnaw.capture.process import Watch
-from gnaw.internals import dynamo, inductor
+from gnaw.internals import cudagraphs, dynamo, inductor
 from gnaw.internals.canaries import Canaries
 from gnaw.lib import Json
 
@@ -24,6 +25,8 @@ def install(plan: Json) -> None:
         if watch.checker == threading.get_ident():
             with watch.scene.during("compile" if watch.scene.phase == "run" else watch.scene.phase):
                 return handover.compile()
+        if not watch.may_check() and not gpu.is_capturing():
+            return handover.compile()
         with watch.checking(watch.count):
             watched = Watched(watch, handover)
         return watched.compile(handover)
@@ -34,17 +37,22 @@ def install(plan: Json) -> None:
             return run(*args, **kwargs)
         if len(watch.waiting) == watch.waiting.maxlen:
             watch.note(f"gradients are checked in only the last {len(watch.waiting)} calls before backward()")
-        while watch.waiting:
+        checked = bool(watch.waiting) and watch.may_check()
+        while checked and watch.waiting:
             check, case = watch.waiting[0]
             torch.compiler.disable(check)(case)
             watch.waiting.popleft()
         before = watch.scene.phase
         watch.scene.enter("backward")
+        watch.note_unchecked_work(True)
         gradients = run(*args, **kwargs)  # if it raises, the scene says where
+        if checked:
+            watch.may_check()
         watch.scene.enter(before)
         return gradients
 
     inductor.prepare()
+    cudagraphs.install()
     canaries = Canaries()
     dynamo.intercept(compile)
     dynamo.intercept_backward(backward)

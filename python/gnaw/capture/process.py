@@ -1,5 +1,6 @@
 """What gnaw keeps in one process of the program."""
 
+import atexit
 import collections
 import contextlib
 import os
@@ -9,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
+from gnaw import gpu
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError, private_api
 from gnaw.internals.canaries import Canaries
@@ -30,6 +32,31 @@ class Watch:
         self.count = 0
         self.lock = threading.RLock()
         self.checker: int | None = None  # the thread that is running a check
+        self._gpu: Json = {}
+        atexit.register(self._note_fault)
+
+    def note_unchecked_work(self, unchecked: bool) -> None:
+        """Whether compiled code may have run on a GPU since it was last seen to be free of faults."""
+        if self._gpu.get("unchecked") != unchecked and "fault" not in self._gpu and gpu.in_use():
+            self._gpu["unchecked"] = unchecked
+            self.scene.write("gpu.json", self._gpu)
+
+    def _note_fault(self) -> bool:
+        fault = self.pid == os.getpid() and gpu.fault()
+        if fault:
+            self._gpu["fault"] = fault
+            self.scene.write("gpu.json", self._gpu)
+        return bool(fault)
+
+    def may_check(self) -> bool:
+        """Not while a CUDA graph is being captured. Nor after a fault, which the program will meet itself."""
+        if gpu.is_capturing():
+            self.note("calls that the program captures into a CUDA graph of its own are not checked")
+            return False
+        if self._note_fault():
+            return False
+        self.note_unchecked_work(False)
+        return True
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -52,7 +79,8 @@ class Watch:
         cases = [*self.cases.values(), *(case for _, case in self.waiting)]
         kept = {node["value"].get("data") for case in cases for node in case.graph["inputs"]}
         for name in set(os.listdir(self.store)) - kept:
-            os.unlink(os.path.join(self.store, name))
+            if not name.startswith(".nfs"):  # a removed file that is still mapped
+                os.unlink(os.path.join(self.store, name))
 
     @contextlib.contextmanager
     def checking(self, number: int) -> Iterator[None]:
@@ -62,6 +90,9 @@ class Watch:
             try:
                 with private_api():
                     yield
+                if fault := gpu.fault():
+                    advice = "the program cannot go on with this GPU"
+                    raise GnawError(f"a graph faults on the GPU in eager mode, so {advice}: {fault}")
             except Found as found:
                 self.stop(found.finding)
             except OSError as error:

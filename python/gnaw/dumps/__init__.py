@@ -18,7 +18,7 @@ def read(request: Json) -> Json:
     """
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     warnings.simplefilter("ignore")
-    script = Script(request["script"])
+    script = Script(request["script"], request.get("device"))
     script.set_environment()
     from gnaw.dumps import stages
 

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from gnaw.dumps import devices
 from gnaw.errors import GnawError
 
 # Variables about the folders, the logs and the minifier of the machine that dumped the script.
 _LOCAL_VARIABLES = re.compile(
-    r"^_|(DIR|PATH|HOME)(_|$)|(^|_)(LOGS?|TRACE|DEBUG|REPRO|MINIFIER)(_|$)|DISABLE$"
+    r"^_|(DIR|PATH|HOME)(_|$)|(^|_)(LOGS?|TRACE|DEBUG|REPRO|MINIFIER)(_|$)|DISABLE$|VISIBLE_DEVICES$"
 )
 _SETTING = re.compile(r"(torch\.[\w.]*config\.[\w.]+) = ")
 
@@ -31,15 +32,30 @@ def blaming(place: str) -> Iterator[None]:
 
 
 class Script:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, device: str | None = None) -> None:
         self.path = Path(path).resolve()
         self.notes: list[str] = []
         self.globals: dict[str, Any] = vars(sys.modules["__main__"])  # where Dynamo's guards look
         self.globals["__file__"] = str(self.path)
         with blaming("it is not valid Python"):
-            self._statements = ast.parse(self.path.read_bytes(), self.path).body
+            tree = ast.parse(self.path.read_bytes(), self.path)
+        self._mover = devices.Mover(device)
+        self._statements = [self._move(statement) for statement in tree.body]
         sys.path.insert(0, str(self.path.parent))
         sys.argv = [str(self.path)]
+
+    def _move(self, statement: ast.stmt) -> ast.stmt:
+        """Settings and variables only mention CUDA."""
+        if isinstance(statement, ast.Assign) and re.match(r"os\.environ|torch\.", ast.unparse(statement)):
+            return statement
+        return ast.fix_missing_locations(self._mover.visit(statement))
+
+    def require_gpus(self, count: int) -> None:
+        device = self._mover.device or f"cuda:{self._mover.last_gpu}"
+        if self._mover.last_gpu >= 0 and device.startswith("cuda") and int(device[5:] or 0) >= count:
+            sees = f"only {count} GPU{'s' * (count > 1)}" if count else "no GPU"
+            other = "cuda:0" if count else "cpu"
+            raise GnawError(f"it runs on {device}, but torch sees {sees} here: run it with --device {other}")
 
     def set_environment(self) -> None:
         """Runs the statements before the first that names torch's package."""

@@ -128,6 +128,7 @@ _STAGES: dict[str, Any] = {"after_dynamo": _after_dynamo, "after_aot": _after_ao
 
 
 def convert(script: Script, store: str) -> Json:
+    script.require_gpus(torch.cuda.device_count() if torch.cuda.is_available() else 0)
     torch.manual_seed(0)
     unused = randomness.state()
     try:

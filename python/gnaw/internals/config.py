@@ -12,11 +12,17 @@ from unittest import mock
 from gnaw import internals
 from gnaw.errors import GnawError
 
-_MODULES = ("torch._inductor.config", "torch._functorch.config", "torch._dynamo.config")
+_MODULES = (
+    "torch._inductor.config",
+    "torch._functorch.config",
+    "torch._dynamo.config",
+    "torch.compiler.config",
+    "torch.fx.experimental._config",
+)
 # About logs, caches, processes and PyTorch's own minifier: no part of what a graph is compiled to.
 _INCIDENTAL = re.compile(
     r"cache(?!_blocking)|compile_threads|worker_|subproc|^trace\.|debug_dir|repro_|minifier|^log_|verbose|suppress_errors"
-    r"|recompile_limit|base_dir|_path$|^aot_inductor\.(serialized|metadata|package)"
+    r"|job_id|^pgo_|extended_debug|^print_|recompile_limit|base_dir|_path$|^aot_inductor\.(serialized|metadata|package)"
 )
 
 
@@ -61,8 +67,8 @@ def changed() -> dict[str, Any]:
 def patched(settings: dict[str, Any]) -> Iterator[None]:
     with contextlib.ExitStack() as patches:
         for full_name, value in settings.items():
-            name, _, key = full_name.partition(".config.")
-            module = internals.find(f"{name}.config:") if f"{name}.config" in _MODULES else None
+            name, _, key = full_name.partition("config.")
+            module = internals.find(f"{name}config:") if f"{name}config" in _MODULES else None
             if module is None or key not in module._config:
                 raise GnawError(f"the case sets {full_name}, which this torch does not have")
             patches.enter_context(module.patch({key: value}))

@@ -115,3 +115,31 @@ def uncompiled(model: Any) -> Any:
     if isinstance(model, internals.find("torch._dynamo.eval_frame:OptimizedModule")):
         return model._orig_mod
     return internals.find("torch._dynamo.eval_frame:innermost_fn")(model)
+
+
+def triton_launch(node: fx.Node) -> tuple[Any, list[Any], Json] | None:
+    """The kernel that a node launches, its grid for each configuration, and its arguments by name."""
+    if not isinstance(node.target, torch._ops.HigherOrderOperator) or "kernel_idx" not in node.kwargs:
+        return None
+    table = internals.find("torch._higher_order_ops.triton_kernel_wrap:kernel_side_table")
+    kernel = table.get_kernel(node.kwargs["kernel_idx"])
+    given = {**node.kwargs["kwargs"], **table.get_constant_args(node.kwargs["constant_args_idx"])}
+    order = {name: index for index, name in enumerate(kernel.arg_names)}
+    return (
+        kernel,
+        node.kwargs["grid"],
+        dict(sorted(given.items(), key=lambda item: order.get(item[0], len(order)))),
+    )
+
+
+def is_stream_or_event(thing: Any) -> bool:
+    return isinstance(thing, (torch.Stream, torch.Event, torch.cuda.Stream, torch.cuda.Event))
+
+
+def only_orders_work(node: fx.Node) -> bool:
+    """Whether it makes or uses a stream or an event, or waits for a device, and computes nothing."""
+    if isinstance(node.meta.get("example_value"), torch.Tensor):
+        return False
+    waits = node.target in (torch.cuda.synchronize, torch.accelerator.synchronize)
+    handles = [part.meta.get("example_value") for part in (node, *node.all_input_nodes)]
+    return waits or str(node.target).startswith("streams.") or any(map(is_stream_or_event, handles))

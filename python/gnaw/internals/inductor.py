@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import importlib
 import os
+import pkgutil
 import shlex
 import shutil
 from collections.abc import Callable
@@ -89,6 +91,38 @@ def prepare_for_queries() -> None:
     internals.find("torch._inductor.config:").compile_threads = 1
     cache = internals.find("torch._inductor.runtime.cache_dir_utils:cache_dir")()
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", functools.partial(_link_quickly, cache))
+
+
+# What a compile for a GPU loads only when it gets there. Not every version of torch has each.
+_LOADED_LATE = (
+    "torch._inductor.fx_passes.serialized_patterns.*",
+    "torch._inductor.fx_passes.fuse_attention",
+    "torch._inductor.fx_passes.pad_mm",
+    "torch._inductor.fx_passes.split_cat",
+    "torch._inductor.fx_passes.mkldnn_fusion",
+    "torch._inductor.codegen.cuda_combined_scheduling",
+    "torch._inductor.codegen.cpp_wrapper_gpu",
+    "torch._inductor.codegen.halide",
+    "torch._inductor.codegen.mps",
+    "torch._inductor.codegen.pallas",
+    "torch._inductor.codegen.wrapper_fxir",
+    "torch._inductor.choices",
+    "torch._inductor.cudagraph_trees",
+    "sympy.tensor.tensor",
+)
+
+
+def load_for_gpus() -> None:
+    """Imports and hashes what Inductor would, and asks nothing of a GPU. Queries meet what fails."""
+    internals.find("torch._inductor.compile_fx:")
+    internals.find("torch._inductor.codecache:torch_key")()
+    with contextlib.suppress(Exception):
+        internals.find("torch._inductor.runtime.triton_compat:triton_key")()
+    for name in _LOADED_LATE:
+        with contextlib.suppress(Exception):
+            module = importlib.import_module(name.removesuffix(".*"))
+            for part in pkgutil.iter_modules(module.__path__) if name.endswith(".*") else ():
+                importlib.import_module(f"{module.__name__}.{part.name}")
 
 
 def build_headers() -> None:

@@ -77,7 +77,7 @@ def _describe(place: Place, actual: torch.Tensor, expected: torch.Tensor, found:
 
 
 def first_difference(
-    actual: Observation, expected: Observation, witnesses: Iterator[Observation | None], tolerance: Json
+    actual: Observation, expected: Observation, witnesses: Iterator[Observation], tolerance: Json
 ) -> Json | None:
     """Witnesses are run only while libgnaw wants more of them."""
     doubtful: dict[Place, tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]] = {}
@@ -101,7 +101,7 @@ def first_difference(
                 return _describe(place, got, wanted, found)
         if not doubtful:
             return None
-        witness = next(witnesses) or expected
+        witness = next(witnesses)
         for place, (_, wanted, others) in doubtful.items():
             other = _comparable(witness.values.get(place), wanted)
             others.append(wanted if other is None else other)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from gnaw import lib, randomness, settings, tensors, to_fx
+from gnaw import gpu, lib, randomness, settings, tensors, to_fx
 from gnaw.case import Case
 from gnaw.judge import spill
 from gnaw.lib import Json
@@ -44,7 +44,7 @@ def visible(graph: Json, returned: Any, inputs: Sequence[Any]) -> dict[Place, An
 def load(case: Case, deferred: Collection[int] = ()) -> list[Any]:
     values = [node["value"] for node in case.graph["inputs"]]
     now = [value for index, value in enumerate(values) if index not in deferred]
-    loaded = iter(tensors.load_inputs(now, case.store))
+    loaded = iter(tensors.load_inputs(now, case.store, case.loans.borrow))
 
     def load_one(value: Json) -> Any:
         return tensors.load_inputs([value], case.store)[0]
@@ -107,7 +107,7 @@ def _backward(graph: Json, values: dict[Place, Any]) -> None:
 def observe(case: Case, function: Callable[..., Any], inputs: list[Any], folder: str) -> Observation:
     """`function` takes the inputs and returns what the graph does. Large values are kept in `folder`."""
     leaves = ask_for_gradients(case.graph, inputs)
-    with randomness.seeded():
+    with case.loans, randomness.seeded():
         before = randomness.state()
         with settings.modes(case.settings):
             values = visible(case.graph, function(*inputs), inputs)
@@ -115,8 +115,9 @@ def observe(case: Case, function: Callable[..., Any], inputs: list[Any], folder:
         if case.settings.get("backward"):
             _backward(case.graph, values)
             values |= {place: leaf.grad for place, leaf in leaves.items()}
-    for place in values:
-        values[place] = spill.spill(values[place], folder)
+        gpu.synchronize()
+        for place in values:
+            values[place] = spill.spill(values[place], folder)
     return Observation(values, after if after[: len(before)] != before else None)
 
 

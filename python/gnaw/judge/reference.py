@@ -1,6 +1,8 @@
 """The witnesses of docs/judging.md: runs of a case in float64, plain and nudged."""
 
+import dataclasses
 import functools
+import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
-from gnaw import randomness, tensors, to_fx
+from gnaw import gpu, randomness, retrace, tensors, to_fx, triton_kernels
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError
 from gnaw.judge import observe, spill, wide
@@ -25,28 +27,40 @@ def _tensors_in(*things: Any) -> list[torch.Tensor]:
 class _Habit:
     """What an op does in the ordinary eager run."""
 
-    takes: list[torch.dtype]
-    gives: list[torch.dtype]
+    takes: list[tuple[torch.device, torch.dtype]]
+    gives: list[tuple[torch.device, torch.dtype]]
     random: bool
 
 
 class _Survey(dict[int, _Habit]):
+    # Whether it rounds floats to integers. As indices those could land out of range in another run.
+    truncates = False
+
     def __call__(self, op: Json, function: Callable[..., Any], args: list[Any], kwargs: Json) -> Any:
-        state = randomness.state()
+        state, operands = randomness.state(), _tensors_in(args, kwargs)
         result = function(*args, **kwargs)
-        takes, gives = ([tensor.dtype for tensor in _tensors_in(part)] for part in ((args, kwargs), result))
+        results = _tensors_in(result)
+        takes, gives = ([(tensor.device, tensor.dtype) for tensor in part] for part in (operands, results))
         self[id(op)] = _Habit(takes, gives, randomness.state() != state)
+        if operands and len(results) == 1 and results[0].dtype in (torch.int32, torch.int64):
+            self.truncates |= operands[0].is_floating_point() and operands[0].shape == results[0].shape
         return result
 
 
+def _flat(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().new_empty(0).set_(tensor.untyped_storage())
+
+
 class _InFloat64:
-    def __init__(self, survey: _Survey, probe: int | None) -> None:
-        self.survey, self.probe = survey, probe
+    def __init__(self, survey: _Survey, probe: int | None, on_cpu: bool) -> None:
+        self.survey, self.probe, self.on_cpu = survey, probe, on_cpu
 
     def __call__(self, op: Json, function: Callable[..., Any], args: list[Any], kwargs: Json) -> Any:
         target, habit = op["target"], self.survey.get(id(op), _Habit([], [], False))
         if target.endswith("._enter_autocast"):
             return function(args[0] if args else kwargs["device_type"], None, False)
+        if triton_kernels.is_launch(op):
+            return self._launch(habit, function, args, kwargs)
         reinterprets = "view" in target and any(isinstance(arg, torch.dtype) for arg in args)
         if target in _CASTS:
             result = args[0].double()
@@ -54,17 +68,37 @@ class _InFloat64:
             result = self._as_usual(habit, function, args, kwargs)
         else:
             try:
-                result = function(*tree_map(wide.widen, args), **tree_map(wide.widen, kwargs))
-            except Exception:
+                result = self._in_float64(target, habit, function, args, kwargs)
+            except Exception as error:
+                if gpu.is_out_of_memory(error):
+                    raise
                 result = self._as_usual(habit, function, args, kwargs)
-        if any(tensor.dtype != wide.dtype_for(tensor.dtype) for tensor in _tensors_in(result)):
-            result = tree_map(wide.widen, result)
+        if any(self._widen(tensor) is not tensor for tensor in _tensors_in(result)):
+            result = tree_map(self._widen, result)
         self._disturb(target, habit, _tensors_in(result), _tensors_in(args, kwargs))
+        return result
+
+    def _widen(self, thing: Any) -> Any:
+        return wide.widen(thing.cpu() if self.on_cpu and isinstance(thing, torch.Tensor) else thing)
+
+    def _in_float64(
+        self, target: str, habit: _Habit, function: Callable[..., Any], args: list[Any], kwargs: Json
+    ) -> Any:
+        args, kwargs = tree_map(wide.widen, (args, kwargs))
+        rounding = habit.gives and wide.rounding_of(target, habit.gives[0][1], habit.gives[0][0])
+        if self.probe is None or not rounding or not rounding.operands:
+            return function(*args, **kwargs)
+        cut = functools.partial(wide.nudged, narrow=habit.gives[0][1], rounding=rounding, probe=self.probe)
+        kept = args[:1] if target.endswith("_") or "_." in target else []  # what is updated in place
+        result = function(*kept, *tree_map(cut, args[len(kept) :]), **kwargs)
+        for tensor in _tensors_in(result):
+            if tensor.requires_grad:
+                tensor.register_hook(cut)
         return result
 
     def _as_usual(self, habit: _Habit, function: Callable[..., Any], args: list[Any], kwargs: Json) -> Any:
         operands = _tensors_in(args, kwargs)
-        narrow = {id(tensor): tensor.to(dtype) for tensor, dtype in zip(operands, habit.takes, strict=True)}
+        narrow = {id(tensor): tensor.to(*kind) for tensor, kind in zip(operands, habit.takes, strict=True)}
         versions = {key: tensor._version for key, tensor in narrow.items()}
         args, kwargs = tree_map(lambda thing: narrow.get(id(thing), thing), (args, kwargs))
         result = function(*args, **kwargs)
@@ -75,16 +109,32 @@ class _InFloat64:
                 result = tensor if result is copy else result
         return result
 
+    def _launch(self, habit: _Habit, function: Callable[..., Any], args: list[Any], kwargs: Json) -> None:
+        """A Triton kernel works out its own addresses, so it gets whole storages in their usual form."""
+        wholes: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+        views = {}
+        for tensor, kind in zip(_tensors_in(args, kwargs), habit.takes, strict=True):
+            key = tensor.untyped_storage()._cdata
+            wholes[key] = wholes.get(key) or (_flat(tensor), _flat(tensor).to(*kind))
+            views[id(tensor)] = wholes[key][1].as_strided(
+                tensor.shape, tensor.stride(), tensor.storage_offset()
+            )
+        args, kwargs = tree_map(lambda thing: views.get(id(thing), thing), (args, kwargs))
+        function(*args, **kwargs)
+        for whole, narrow in wholes.values():
+            after = narrow.to(whole)
+            whole.copy_(whole.where(after == whole.to(narrow.dtype).to(whole.dtype), after))
+
     def _disturb(self, target: str, habit: _Habit, results: list[Any], operands: list[Any]) -> None:
         old = {operand.untyped_storage()._cdata for operand in operands if tensors.is_plain(operand)}
-        for result, dtype in zip(results, habit.gives, strict=False):
+        for result, (device, dtype) in zip(results, habit.gives, strict=False):
             if not tensors.is_plain(result) or result.untyped_storage()._cdata in old:
                 continue
             inexact = dtype.is_floating_point or dtype.is_complex
             if wide.leaves_unset(target):
                 result.data.fill_(0 if self.probe is None else torch.nan if inexact else self.probe % 2)
             elif self.probe is not None and inexact and not result._is_zerotensor():
-                wide.nudge(result, dtype, self.probe)
+                wide.nudge(result, dtype, wide.rounding_of(target, dtype, device), self.probe)
 
 
 def _widen_inputs(inputs: list[Any], folder: str) -> list[Any]:
@@ -109,19 +159,49 @@ def _widen_inputs(inputs: list[Any], folder: str) -> list[Any]:
     return [widen(given) for given in inputs]
 
 
-def witnesses(case: Case, deferred: Collection[int], folder: str) -> Iterator[observe.Observation | None]:
-    """Without end. None stands for a run that failed."""
-    load = functools.partial(observe.load, case, deferred)
-    plain = {key: setting for key, setting in case.settings.items() if key != "inference"}
-    survey, probe = _Survey(), None
-    observe.eagerly(Case(case.json | {"settings": plain}, case.store), load(), folder, survey)
-    case = Case(case.json | {"settings": plain | {"autocast": {}}}, case.store)
-    while True:
-        try:
-            witness = observe.eagerly(case, _widen_inputs(load(), folder), folder, _InFloat64(survey, probe))
-        except Exception as error:
-            if isinstance(error, GnawError) and error.code == CANNOT:
-                raise
-            witness = None
-        yield witness
-        probe = 0 if probe is None else probe + 1
+def _with_inputs_on_cpu(case: Case) -> Case:
+    inputs = [
+        node | {"value": {key: part for key, part in node["value"].items() if key != "device"}}
+        for node in case.graph["inputs"]
+    ]
+    return dataclasses.replace(case, json=case.json | {"graph": case.graph | {"inputs": inputs}})
+
+
+def _fits_on_gpu(case: Case) -> bool:
+    """The inputs in float64, and as much again for their gradients and for the values between them."""
+    values = [node["value"] for node in case.graph["inputs"] if "device" in node["value"]]
+    needed = 3 * 8 * sum(math.prod(value["shape"]) for value in values)
+    return all(needed < gpu.free_bytes(index) for index in case.gpus)
+
+
+def witnesses(case: Case, deferred: Collection[int], folder: str) -> Iterator[observe.Observation]:
+    """Without end. Raises GnawError if there can be none, on the case's own device or on the CPU."""
+    case = case.with_settings({key: setting for key, setting in case.settings.items() if key != "inference"})
+    survey, probe, plain = _Survey(), None, None
+
+    def run(on_cpu: bool) -> observe.Observation:
+        wider = (_with_inputs_on_cpu(case) if on_cpu else case).with_settings(
+            case.settings | {"autocast": {}}
+        )
+        inputs = _widen_inputs(observe.load(wider, deferred), folder)
+        return observe.eagerly(wider, inputs, folder, _InFloat64(survey, probe, on_cpu))
+
+    with retrace.refusing("make the run in float64 that would tell a wrong result from rounding", "gnaw"):
+        observe.eagerly(case, observe.load(case, deferred), folder, survey)
+        # On a GPU an index that is out of range would leave the whole process unable to use it.
+        on_gpu = bool(case.gpus) and not survey.truncates and _fits_on_gpu(case)
+        while True:
+            try:
+                witness = run(on_cpu=not on_gpu and bool(case.gpus))
+            except Exception as error:
+                if gpu.fault() or (isinstance(error, GnawError) and error.code == CANNOT):
+                    raise
+                if on_gpu:
+                    on_gpu = False
+                    continue
+                if plain is None or gpu.is_out_of_memory(error):
+                    raise
+                witness = plain  # the nudge has made the graph's inputs unfit for one of its ops
+            plain = plain or witness
+            yield witness
+            probe = 0 if probe is None else probe + 1

@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from gnaw import backends, settings
+import torch
+
+from gnaw import backends, gpu, settings
 from gnaw.backends import printed
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError
@@ -28,6 +30,13 @@ def invalid(error: BaseException) -> Json:
     return {"invalid": str(error) if own else f"{type(error).__name__}: {error}"[:2000], "eager": not own}
 
 
+def describe_failure(error: BaseException, compiling: bool) -> Json:
+    """The finding for what the code under test raised. After a kernel's fault any call may raise anything."""
+    finding = describe_exception(error, compiling)
+    fault = gpu.fault()
+    return {"gpu_fault": fault, "frames": finding["frames"]} if fault else finding
+
+
 @dataclass
 class Trial:
     scene: Scene
@@ -45,13 +54,16 @@ class Trial:
         """Calls the code under test."""
         try:
             with self.scene.during(phase), self.canaries.watching():
-                return function(*args)
+                returned = function(*args)
+                gpu.synchronize()
+                return returned
         except Overrun as overrun:
             raise Found({"overrun": True, "frames": [overrun.frame]}) from None
         except GnawError as error:
             raise Found(invalid(error)) from None
         except Exception as error:
-            raise Found(describe_exception(error, phase == "compile")) from error
+            finding = describe_failure(error, phase == "compile")
+            raise Found(finding) from error if "exception" in finding else None
 
     def judge(
         self,
@@ -64,20 +76,35 @@ class Trial:
             return {"unjudged": True}
         with self.scene.during("judge"):
             witnesses = reference.witnesses(case, deferred, self.scene.folder)
-            difference = compare.first_difference(actual, expected, witnesses, self.rules["tolerance"])
+            try:
+                difference = compare.first_difference(actual, expected, witnesses, self.rules["tolerance"])
+            except Exception as error:
+                if not isinstance(error, GnawError) and not gpu.is_out_of_memory(error):
+                    raise
+                return invalid(error)
         return {"difference": difference} if difference else {}
 
-    def replay(self, case: Case, build: Callable[[Case], Any] = backends.build) -> Json:
-        """Runs a case both ways, on fresh inputs."""
+    def _run(
+        self, case: Case, compiled: Callable[..., Any], deferred: Collection[int]
+    ) -> observe.Observation:
+        return observe.observe(case, compiled, observe.load(case, deferred), self.scene.folder)
+
+    def replay(self, case: Case, build: Callable[[Case], Any] = backends.build, calls: int = 1) -> Json:
+        """Runs a case both ways. Each of the compiled `calls` gets fresh inputs, and is judged."""
         deferred = printed.loaded_inputs(case)
         try:
             expected = self.expect(case, deferred)
             if "test" in self.rules:
                 return command.ask(case, self.rules, self.scene)
             with settings.compiler_config(case.settings):
-                compiled, inputs = self.guarded("compile", build, case), observe.load(case, deferred)
-                actual = self.guarded("run", observe.observe, case, compiled, inputs, self.scene.folder)
-            return self.judge(case, actual, expected, deferred)
+                compiled = self.guarded("compile", build, case)
+                for _ in range(calls):
+                    if calls > 1:
+                        torch.compiler.cudagraph_mark_step_begin()
+                    actual = self.guarded("run", self._run, case, compiled, deferred)
+                    if finding := self.judge(case, actual, expected, deferred):
+                        return finding
+            return {}
         except Found as found:
             return found.finding
         except GnawError as error:

@@ -17,7 +17,7 @@ from torch._inductor import scheduler
 from torch._inductor.virtualized import V
 from torch._prims_common import clone_preserve_strides
 
-from gnaw import lib, tensors
+from gnaw import gpu, lib, tensors
 from gnaw.internals import around, inductor
 from gnaw.judge.compare import Tolerance
 from gnaw.lib import Json
@@ -108,13 +108,16 @@ class _Call:
             difference = _difference(actual, expected, witnesses)
             while difference and "open" in difference:
                 wide = witness(len(witnesses))[op]
+                if isinstance(wide, Unknown) and gpu.is_out_of_memory(str(wide)):
+                    check["unknown"], difference = "there is no memory for its run in float64", None
+                    break
                 witnesses.append(wide if runtime.is_readable(wide) else expected)
                 difference = _difference(actual, expected, witnesses)
             if difference:
                 ops = sites.describe_ops(eager.ancestry([op], right)[0])
                 suspects = sorted(self.launches[s] for s in output.suspects if s in self.launches)
                 check |= {"difference": difference, "ops": ops, "suspects": suspects}
-            else:
+            elif "unknown" not in check:
                 right.add(op)
         return checks
 
@@ -160,7 +163,7 @@ def observe(launch: int | None, key: str, given: Sequence[Any]) -> None:
     """Ends the launch. A key is a graph's name, and at a launch also the number of its step."""
     graph, _, step = key.partition(":")
     checks = None
-    if graph in _plans:  # or else another process built the package
+    if graph in _plans and not gpu.is_capturing():  # or else another process built the package
         with torch.no_grad(), torch._C._DisableAutocast(), torch._C.DisableTorchFunction():
             if step:
                 checks = sites.to_json(_calls[graph, threading.get_ident()].step(int(step), launch, given))

@@ -70,21 +70,27 @@ def _call(node: fx.Node, args: Any, kwargs: Any) -> Any:
     return target(*args, **kwargs)
 
 
-def _nudged(widened: Any, narrow: Any, probe: int) -> Any:
-    if not isinstance(widened, torch.Tensor) or not (narrow.is_floating_point() or narrow.is_complex()):
-        return widened
-    moved = widened.clone(memory_format=torch.contiguous_format)
-    wide.nudge(moved, narrow.dtype, probe)
-    return moved
-
-
 def _call_wide(node: fx.Node, args: Any, kwargs: Any, narrow: Any, probe: int | None) -> Any:
     if node.target is aten.view.dtype:  # of bits, which have no wider form
         return narrow
-    widened = pytree.tree_map(wide.widen, _call(node, *pytree.tree_map(wide.widen, (args, kwargs))))
-    if probe is None or getattr(node.target, "is_view", False) or node.target is operator.getitem:
+
+    def nudged(widened: Any, like: Any) -> Any:
+        if probe is None or not isinstance(like, torch.Tensor):
+            return widened
+        return wide.nudged(
+            widened, like.dtype, wide.rounding_of(str(node.target), like.dtype, like.device), probe
+        )
+
+    given, first = pytree.tree_map(wide.widen, (args, kwargs)), next(iter(pytree.tree_leaves(narrow)), None)
+    if (
+        isinstance(first, torch.Tensor)
+        and wide.rounding_of(str(node.target), first.dtype, first.device).operands
+    ):
+        given = pytree.tree_map(lambda part: nudged(part, first), given)
+    widened = pytree.tree_map(wide.widen, _call(node, *given))
+    if getattr(node.target, "is_view", False) or node.target is operator.getitem:
         return widened
-    return pytree.tree_map(lambda part, like: _nudged(part, like, probe), widened, narrow)
+    return pytree.tree_map(nudged, widened, narrow)
 
 
 def _attribute(node: fx.Node) -> Any:

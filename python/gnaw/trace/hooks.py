@@ -18,7 +18,7 @@ from torch._inductor.virtualized import V
 from torch.export.pt2_archive._package import AOTICompiledModel
 
 from gnaw import lib
-from gnaw.internals import around
+from gnaw.internals import around, cudagraphs
 from gnaw.trace import sites, wrappers
 
 _count_launches = lib.function("gnaw_launch_count", ctypes.c_int64)
@@ -123,3 +123,4 @@ def install(key_of: Callable[[sites.Site], str] = lambda site: "") -> None:
     _hook_launches(key_of)
     _separate_graph_cache()
     _notice_packages()
+    cudagraphs.install(always=True)  # a replay would pass by the hooks

@@ -158,7 +158,9 @@ def _kernel_name(operation: ir.ExternKernel) -> str:
 
 def _results(operation: ir.ExternKernel) -> list[Argument]:
     """The tensors that a call returns. Python wrappers name the parts of a result only later."""
-    name = operation.get_name()
+    name = operation.name  # a Triton kernel of the user's has none
+    if name is None:
+        return []
     if _is_tensor(name):
         return [Argument(name, "new", name, operation)] if not operation.should_allocate() else []
     results = []

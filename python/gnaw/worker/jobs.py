@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from gnaw import backends, internals, record
 from gnaw.backends import printed
 from gnaw.case import Case
@@ -14,9 +12,9 @@ from gnaw.errors import GnawError
 from gnaw.internals import dynamo
 from gnaw.internals.canaries import Canaries
 from gnaw.internals.inductor import Kernels
-from gnaw.judge.trial import Found, Trial, invalid
+from gnaw.judge.trial import Found, Trial, describe_failure, invalid
 from gnaw.lib import Json
-from gnaw.scene import Scene, describe_exception
+from gnaw.scene import Scene
 
 _LABEL = re.compile(r"# (\w+)$", re.MULTILINE)
 
@@ -28,15 +26,6 @@ class Job:
     scene: Scene
     kernels: Kernels
     canaries: Canaries
-
-
-def _limit_gpu_memory(job: Job) -> None:
-    devices = {node["value"].get("device", "cpu") for node in job.case.graph["inputs"]}
-    for device in (device for device in devices if device.startswith("cuda")):
-        if not torch.cuda.is_available():
-            raise GnawError(f"the case needs the device {device}, which this torch cannot reach")
-        total = torch.cuda.get_device_properties(device).total_memory
-        torch.cuda.set_per_process_memory_fraction(min(1.0, job.request["memory_limit"] / total), device)
 
 
 def query(job: Job) -> Json:
@@ -58,7 +47,7 @@ def query(job: Job) -> Json:
         except Exception as error:
             if dynamo.is_request(error) or isinstance(error, GnawError):
                 raise
-            raise Found(describe_exception(error, True)) from None
+            raise Found(describe_failure(error, True)) from None
         if shallow and not job.case.settings.get("backward"):
             raise Found({})
         return compiled
@@ -68,14 +57,12 @@ def query(job: Job) -> Json:
             raise Found({})
         return build(*args, **kwargs)
 
-    _limit_gpu_memory(job)
     dynamo.intercept(compile)
     internals.wrap("torch._inductor.codecache:AotCodeCompiler.compile", build_package)
-    return Trial(job.scene, job.canaries, job.request["rules"]).replay(job.case)
+    return Trial(job.scene, job.canaries, job.request["rules"]).replay(job.case, calls=job.case.count_calls())
 
 
 def record_values(job: Job) -> Json:
-    _limit_gpu_memory(job)
     request, deferred = job.request, printed.loaded_inputs(job.case)
     try:
         return record.record(job.case, request.get("wanted"), request["budget"], deferred)

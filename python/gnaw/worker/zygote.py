@@ -13,16 +13,18 @@ import warnings
 
 import torch
 
-from gnaw import settings
+from gnaw import gpu, settings
 from gnaw.case import Case
 from gnaw.errors import GnawError, private_api
-from gnaw.internals import inductor
+from gnaw.internals import cuda, inductor
 from gnaw.internals.canaries import Canaries
 from gnaw.lib import Json
 from gnaw.scene import Scene
+from gnaw.worker import gpus
 from gnaw.worker.jobs import Job
 
 _CHANNEL = 3
+_RESTARTED = "_GNAW_CHILDREN"  # the variable in which the parent hands its children on when it starts again
 
 
 def _tame_tqdm() -> None:
@@ -37,17 +39,23 @@ class Zygote:
     def __init__(self) -> None:
         self.threads = torch.get_num_threads()
         torch.set_num_threads(1)
+        self.guard = cuda.Guard()
         inductor.prepare()
         inductor.prepare_for_queries()
         _tame_tqdm()
         self.kernels, self.canaries = inductor.Kernels(), Canaries()
 
-    def warm_up(self, backend: str) -> None:
+    def warm_up(self, backend: str, for_gpus: bool) -> None:
         """Pays once for what the first compile in a process loads, probes and builds."""
-        if backend == "stablehlo":
-            pkgutil.resolve_name("gnaw.backends.xla:warm_up")()
-        else:
-            self._compile_once(backend)
+        # Inductor's passes register their patterns for the device that they first see, for good.
+        stops_early = backend == "inductor" and for_gpus and self.guard.count > 0
+        with self.guard.hiding_gpus(forget=for_gpus):
+            if backend == "stablehlo":
+                pkgutil.resolve_name("gnaw.backends.xla:warm_up")()
+            else:
+                self._compile_once("aot_eager" if stops_early else backend)
+        if stops_early:
+            inductor.load_for_gpus()
         gc.collect()
         gc.freeze()
 
@@ -86,16 +94,21 @@ class Zygote:
         with open(os.path.join(folder, "request.json"), encoding="utf-8") as file:
             request = json.load(file)
         case = Case(request["case"], request["store"], request.get("offload", False))
+        self.guard.lift()
         try:
             with private_api():
+                gpus.choose(request.get("gpus", {}), self.guard.count)
                 settings.apply_to_process(case.settings, self.threads)
                 job = Job(case, request, scene, self.kernels, self.canaries)
                 answer = {"result": pkgutil.resolve_name(request["function"])(job)}
         except GnawError as error:
             answer = error.as_answer()
+        fault = gpu.fault()
+        if fault and not {"gpu_fault", "invalid"} & answer.get("result", {}).keys():
+            answer = {"result": {"invalid": fault, "eager": True}}
         scene.write("answer.json", answer)
-        # Freeing what the compiled code allocated is where a corrupt heap shows.
-        gc.collect()
+        if not fault:
+            gc.collect()  # freeing what the compiled code allocated is where a corrupt heap shows
 
     def start(self, folder: str) -> int:
         pid = os.fork()
@@ -123,21 +136,25 @@ def _tell(message: Json) -> None:
 def main() -> None:
     os.setpgid(0, 0)  # Ctrl-C is for gnaw to act on
     zygote = Zygote()
-    folders: dict[int, str] = {}
+    inherited = os.environ.pop(_RESTARTED, "{}")
+    folders = {int(pid): folder for pid, folder in json.loads(inherited).items()}
     with open(_CHANNEL, "rb", buffering=0, closefd=False) as channel:
         while True:
             if select.select([channel], [], [], 0.004 if folders else None)[0]:
                 if not (line := channel.readline()):
                     return
                 order = json.loads(line)
-                if "warm" in order:
-                    zygote.warm_up(order["warm"])
+                if backend := order.get("warm") or order.get("warm_for_gpus"):
+                    zygote.warm_up(backend, "warm_for_gpus" in order)
                 elif "headers" in order:
                     zygote.build_headers(order["headers"])
                 else:
                     pid = zygote.start(order["scene"])
                     folders[pid] = order["scene"]
                     _tell({"scene": order["scene"], "pid": pid})
+                if "scene" not in order and zygote.guard.count and cuda.is_driver_initialised():
+                    print("warming up has initialised CUDA, so the queries start cold", flush=True)
+                    os.execve(sys.executable, sys.orig_argv, os.environ | {_RESTARTED: json.dumps(folders)})
             for pid in list(folders):
                 ended, status = os.waitpid(pid, os.WNOHANG)
                 if ended:

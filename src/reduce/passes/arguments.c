@@ -30,4 +30,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
                                                        graph, op - graph->nodes, changed)));
 }
 
-const GnawPass gnaw_pass_arguments = {"dropping arguments", list, apply, 1};
+const GnawPass gnaw_pass_arguments = {"dropping arguments", list, apply, 1, true};

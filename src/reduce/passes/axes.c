@@ -77,4 +77,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, int variant) {
                                             (void *)move);
 }
 
-const GnawPass gnaw_pass_axes = {"dropping axes", list, apply, N_VARIANTS};
+const GnawPass gnaw_pass_axes = {"dropping axes", list, apply, N_VARIANTS, true};

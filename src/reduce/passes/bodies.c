@@ -39,4 +39,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     return gnaw_case_with_graph(search->best.kase, gnaw_json_with(graph->json, "subgraphs", subgraphs));
 }
 
-const GnawPass gnaw_pass_bodies = {"reducing subgraphs", list, apply, 1};
+const GnawPass gnaw_pass_bodies = {"reducing subgraphs", list, apply, 1, false};

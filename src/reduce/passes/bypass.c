@@ -35,4 +35,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
                                                       gnaw_arg_map(graph->outputs, redirect, (void *)move)));
 }
 
-const GnawPass gnaw_pass_bypass = {"bypassing ops", list, apply, 1};
+const GnawPass gnaw_pass_bypass = {"bypassing ops", list, apply, 1, true};

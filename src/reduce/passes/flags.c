@@ -22,4 +22,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     return gnaw_pass_change_inputs(search, move, clear_flag);
 }
 
-const GnawPass gnaw_pass_flags = {"simplifying inputs", list, apply, 1};
+const GnawPass gnaw_pass_flags = {"simplifying inputs", list, apply, 1, false};

@@ -78,4 +78,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     return gnaw_case_new(json, kase->store, NULL);
 }
 
-const GnawPass gnaw_pass_inline = {"inlining subgraphs", list, apply, 1};
+const GnawPass gnaw_pass_inline = {"inlining subgraphs", list, apply, 1, false};

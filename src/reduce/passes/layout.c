@@ -33,4 +33,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     return gnaw_pass_change_inputs(search, move, repack);
 }
 
-const GnawPass gnaw_pass_layout = {"simplifying strides", list, apply, 1};
+const GnawPass gnaw_pass_layout = {"simplifying strides", list, apply, 1, true};

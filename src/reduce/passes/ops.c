@@ -37,5 +37,5 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     return gnaw_search_cut(search, recording, keep, GNAW_CUT_HIDE_USED, true);
 }
 
-const GnawPass gnaw_pass_ops = {"dropping ops", list_ops, apply, 1};
-const GnawPass gnaw_pass_kinds = {"dropping ops", list_kinds, apply, 1};
+const GnawPass gnaw_pass_ops = {"dropping ops", list_ops, apply, 1, false};
+const GnawPass gnaw_pass_kinds = {"dropping ops", list_kinds, apply, 1, false};

@@ -48,4 +48,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     return gnaw_pass_keep_live(search, changed);
 }
 
-const GnawPass gnaw_pass_outputs = {"dropping outputs", list, apply, 1};
+const GnawPass gnaw_pass_outputs = {"dropping outputs", list, apply, 1, false};

@@ -13,6 +13,8 @@ typedef struct {
      * variant, it is asked for the next, up to `n_variants`. */
     GnawCase *(*apply)(GnawSearch *search, const json_t *move, int variant);
     int n_variants;
+    /* It changes what an op may read or write, and relies on eager mode to refuse what is out of bounds. */
+    bool needs_bounds_checks;
 } GnawPass;
 
 extern const GnawPass gnaw_pass_outputs, gnaw_pass_kinds, gnaw_pass_ops, gnaw_pass_bypass, gnaw_pass_inline,

@@ -2,8 +2,9 @@
 #include "reduce/passes/pass.h"
 
 static const char *const optional[] = {
-    "backward", "grad",          "inference",        "autocast",       "mode",          "options", "config",
-    "threads",  "default_dtype", "matmul_precision", "fp32_precision", "deterministic", "imports", "path",
+    "backward", "grad",          "inference",        "autocast",       "mode",           "options", "config",
+    "threads",  "default_dtype", "matmul_precision", "fp32_precision", "deterministic",  "imports", "path",
+    "device",   "flags",         "sdpa_in_order",    "sdpa",           "flush_denormal",
 };
 
 static bool is_plainly_needed(const GnawSearch *search, const char *key) {
@@ -60,4 +61,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     return gnaw_case_new(json, kase->store, NULL);
 }
 
-const GnawPass gnaw_pass_settings = {"dropping settings", list, apply, 1};
+const GnawPass gnaw_pass_settings = {"dropping settings", list, apply, 1, false};

@@ -166,4 +166,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *plain_move, int variant
     return variant == WITHOUT_ARGUMENTS ? kase : gnaw_pass_change_arguments(kase, shrink_argument, move);
 }
 
-const GnawPass gnaw_pass_sizes = {"shrinking sizes", list, apply, N_VARIANTS};
+const GnawPass gnaw_pass_sizes = {"shrinking sizes", list, apply, N_VARIANTS, true};

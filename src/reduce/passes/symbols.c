@@ -61,4 +61,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     return kase;
 }
 
-const GnawPass gnaw_pass_symbols = {"fixing symbolic sizes", list, apply, 1};
+const GnawPass gnaw_pass_symbols = {"fixing symbolic sizes", list, apply, 1, false};

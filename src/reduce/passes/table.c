@@ -1,3 +1,4 @@
+#include "graph/devices.h"
 #include "reduce/passes/pass.h"
 
 /* Each makes the graph smaller, so they run until none can. */
@@ -59,7 +60,7 @@ static bool run_pass(GnawSearch *search, const GnawPass *pass) {
     for (bool changed = false;; changed = true) {
         g_autoptr(json_t) moves = json_array();
         g_autoptr(json_t) untried = json_array();
-        if (!search->error)
+        if (!search->error && !(pass->needs_bounds_checks && gnaw_case_launches_triton(search->best.kase)))
             pass->list(search, moves);
         size_t index;
         json_t *move;

@@ -1,5 +1,6 @@
 /* Replaces an input's values by a fill. Where that loses the bug, it rounds them, and zeroes all that it can.
  */
+#include "graph/devices.h"
 #include "reduce/passes/pass.h"
 
 #include <math.h>
@@ -82,6 +83,9 @@ static json_t *simplify(GnawSearch *search, const GnawNode *input, const json_t 
     bool rounds = gnaw_json_get_bool(move, "round");
     if (fill ? !can_fill(input->value, move) : rounds && !can_round(input->value, move))
         return NULL;
+    /* A Triton kernel may take any integer for an address. */
+    if (!is_float(input->value) && gnaw_case_launches_triton(search->best.kase))
+        return NULL;
     if (fill) {
         json_t *value = gnaw_json_with(input->value, "fill", json_incref(fill));
         json_object_del(value, "data");
@@ -107,4 +111,4 @@ static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int
     return gnaw_pass_change_inputs(search, move, simplify);
 }
 
-const GnawPass gnaw_pass_values = {"simplifying values", list, apply, 1};
+const GnawPass gnaw_pass_values = {"simplifying values", list, apply, 1, false};

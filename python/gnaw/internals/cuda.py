@@ -1,0 +1,86 @@
+"""Keeping CUDA uninitialised in a process that will fork, though torch.compile uses any GPU it sees."""
+
+import contextlib
+import ctypes
+import functools
+import gc
+import inspect
+import os
+import traceback
+from collections.abc import Iterator
+from types import CodeType
+from unittest import mock
+
+import torch
+
+from gnaw import internals
+
+
+def _count_in_child() -> int:
+    """Even counting the GPUs initialises the driver."""
+    pid = os.fork()
+    if pid == 0:
+        try:
+            os._exit(torch._C._cuda_getDeviceCount())
+        finally:
+            os._exit(0)
+    return max(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 0)
+
+
+def _refuse() -> None:
+    raise RuntimeError("gnaw does not initialise CUDA in the process that forks its queries")
+
+
+def is_driver_initialised() -> bool:
+    """As the driver itself says, which also knows of calls from C++."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0
+
+
+class Guard:
+    """Until it is lifted, torch can count the GPUs, and raises if it would initialise one."""
+
+    def __init__(self) -> None:
+        self._patches = contextlib.ExitStack()
+        self._misled: set[CodeType] | None = None
+        self.count = 0
+        if torch.backends.cuda.is_built():
+            internals.find("torch._C:_cuda_getDeviceCount")
+            self.count = _count_in_child()
+            for owner, name, stand_in in (
+                (torch._C, "_cuda_getDeviceCount", self._answer_count),
+                (torch._C, "_cuda_init", _refuse),
+                (torch.cuda, "_device_count_nvml", self._answer_count),
+            ):
+                self._patches.enter_context(mock.patch.object(owner, name, stand_in))
+
+    def _answer_count(self) -> int:
+        if self._misled is None:
+            return self.count
+        askers = [frame.f_code for frame, _ in traceback.walk_stack(None)]
+        # A module keeps what it learns while it is imported.
+        if any(code.co_name == "exec_module" for code in askers):
+            return self.count
+        self._misled.update(askers)
+        return 0
+
+    @contextlib.contextmanager
+    def hiding_gpus(self, forget: bool) -> Iterator[None]:
+        """With `forget`, the caches that were filled from the belief that there is no GPU are emptied."""
+        misled = self._misled = set()
+        try:
+            # Fake tensors call this when they see no GPU, and it counts the GPUs itself.
+            with mock.patch.object(torch._C, "_ensureCUDADeviceGuardSet", lambda: None, create=True):
+                yield
+        finally:
+            self._misled = None
+        for cached in gc.get_objects() if forget and self.count else ():
+            is_cache = type(cached) is functools._lru_cache_wrapper
+            if is_cache and getattr(inspect.unwrap(cached), "__code__", None) in misled:
+                cached.cache_clear()
+
+    def lift(self) -> None:
+        self._patches.close()

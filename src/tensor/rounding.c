@@ -1,0 +1,27 @@
+#include "tensor/rounding.h"
+
+static bool is_one_of(const char *target, const char *names) {
+    g_autofree char *pattern = g_strdup_printf("(^|\\.)_*(%s)_*(\\.|$)", names);
+    return g_regex_match_simple(pattern, target, 0, 0);
+}
+
+GnawRounding gnaw_gpu_rounding(const char *target, const GnawDtype *dtype, const GnawGpuFlags *flags) {
+    bool matmul = is_one_of(target, "(add|addb|baddb|b|grouped_|scaled_)?mm|(i|r|chain_)?matmul"
+                                    "|addmm_activation|(bi)?linear|einsum|tensordot|inner|multi_dot|cdist"
+                                    "|\\w*attention\\w*");
+    bool convolution = is_one_of(target, "conv(_transpose)?[123]d|\\w*convolution\\w*");
+    bool rnn = is_one_of(target, "lstm|gru|rnn_tanh|rnn_relu|cudnn_rnn\\w*");
+    bool tf32 = (matmul && flags->matmul_tf32) || (convolution && flags->convolution_tf32) ||
+                (rnn && flags->rnn_tf32);
+    /* TF32 has the ten bits of float16. */
+    if (g_str_equal(dtype->name, "float32") || g_str_equal(dtype->name, "complex64"))
+        return (GnawRounding){tf32 ? gnaw_dtype_find("float16") : NULL, 1};
+    /* Errors add up as the root of their number: a split of the sum into 16 parts, or a sum of 16,384 terms.
+     */
+    bool half = g_str_equal(dtype->name, "float16");
+    if (matmul && half && flags->float16_accumulation)
+        return (GnawRounding){NULL, 8};
+    bool reduced =
+        half ? flags->float16_reduction : g_str_equal(dtype->name, "bfloat16") && flags->bfloat16_reduction;
+    return (GnawRounding){NULL, matmul && reduced ? 2 : 1};
+}
