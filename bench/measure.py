@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-GNAW = Path(sys.executable).with_name("gnaw")
+GNAW = Path(shutil.which("gnaw", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}") or "gnaw")
 Words = Sequence[str | int | Path]
 
 
@@ -44,6 +44,7 @@ class Place:
 
     def run(self, *words: str | int | Path, limit: float = 900, weigh: bool = False, **variables: str) -> Run:
         cache = {"TMPDIR": str(self.folder), "TORCHINDUCTOR_CACHE_DIR": str(self.folder / "cache")}
+        cache["TRITON_CACHE_DIR"] = str(self.folder / "triton")
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             started, peak, status = time.monotonic(), 0, None
             process = subprocess.Popen(
