@@ -189,6 +189,7 @@ class Watched:
         return self.compiled(*self.graph.arguments(inputs))
 
     @cudagraphs.bypassed()
+    @dynamo.keeping_streams()
     def _replay(self, case: Case) -> Json:
         """Compiles the case itself, once for each set of input types."""
         case = case if self.graph.collective else self.graph.portable(case)

@@ -1,7 +1,8 @@
 """The door between Dynamo and its backends."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -143,3 +144,15 @@ def only_orders_work(node: fx.Node) -> bool:
     waits = node.target in (torch.cuda.synchronize, torch.accelerator.synchronize)
     handles = [part.meta.get("example_value") for part in (node, *node.all_input_nodes)]
     return waits or str(node.target).startswith("streams.") or any(map(is_stream_or_event, handles))
+
+
+@contextlib.contextmanager
+def keeping_streams() -> Iterator[None]:
+    """Compiled code finds its streams and events in a global table, which any other compile clears."""
+    module = internals.find("torch._dynamo.graph_bytecode_inputs:")
+    table, owners = dict(module.index_to_external_object_weakref), list(module.keep_alive)
+    try:
+        yield
+    finally:
+        module.index_to_external_object_weakref.update(table)
+        module.keep_alive[:] = owners

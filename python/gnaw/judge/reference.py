@@ -32,16 +32,18 @@ class _Habit:
     random: bool
 
 
-class _Survey(dict[int, _Habit]):
-    # Whether it rounds floats to integers. As indices those could land out of range in another run.
-    truncates = False
+class _Survey:
+    def __init__(self) -> None:
+        self.ops: dict[int, _Habit] = {}
+        # Whether it rounds floats to integers. As indices those could land out of range in another run.
+        self.truncates = False
 
     def __call__(self, op: Json, function: Callable[..., Any], args: list[Any], kwargs: Json) -> Any:
         state, operands = randomness.state(), _tensors_in(args, kwargs)
         result = function(*args, **kwargs)
         results = _tensors_in(result)
         takes, gives = ([(tensor.device, tensor.dtype) for tensor in part] for part in (operands, results))
-        self[id(op)] = _Habit(takes, gives, randomness.state() != state)
+        self.ops[id(op)] = _Habit(takes, gives, randomness.state() != state)
         if operands and len(results) == 1 and results[0].dtype in (torch.int32, torch.int64):
             self.truncates |= operands[0].is_floating_point() and operands[0].shape == results[0].shape
         return result
@@ -56,7 +58,7 @@ class _InFloat64:
         self.survey, self.probe, self.on_cpu = survey, probe, on_cpu
 
     def __call__(self, op: Json, function: Callable[..., Any], args: list[Any], kwargs: Json) -> Any:
-        target, habit = op["target"], self.survey.get(id(op), _Habit([], [], False))
+        target, habit = op["target"], self.survey.ops.get(id(op), _Habit([], [], False))
         if target.endswith("._enter_autocast"):
             return function(args[0] if args else kwargs["device_type"], None, False)
         if triton_kernels.is_launch(op):
