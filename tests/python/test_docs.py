@@ -20,6 +20,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -73,6 +74,8 @@ def has_examples(page):
 
 @pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
 def test_examples(page, tmp_path):
+    if page.name == "tracing.md" and torch.__version__ >= "2.14":
+        pytest.skip("this torch lacks the bug that the page shows")
     for folder in (*ROOT.glob("examples"), ROOT / "bench"):
         shutil.copytree(folder, tmp_path / folder.name)
     run_examples(page.read_text(), tmp_path)

@@ -59,7 +59,8 @@ def server(work):
     """The command of a C++ program that runs the MLP's package."""
     root = torch.__path__[0]
     build = ["g++", "-std=c++20", PROGRAMS / "server.cpp", "-o", work / "server", f"-I{root}/include"]
-    libraries = [f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-ltorch_cpu", "-lc10"]
+    # The package may need libtorch, and does not say where that is.
+    libraries = [f"-L{root}/lib", f"-Wl,-rpath,{root}/lib,--no-as-needed", "-ltorch", "-ltorch_cpu", "-lc10"]
     subprocess.run([*build, *libraries], check=True)
     return [work / "server", work / "traced/mlp.pt2"]
 
