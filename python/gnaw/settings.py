@@ -20,7 +20,8 @@ from gnaw.lib import Json
 _override = lib.function("gnaw_settings_override", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _with_eager_randomness = lib.function("gnaw_settings_with_eager_randomness", ctypes.c_void_p, ctypes.c_void_p)
 _print = lib.function("gnaw_print_settings", ctypes.c_void_p, ctypes.c_void_p)
-_FIRST_PRIORITIES = torch._C._get_sdp_priority_order()
+# torch cannot be asked for this: the program may be inside sdpa_kernel when it makes gnaw load.
+_USUAL_ATTENTION = ["FLASH_ATTENTION", "EFFICIENT_ATTENTION", "MATH", "CUDNN_ATTENTION", "OVERRIDEABLE"]
 
 
 def override(settings: Json, overrides: Json) -> Json:
@@ -93,7 +94,8 @@ def _attention() -> Json:
     """What sdpa_kernel allows."""
     enabled = internals.find("torch.nn.attention:_cur_sdpa_kernel_backends")
     names = [backend.name for backend in enabled(with_priority=True)]
-    reordered = torch._C._get_sdp_priority_order() != _FIRST_PRIORITIES
+    known = [name for name in names if name in _USUAL_ATTENTION]
+    reordered = known != sorted(known, key=_USUAL_ATTENTION.index)
     is_default = len(names) == len(internals.find("torch.nn.attention:_backend_names")) and not reordered
     return {} if is_default else {"sdpa": names, "sdpa_in_order": reordered}
 
