@@ -58,7 +58,7 @@ build/torch-%/ready: requirements-build.txt requirements-dev.txt | .venv/ready
 install-torch-%: build/torch-%/ready
 	build/torch-$*/bin/python $(INSTALL) --config-settings=build-dir=build/torch-$*/gnaw
 
-test-torch-%: install-torch-%
+test-torch-%: install-torch-% install
 	PATH="$(CURDIR)/build/torch-$*/bin:$$PATH" python $(PYTEST)
 
 test-torch: test-torch-2.11.0 test-torch-2.14.1
@@ -102,6 +102,7 @@ lint: build/sanitized/build.ninja
 	ruff check
 	ruff format --check
 	mypy
+	PYTHONPATH=python lint-imports --no-cache
 
 format: .venv/ready
 	clang-format -i $(C_FILES)

@@ -3,30 +3,33 @@
 import ctypes
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
-from gnaw import lib, tensors
+from gnaw import native
+from gnaw.case import tensors
 
 BYTES = 256 << 20
 ROUNDS = 5
 
 
-class Tolerance(ctypes.Structure):
-    _fields_ = [("rtol", ctypes.c_double), ("atol", ctypes.c_double)]
+class Stats(ctypes.Structure):
+    """Room for a GnawStats."""
+
+    _fields_ = [("fields", ctypes.c_char * 128)]
 
 
-class Result(ctypes.Structure):
-    """Room for a GnawStats, or a GnawDifference: that starts with its outcome, 0 for the same."""
-
-    _fields_ = [("outcome", ctypes.c_int), ("rest", ctypes.c_char * 124)]
-
-
-View = ctypes.POINTER(tensors.View)
-_compare = lib.function("gnaw_tensor_compare", Result, View, View, View, ctypes.c_int, Tolerance)
-_stats = lib.function("gnaw_tensor_stats", Result, View)
-_memcmp = lib.function("memcmp", ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
-_memchr = lib.function("memchr", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int, ctypes.c_size_t)
+_internal = ctypes.CDLL(str(Path(__file__).parents[1] / "build/release/src/libgnaw-internal.so"))
+_compare, _stats, _memcmp, _memchr = (
+    native.gnaw_tensor_compare,
+    _internal.gnaw_tensor_stats,
+    _internal.memcmp,
+    _internal.memchr,
+)
+_stats.restype, _stats.argtypes = Stats, [ctypes.POINTER(native.GnawTensor)]
+_memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
+_memchr.argtypes = ctypes.c_void_p, ctypes.c_int, ctypes.c_size_t
 
 
 def speed(size: int, function: Callable[..., Any], *arguments: Any) -> float:
@@ -43,7 +46,7 @@ def row(name: str, expected: torch.Tensor) -> None:
     actual = expected.clone()
     if expected.is_floating_point():
         actual *= 1 + torch.finfo(expected.dtype).eps
-    a, e, rule = tensors.view(actual), tensors.view(expected), Tolerance(-1, -1)
+    a, e, rule = tensors.view(actual), tensors.view(expected), native.GnawTolerance(-1, -1)
     assert _compare(a, e, None, 0, rule).outcome == 0
     compared, summed = speed(2 * BYTES, _compare, a, e, None, 0, rule), speed(BYTES, _stats, a)
     actual.untyped_storage().fill_(1), expected.untyped_storage().fill_(1)

@@ -7,29 +7,28 @@ import random
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
-from gnaw import lib
+from gnaw import native
 from gnaw.case import Case
-from gnaw.lib import Json
+from gnaw.native import Json
 
 SIZES = (10_000, 100_000, 1_000_000)
 ROUNDS = 3
 
-Pointer = ctypes.c_void_p
-_put = lib.fallible(
-    "gnaw_store_put", ctypes.c_bool, lib.Text, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p
-)
-_load = lib.fallible("gnaw_case_load", Pointer, lib.Text)
-_read = lib.fallible("gnaw_json_read", Pointer, lib.Text)
-_record = lib.function("gnaw_recording_new", Pointer, Pointer, Pointer)
-_close = lib.function("gnaw_cut_close", None, Pointer, Pointer, ctypes.c_int)
-_cut = lib.function("gnaw_cut", Pointer, Pointer, Pointer, ctypes.c_int, Pointer)
+_internal = ctypes.CDLL(str(Path(__file__).parents[1] / "build/release/src/libgnaw-internal.so"))
+
+
+def call(name: str, *arguments: Any) -> ctypes.c_void_p:
+    function = _internal[name]
+    function.restype = ctypes.c_void_p
+    return ctypes.c_void_p(function(*arguments))
 
 
 def write_case(folder: Path, n_nodes: int) -> None:
     """Each op takes the one before it and another recent one, and has a type and one of 500 origins."""
     seeded, name = random.Random(0), ctypes.create_string_buffer(33)
-    _put(folder, bytes(4096), 4096, name)
+    native.gnaw_store_put(folder, bytes(4096), 4096, name)
     value: Json = {"dtype": "float32", "shape": [2, 8, 64]}
     data = {"data": name.value.decode(), "bytes": 4096}
     ops = [
@@ -58,14 +57,16 @@ def write_case(folder: Path, n_nodes: int) -> None:
 
 def measure(folder: Path, n_nodes: int) -> tuple[float, float]:
     start = time.perf_counter()
-    case = _load(folder / "case")
+    case = call("gnaw_case_load", bytes(folder / "case"), None)
     loading = time.perf_counter() - start
-    recorded = _read(folder / "recording.json")
+    recorded = call(
+        "gnaw_recording_from_json", case, call("gnaw_json_read", bytes(folder / "recording.json"), None)
+    )
     keep = ctypes.create_string_buffer(bytes(n_nodes // 4) + b"\1" * (n_nodes // 2), n_nodes)
     start = time.perf_counter()
-    recording = _record(case, recorded)
-    _close(recording, keep, 0)
-    assert _cut(recording, keep, 0, None)
+    recording = call("gnaw_recording_for", case, recorded)
+    call("gnaw_cut_close", recording, keep, 0)
+    assert call("gnaw_cut", recording, keep, 0, None)
     return loading, time.perf_counter() - start
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 import transformers
-from gnaw import retrace
-from gnaw.hlo import decompose, lower, xla
+from gnaw import native
+from gnaw.case import retrace
+from gnaw.export import decompose, lower, xla
 
 LAYERS = 44
 ROUNDS = 15
@@ -26,8 +27,10 @@ def measure(program: torch.export.ExportedProgram, tokens: torch.Tensor, dynamic
     run = retrace.Interpreter(program.graph_module).run
     tracing, traced = timed(decompose.trace, run, [*weights, tokens], symbols, False)
     case, _ = lower.describe(traced)
-    with case.native() as pointer:
-        lowering, text = sorted(timed(lower.to_text, pointer, True) for _ in range(ROUNDS))[ROUNDS // 2]
+    with case.pointer() as pointer:
+        lowering, text = sorted(timed(native.gnaw_hlo_lower, pointer, True) for _ in range(ROUNDS))[
+            ROUNDS // 2
+        ]
     serialising, _ = timed(xla.serialize, text)
     sizes = f"{'symbolic' if dynamic else 'static'} | {len(case.graph['ops']):,} | {len(text) / 1e6:.1f}"
     return f"| {sizes} | {lowering * 1e3:.0f} | {tracing / lowering:.0f}x | {serialising / lowering:.0f}x |"

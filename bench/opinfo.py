@@ -23,7 +23,7 @@ import numpy
 import opinfo_calls
 import torch
 from gnaw import GnawError
-from gnaw.hlo import lower, xla
+from gnaw.export import lower, xla
 from opinfo_calls import Call
 from torch.utils import _pytree as pytree
 

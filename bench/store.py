@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 import torch
-from gnaw import tensors
+from gnaw.case import tensors
 from torch.utils._content_store import ContentStoreWriter
 
 Writer = Callable[[str, list[torch.UntypedStorage]], None]

@@ -8,21 +8,21 @@ from typing import Any
 
 from gnaw import errors
 
-_HOMES = {
+_MODULES = {
     "GnawError": "gnaw.errors",
-    "exported_program_to_stablehlo": "gnaw.hlo.programs",
-    "save_torch_model_as_stablehlo": "gnaw.hlo.programs",
-    "minifier": "gnaw.drop_in",
-    "reduce": "gnaw.reducing",
-    "Reduction": "gnaw.reducing",
-    "op_name": "gnaw.origins",
+    "exported_program_to_stablehlo": "gnaw.export.programs",
+    "save_torch_model_as_stablehlo": "gnaw.export.programs",
+    "minifier": "gnaw.api.drop_in",
+    "reduce": "gnaw.api.reducing",
+    "Reduction": "gnaw.api.reducing",
+    "op_name": "gnaw.case.origins",
 }
 
-__all__ = sorted(_HOMES)
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'gnaw' has no attribute {name!r}")
     with errors.private_api():
-        return getattr(importlib.import_module(_HOMES[name]), name)
+        return getattr(importlib.import_module(_MODULES[name]), name)

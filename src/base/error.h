@@ -1,9 +1,9 @@
 /* gnaw's error domain. An error of any other domain means what GNAW_ERROR_SYSTEM means. */
 #pragma once
 
+#include "gnaw.h"
+
 #include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #define GNAW_ERROR gnaw_error_quark()
 

@@ -2,6 +2,44 @@
 
 #include "base/file.h"
 
+bool gnaw_json_admit(const char **text, size_t *size, GError **error) {
+    if (*size > GNAW_JSON_MAX_BYTES)
+        return gnaw_bad_input(error, "%zu bytes of JSON are over the limit of %d", *size,
+                              GNAW_JSON_MAX_BYTES);
+    size_t byte_order_mark = *size >= 3 && memcmp(*text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    *text = *size ? *text + byte_order_mark : "";
+    *size -= byte_order_mark;
+    return true;
+}
+
+static bool is_within_depth(json_t *json, int levels) {
+    const char *key;
+    size_t index;
+    json_t *item;
+    json_array_foreach (json, index, item)
+        if (!is_within_depth(item, levels - 1))
+            return false;
+    json_object_foreach (json, key, item)
+        if (!is_within_depth(item, levels - 1))
+            return false;
+    return levels > 0 || !(json_is_array(json) || json_is_object(json));
+}
+
+json_t *gnaw_json_parse(const char *text, size_t size, GError **error) {
+    json_error_t fault;
+    if (!gnaw_json_admit(&text, &size, error))
+        return NULL;
+    g_autoptr(json_t) json = json_loadb(text, size, JSON_DECODE_ANY, &fault);
+    if (json && is_within_depth(json, GNAW_JSON_MAX_DEPTH))
+        return g_steal_pointer(&json);
+    if (json || json_error_code(&fault) == json_error_stack_overflow)
+        (void)gnaw_bad_input(error, "its JSON is " GNAW_JSON_TOO_DEEP);
+    else
+        (void)gnaw_bad_input(error, "not valid JSON at line %d, column %d: %s", fault.line, fault.column,
+                             fault.text);
+    return NULL;
+}
+
 json_t *gnaw_json_read(const char *path, GError **error) {
     g_autoptr(GBytes) bytes = gnaw_file_map(path, GNAW_JSON_MAX_BYTES, error);
     if (!bytes)
@@ -34,4 +72,18 @@ json_t *gnaw_json_with(const json_t *object, const char *key, json_t *value) {
     else
         json_object_del(copy, key);
     return copy;
+}
+
+json_t *gnaw_json_words(char **words) {
+    json_t *array = json_array();
+    for (; words && *words; words++)
+        json_array_append_new(array, gnaw_json_string(*words));
+    return array;
+}
+
+GStrv gnaw_json_to_words(const json_t *array) {
+    GStrv words = json_array_size(array) ? g_new0(char *, json_array_size(array) + 1) : NULL;
+    for (size_t i = 0; words && i < json_array_size(array); i++)
+        words[i] = g_strdup(json_string_value(json_array_get(array, i)));
+    return words;
 }

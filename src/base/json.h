@@ -9,6 +9,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 enum { GNAW_JSON_MAX_BYTES = 512 << 20 };
 #define GNAW_JSON_MAX_DEPTH 128
+#define GNAW_JSON_TOO_DEEP "nested deeper than the limit of " G_STRINGIFY(GNAW_JSON_MAX_DEPTH) " levels"
+
+/* What any parser does first: refuses text that is too long, and skips a byte order mark. */
+bool gnaw_json_admit(const char **text, size_t *size, GError **error);
 
 /* Text that is not JSON, or is past the limits, is GNAW_ERROR_INPUT. */
 json_t *gnaw_json_parse(const char *text, size_t size, GError **error);
@@ -21,6 +25,10 @@ bool gnaw_json_write(const char *path, const json_t *json, GError **error);
 
 /* A string from any bytes: what is not UTF-8 becomes U+FFFD. */
 json_t *gnaw_json_string(const char *bytes);
+/* An array of such strings, and the strings of an array. No words give an empty array, and that gives NULL.
+ */
+json_t *gnaw_json_words(char **words);
+GStrv gnaw_json_to_words(const json_t *array);
 
 static inline const char *gnaw_json_get_string(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));

@@ -1,1 +1,1 @@
-sources += files('error.c', 'file.c', 'json.c', 'json_parse.c', 'process.c', 'python.c', 'text.c')
+sources += files('arena.c', 'error.c', 'file.c', 'json.c', 'process.c', 'python.c', 'text.c')

@@ -38,13 +38,13 @@ static bool verify_options(const Options *options, GError **error) {
 }
 
 static bool is_dynamic_tensor(const GnawNode *input) {
-    return gnaw_value_is_tensor(input->value) && json_object_get(input->value, "sym");
+    return input->value->symbols;
 }
 
 /* "x=?x4 y=?" */
 static char *list_dynamic_inputs(const GnawGraph *graph) {
     GString *text = g_string_new(NULL);
-    for (const GnawNode *input = graph->nodes; input < graph->nodes + graph->n_inputs; input++) {
+    gnaw_foreach_input (input, graph) {
         if (!is_dynamic_tensor(input))
             continue;
         GnawTensor layout = gnaw_value_layout(input->value);
@@ -62,8 +62,8 @@ static char *list_dynamic_inputs(const GnawGraph *graph) {
 
 /* The input that `name` names, or without a name the next dynamic one that has no shape yet. */
 static const GnawNode *find_input(const GnawGraph *graph, const char *name, const json_t *shapes) {
-    for (const GnawNode *input = graph->nodes; input < graph->nodes + graph->n_inputs; input++)
-        if (name ? gnaw_value_is_tensor(input->value) && g_str_equal(input->name, name)
+    gnaw_foreach_input (input, graph)
+        if (name ? input->value->dtype && g_str_equal(input->name, name)
                  : is_dynamic_tensor(input) && !json_object_get(shapes, input->name))
             return input;
     return NULL;
@@ -110,11 +110,11 @@ static json_t *read_shapes(const GnawGraph *graph, char **texts, GError **error)
             return NULL;
         }
     for (const GnawNode *input; json_object_size(symbols) && (input = find_input(graph, NULL, shapes));) {
-        json_t *shape = json_deep_copy(json_object_get(input->value, "shape"));
-        for (size_t axis = 0; axis < json_array_size(shape); axis++)
-            if (gnaw_value_symbol(input->value, axis) &&
-                json_object_get(symbols, gnaw_value_symbol(input->value, axis)))
-                json_array_set(shape, axis, json_object_get(symbols, gnaw_value_symbol(input->value, axis)));
+        json_t *shape = json_array();
+        for (int axis = 0; axis < input->value->rank; axis++) {
+            json_t *size = json_object_get(symbols, gnaw_value_symbol(input->value, axis));
+            json_array_append_new(shape, size ? json_incref(size) : json_integer(input->value->shape[axis]));
+        }
         json_object_set_new(shapes, input->name, shape);
     }
     return g_steal_pointer(&shapes);
@@ -142,7 +142,7 @@ static bool export_case(const GnawCase *kase, const Options *options, const char
     g_autoptr(json_t) request = json_pack("{sosssssOsbsb}", "case", gnaw_json_string(folder), "to",
                                           options->to, "path", options->output, "shapes", shapes, "metadata",
                                           !options->no_metadata, "dynamic", !options->fixed);
-    g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.export:main", request, error);
+    g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.export.files:main", request, error);
     if (answer)
         report(options, answer);
     return answer;

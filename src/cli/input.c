@@ -2,7 +2,8 @@
 #include "base/file.h"
 #include "cli/cli.h"
 #include "graph/devices.h"
-#include "graph/pt2.h"
+#include "graph/draft.h"
+#include "pt2/pt2.h"
 #include "tensor/archive.h"
 
 static GnawCase *open_folder(const char *path, GError **error) {
@@ -39,9 +40,10 @@ static GnawCase *open_dumped_program(const json_t *answer, const char *store, GE
         g_prefix_error(error, "%s: ", path);
         return NULL;
     }
-    g_autoptr(json_t) json =
-        gnaw_json_with(program->json, "settings", json_incref(json_object_get(answer, "settings")));
-    return gnaw_case_new(json, store, error);
+    GnawSettings settings;
+    return gnaw_settings_from_json(program->arena, json_object_get(answer, "settings"), &settings, error)
+               ? gnaw_case_with_settings(program, &settings)
+               : NULL;
 }
 
 static GnawCase *open_dump(const char *path, const char *scratch, GError **error) {
@@ -59,7 +61,7 @@ static GnawCase *open_dump(const char *path, const char *scratch, GError **error
     json_t *note, *kase = json_object_get(answer, "case");
     json_array_foreach (json_object_get(answer, "notes"), index, note)
         gnaw_cli_note("%s", json_string_value(note));
-    return kase ? gnaw_case_new(kase, store, error) : open_dumped_program(answer, store, error);
+    return kase ? gnaw_case_from_json(kase, store, error) : open_dumped_program(answer, store, error);
 }
 
 static bool holds(GBytes *bytes, const char *text) {

@@ -6,7 +6,7 @@ static const char *choose(const GnawSessionOptions *options, char **paths, GErro
     for (; paths[1] && gnaw_process_go_on(NULL); paths++) {
         g_autoptr(GError) cause = NULL;
         /* Outside the output folder, so that the reduction of a later input can resume there. */
-        g_autoptr(json_t) verdict = gnaw_cli_check(*options, *paths, true, &cause);
+        g_autoptr(GnawVerdict) verdict = gnaw_cli_check(*options, *paths, true, &cause);
         if (gnaw_verdict_is_failure(verdict))
             break;
         gnaw_cli_hide_progress();

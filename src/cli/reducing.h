@@ -11,7 +11,7 @@ GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **arg
                              GnawSessionOptions *options, GError **error);
 
 /* The verdict for the input at `path`, as of gnaw_session_check. It leaves the output folder alone. */
-json_t *gnaw_cli_check(GnawSessionOptions options, const char *path, bool thorough, GError **error);
+GnawVerdict *gnaw_cli_check(GnawSessionOptions options, const char *path, bool thorough, GError **error);
 
 void gnaw_cli_show_progress(const GnawProgress *progress);
 /* Call it before printing anything else. */

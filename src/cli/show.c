@@ -1,8 +1,7 @@
 #include "base/file.h"
 #include "cli/cli.h"
-#include "graph/edit.h"
-#include "graph/print.h"
-#include "graph/pt2.h"
+#include "print/print.h"
+#include "pt2/pt2.h"
 #include "tensor/saved.h"
 #include "tensor/stats.h"
 #include "trace/measure.h"
@@ -21,13 +20,12 @@ static void append_case(GString *text, const GnawCase *kase, const GnawPrinted *
     g_autofree char *size = g_format_size(gnaw_case_input_bytes(kase));
     g_string_append_printf(text, "# %u op%s on %u input%s (%s)\n", n_ops, n_ops == 1 ? "" : "s", n_inputs,
                            n_inputs == 1 ? "" : "s", size);
-    const char *key;
-    json_t *setting;
-    json_object_foreach ((json_t *)kase->settings, key, setting) {
-        g_autoptr(json_t) arg =
-            json_is_object(setting) ? json_pack("{sO}", "dict", setting) : json_incref(setting);
-        g_string_append_printf(text, "# %s: ", key);
-        gnaw_print_constant(text, arg);
+    for (const GnawSetting *setting = gnaw_all_settings; setting->key; setting++) {
+        GnawArg value = gnaw_settings_get(&kase->settings, setting);
+        if (value.kind == GNAW_ARG_NONE)
+            continue;
+        g_string_append_printf(text, "# %s: ", setting->key);
+        gnaw_print_constant(text, &value);
         g_string_append_c(text, '\n');
     }
     for (guint i = 0; i < printed->modules->len; i++)
@@ -41,10 +39,10 @@ static bool show_case(const char *path, GError **error) {
         return false;
     g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES);
     if (gnaw_cli.json) {
-        g_autoptr(json_t) json =
-            json_pack("{sssIsIsssO}", "kind", "case", "ops",
-                      (json_int_t)gnaw_graph_count_all_ops(kase->graph), "input_bytes",
-                      (json_int_t)gnaw_case_input_bytes(kase), "source", printed->source, "case", kase->json);
+        g_autoptr(json_t) json = json_pack("{sssIsIssso}", "kind", "case", "ops",
+                                           (json_int_t)gnaw_graph_count_all_ops(kase->graph), "input_bytes",
+                                           (json_int_t)gnaw_case_input_bytes(kase), "source", printed->source,
+                                           "case", gnaw_case_json(kase, GNAW_ALL_ORIGINS));
         gnaw_cli_print_json(json);
     } else {
         g_autoptr(GString) text = g_string_new(NULL);

@@ -1,6 +1,6 @@
 /* What run and reduce print at the end. */
 #include "cli/reducing.h"
-#include "graph/print.h"
+#include "print/print.h"
 #include "trace/print.h"
 
 #include <stdio.h>
@@ -67,7 +67,7 @@ static void print_explanation(const json_t *explanation) {
                                            : "No single switch of Inductor's makes it go away.");
     json_object_foreach (workarounds, setting, value) {
         g_autoptr(GString) text = g_string_new(NULL);
-        gnaw_print_constant(text, value);
+        gnaw_print_json_constant(text, value);
         printf("    %s = %s\n", setting, text->str);
     }
 }
@@ -111,8 +111,7 @@ static void print_summary(const char *folder, const json_t *result) {
     if (json_object_get(result, "failure_rate") && gnaw_json_get_number(result, "failure_rate") < 1)
         printf("It fails in about %.0f%% of runs, so the repro tries many times.\n",
                100 * gnaw_json_get_number(result, "failure_rate"));
-    if (json_is_false(json_object_get(result, "confirmed")))
-        puts("The case fails in gnaw's queries, but the repro did not when it was run alone.");
+
     print_on_cpu(folder, json_object_get(result, "on_cpu"));
     print_blame(json_object_get(result, "blame"));
     if (json_object_get(result, "explanation"))

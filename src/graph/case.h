@@ -2,38 +2,45 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "graph/settings.h"
 #include "tensor/store.h"
 
 enum { GNAW_CASE_FORMAT = 1 };
 
-typedef struct {
-    json_t *json;
+struct GnawCase {
+    GnawArena *arena; /* holds all that the other fields point to, except the graph itself */
     GnawGraph *graph;
-    const json_t *settings; /* an object */
-    char *store;            /* the folder that holds its tensors */
-} GnawCase;
+    GnawSettings settings;
+    const GnawArg *ranges; /* symbol -> [least, greatest], or NULL */
+    const char *store;     /* the folder that holds its tensors */
 
-/* Verifies `json` and takes its own reference. It does not look at the store. Fails with GNAW_ERROR_INPUT. */
-GnawCase *gnaw_case_new(json_t *json, const char *store, GError **error);
-/* One without ops, for a job that needs only settings. */
-GnawCase *gnaw_case_new_empty(json_t *settings, const char *store, GError **error);
-GnawCase *gnaw_case_ref(const GnawCase *kase);
-void gnaw_case_unref(GnawCase *kase);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawCase, gnaw_case_unref)
+    const GnawOrigin *origins;    /* all that its nodes can point to */
+    const GnawArg *plain_origins; /* the same, as they were read */
+};
 
-/* The same case with another graph or other settings. Each steals JSON that must be sound. */
-GnawCase *gnaw_case_with_graph(const GnawCase *kase, json_t *graph);
-GnawCase *gnaw_case_with_setting(const GnawCase *kase, const char *key, json_t *value_or_null);
+/* case_json.c. gnaw.h has gnaw_case_parse and gnaw_case_text. */
 
-/* Reads a case folder, and checks that each of its tensors is there and whole. */
-GnawCase *gnaw_case_load(const char *folder, GError **error);
+/* It does not look at the store. What is no sound case is GNAW_ERROR_INPUT. */
+GnawCase *gnaw_case_from_json(const json_t *json, const char *store, GError **error);
 
-/* Writes a case folder, or replaces the case in one. At every moment the folder is absent or holds a whole
- * case. With `durable`, that is so after a power cut too. */
-bool gnaw_case_save(const GnawCase *kase, const char *folder, bool durable, GError **error);
+typedef enum { GNAW_NO_ORIGINS, GNAW_USED_ORIGINS, GNAW_ALL_ORIGINS } GnawOriginsToWrite;
+json_t *gnaw_case_json(const GnawCase *kase, GnawOriginsToWrite origins);
+
+/* A hash of all that decides how the case runs. Origins and the values of ops are no part of it. */
+void gnaw_case_key(const GnawCase *kase, char key[GNAW_HASH_SIZE]);
+
+/* folder.c. gnaw.h has gnaw_case_load and gnaw_case_save. */
 
 /* The same case, with its tensors in another store as well. */
 GnawCase *gnaw_case_move(const GnawCase *kase, const char *store, GError **error);
+
+/* case.c */
+
+/* Takes the arena and the graph of `parts`. An input without data, or one that does not fit its storage, is
+ * GNAW_ERROR_INPUT. Fails without an error of its own if the graph is NULL. */
+GnawCase *gnaw_case_new(GnawCase parts, GError **error);
+GnawCase *gnaw_case_ref(const GnawCase *kase);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawCase, gnaw_case_unref)
 
 /* Adds the hashes of its tensors to a set that borrows its keys. */
 void gnaw_case_add_hashes(const GnawCase *kase, GHashTable *hashes);
@@ -41,20 +48,5 @@ void gnaw_case_add_hashes(const GnawCase *kase, GHashTable *hashes);
 /* The bytes of its inputs' storages, each counted once. */
 int64_t gnaw_case_input_bytes(const GnawCase *kase);
 
-/* A hash of all that decides how the case runs. Origins and the values of ops are no part of it. */
-void gnaw_case_key(const GnawCase *kase, char key[GNAW_HASH_SIZE]);
-
-/* Where a node came from, or NULL. The node may be one of a subgraph. */
-const json_t *gnaw_case_origin(const GnawCase *kase, const GnawNode *node);
-
-/* "model.py:41, in encoder.layers.3", or NULL if nothing is known. */
-char *gnaw_case_describe_origin(const GnawCase *kase, const GnawNode *node);
-
-/* The innermost frame of a node's origin that lies outside torch itself, or NULL. */
-const json_t *gnaw_case_user_frame(const GnawCase *kase, const GnawNode *node);
-
-/* The innermost module around an op, or NULL. */
-const json_t *gnaw_case_module(const GnawCase *kase, const GnawNode *node);
-
-/* Maps the stored tensor of an input that has "data". `tensor` is good while the returned bytes live. */
+/* Maps the stored tensor of an input that has `data`. `tensor` is good while the returned bytes live. */
 GBytes *gnaw_case_map_input(const GnawCase *kase, const GnawNode *input, GnawTensor *tensor, GError **error);

@@ -1,13 +1,13 @@
 #include "graph/cut.h"
 
-#include "graph/edit.h"
+#include "graph/draft.h"
 
 typedef struct {
     guint first_use; /* the first kept op that reads it through an input; 0 if none does */
     guint n_views;
     int number; /* its "storage" in the cut, plus one */
     bool updated;
-    const json_t *version;
+    const GnawVersion *version;
 } Storage;
 
 typedef struct {
@@ -25,9 +25,8 @@ static bool is_op_kept(const Cut *cut, guint node) {
 }
 
 static bool can_be_fed(const GnawRecording *recording, guint node) {
-    const json_t *value = gnaw_recording_value(recording, node);
-    return node < recording->kase->graph->n_inputs || gnaw_value_is_tensor(value) ||
-           json_object_get(value, "scalar");
+    return node < recording->kase->graph->n_inputs || recording->values[node].dtype ||
+           recording->values[node].scalar;
 }
 
 void gnaw_cut_close(const GnawRecording *recording, bool *keep, GnawCutFlags flags) {
@@ -56,30 +55,24 @@ void gnaw_cut_open(const GnawRecording *recording, bool *keep) {
     }
 }
 
-static const json_t *symbol_of(const Cut *cut, guint node) {
-    return json_object_get(cut->graph->nodes[node].value, "sym");
-}
-
 /* A dropped number that is not symbolic becomes a literal. */
-static const json_t *literal_for(const Cut *cut, guint node) {
+static const GnawArg *literal_for(const Cut *cut, guint node) {
     bool dropped = node >= cut->graph->n_inputs && !cut->keep[node];
-    return dropped && !symbol_of(cut, node)
-               ? json_object_get(gnaw_recording_value(cut->recording, node), "scalar")
-               : NULL;
+    return dropped && !cut->graph->nodes[node].value->symbol ? cut->recording->values[node].scalar : NULL;
 }
 
-static json_t *inline_literal(const json_t *arg, void *data) {
+static bool inline_literal(GnawArg *part, void *data) {
     const Cut *cut = data;
-    int node = gnaw_graph_find(cut->graph, gnaw_arg_node(arg));
-    return node < 0 ? NULL : json_incref((json_t *)literal_for(cut, node));
+    int node = gnaw_graph_find(cut->graph, gnaw_arg_node(part));
+    const GnawArg *literal = node < 0 ? NULL : literal_for(cut, node);
+    if (literal)
+        *part = *literal;
+    return literal;
 }
 
-static bool mark_wanted(const json_t *arg, void *data) {
-    const Cut *cut = data;
-    int node = gnaw_graph_find(cut->graph, gnaw_arg_node(arg));
-    if (node >= 0)
-        cut->wanted[node] = true;
-    return true;
+static Storage *storage_of(const Cut *cut, guint node) {
+    const GnawStorage *storage = gnaw_recording_storage(cut->recording, node);
+    return storage ? &cut->storages[storage - cut->recording->storages] : NULL;
 }
 
 static void trace_uses(Cut *cut, GnawCutFlags flags) {
@@ -90,118 +83,95 @@ static void trace_uses(Cut *cut, GnawCutFlags flags) {
                 cut->wanted[operand] |= cut->recording->live[i];
                 continue;
             }
-            int storage = is_op_kept(cut, operand) ? -1 : gnaw_recording_storage(cut->recording, operand);
-            if (storage >= 0 && !cut->used[operand] && cut->storages[storage].n_views++ == 0)
-                cut->storages[storage].first_use = i + 1;
+            Storage *storage = is_op_kept(cut, operand) ? NULL : storage_of(cut, operand);
+            if (storage && !cut->used[operand] && storage->n_views++ == 0)
+                storage->first_use = i + 1;
             cut->used[operand] = true;
         }
     for (guint i = 0; (flags & GNAW_CUT_HIDE_USED) && i < cut->graph->n_nodes; i++)
         cut->wanted[i] &= !cut->used[i];
-    gnaw_arg_walk(cut->graph->outputs, mark_wanted, cut);
+    gnaw_graph_flag_named(cut->graph, &cut->graph->outputs, cut->wanted);
 }
 
-static bool choose_versions(Cut *cut, json_t *missing) {
+static bool choose_versions(Cut *cut, GArray *missing) {
     bool whole = true;
-    for (int number = 0; number < (int)gnaw_recording_count_storages(cut->recording); number++) {
+    for (guint number = 0; number < cut->recording->n_storages; number++) {
+        const GnawStorage *recorded = &cut->recording->storages[number];
         Storage *storage = &cut->storages[number];
-        size_t index;
-        json_t *version;
-        if (!storage->n_views)
-            continue;
-        json_array_foreach (gnaw_recording_versions(cut->recording, number), index, version) {
-            guint writer = gnaw_json_get_int(version, "node");
-            if (writer + 1 < storage->first_use)
-                storage->version = version;
+        for (guint v = 0; storage->n_views && v < recorded->n_versions; v++)
+            if (recorded->versions[v].node + 1 < storage->first_use)
+                storage->version = &recorded->versions[v];
             else
-                storage->updated |= cut->keep[writer];
-        }
-        const char *hash = gnaw_json_get_string(storage->version, "data");
-        if (hash && gnaw_store_has(cut->recording->kase->store, hash))
+                storage->updated |= cut->keep[recorded->versions[v].node];
+        const GnawVersion *version = storage->version;
+        if (!storage->n_views ||
+            (version && version->data && gnaw_store_has(cut->recording->kase->store, version->data)))
             continue;
         whole = false;
-        json_array_append_new(missing, json_pack("{sisO?sO?}", "storage", number, "node",
-                                                 json_object_get(storage->version, "node"), "bytes",
-                                                 json_object_get(storage->version, "bytes")));
+        if (version && missing)
+            g_array_append_val(missing, *version);
     }
     return whole;
 }
 
-static json_t *input_value(Cut *cut, guint node) {
-    const json_t *own = cut->graph->nodes[node].value, *symbol = symbol_of(cut, node);
-    int number = gnaw_recording_storage(cut->recording, node);
-    Storage *storage = number < 0 ? NULL : &cut->storages[number];
-    if (node < cut->graph->n_inputs && (!storage || (json_object_get(own, "fill") && storage->n_views == 1 &&
-                                                     gnaw_json_get_int(storage->version, "node") == node)))
-        return json_incref((json_t *)own);
-
-    json_t *value = gnaw_json_with(gnaw_recording_value(cut->recording, node), "storage", NULL);
-    if (symbol && json_array_size(symbol) == json_array_size(json_object_get(value, "shape")))
-        json_object_set(value, "sym", (json_t *)symbol);
-    json_object_del(value, "non_leaf");
+static void make_input(Cut *cut, GnawDraft *draft, guint index) {
+    GnawNode *node = &draft->graph.nodes[index];
+    Storage *storage = storage_of(cut, index);
+    if (!node->target &&
+        (!storage || (node->value->fill && storage->n_views == 1 && storage->version->node == index)))
+        return;
+    const char *weight = node->value->weight;
+    *node = (GnawNode){.name = node->name, .value = node->value, .origin = &gnaw_no_origin};
+    GnawValue *value = gnaw_draft_value(draft, node);
+    *value = gnaw_recording_value(cut->recording, index);
+    value->weight = weight;
+    value->non_leaf = storage && storage->updated && value->requires_grad && !value->parameter;
     if (!storage)
-        return value;
-    json_object_set(value, "data", json_object_get(storage->version, "data"));
-    json_object_set(value, "bytes", json_object_get(storage->version, "bytes"));
-    if (storage->updated && gnaw_json_get_bool(value, "requires_grad") &&
-        !gnaw_json_get_bool(value, "parameter"))
-        json_object_set_new(value, "non_leaf", json_true());
-    if (storage->n_views > 1) {
+        return;
+    value->data = storage->version->data;
+    value->has_bytes = true;
+    value->bytes = storage->version->bytes;
+    if ((value->has_storage = storage->n_views > 1)) {
         storage->number = storage->number ? storage->number : ++cut->n_shared;
-        json_object_set_new(value, "storage", json_integer(storage->number - 1));
+        value->storage = storage->number - 1;
     }
-    return value;
 }
 
-static bool holds_tensor(const json_t *value) {
-    size_t index;
-    json_t *item;
-    json_array_foreach (json_object_get(value, "items"), index, item)
-        if (holds_tensor(item))
+static bool holds_tensor(const GnawValue *value) {
+    for (guint i = 0; i < value->n_items; i++)
+        if (holds_tensor(&value->items[i]))
             return true;
-    return gnaw_value_is_tensor(value);
+    return value->dtype;
 }
 
-GnawCase *gnaw_cut(const GnawRecording *recording, const bool *keep, GnawCutFlags flags, json_t *missing) {
+GnawCase *gnaw_cut(const GnawRecording *recording, const bool *keep, GnawCutFlags flags, GArray *missing) {
     const GnawGraph *graph = recording->kase->graph;
     g_autofree bool *used = g_new0(bool, graph->n_nodes + 1);
     g_autofree bool *wanted = g_new0(bool, graph->n_nodes + 1);
-    g_autofree Storage *storages = g_new0(Storage, gnaw_recording_count_storages(recording) + 1);
+    g_autofree Storage *storages = g_new0(Storage, recording->n_storages + 1);
     Cut cut = {recording, graph, keep, used, wanted, storages, 0};
     trace_uses(&cut, flags);
     if (!choose_versions(&cut, missing))
         return NULL;
-
-    json_t *inputs = json_array(), *ops = json_array(), *outputs = json_array();
+    GnawDraft draft = gnaw_draft_begin(recording->kase);
+    gnaw_arena_own(draft.kase.arena, gnaw_arena_ref(recording->arena), (GDestroyNotify)gnaw_arena_unref);
+    g_autoptr(GArray) outputs = g_array_new(FALSE, FALSE, sizeof(GnawArg));
     for (guint i = 0; i < graph->n_nodes; i++) {
-        const GnawNode *node = &graph->nodes[i];
-        const json_t *value = gnaw_recording_value(recording, i);
+        GnawNode *node = &draft.graph.nodes[i];
         if (is_op_kept(&cut, i)) {
-            json_array_append_new(ops, gnaw_node_map(node->json, inline_literal, &cut));
-            if (wanted[i] && (holds_tensor(value) || (!used[i] && json_object_get(value, "scalar"))))
-                json_array_append_new(outputs, json_pack("{ss}", "node", node->name));
+            gnaw_node_map(draft.kase.arena, node, inline_literal, &cut);
+            if (wanted[i] &&
+                (holds_tensor(&recording->values[i]) || (!used[i] && recording->values[i].scalar)))
+                g_array_append_val(outputs, GNAW_ARG_OF_TEXT(GNAW_ARG_NODE, node->name));
         } else if (used[i] && !literal_for(&cut, i)) {
-            json_array_append_new(inputs,
-                                  json_pack("{ssso}", "name", node->name, "value", input_value(&cut, i)));
+            make_input(&cut, &draft, i);
+        } else {
+            node->name = NULL;
         }
     }
-    g_autoptr(json_t) json =
-        gnaw_json_with(recording->kase->json, "graph", gnaw_graph_assemble(graph, inputs, ops, outputs));
-    /* An op that resizes a storage can leave a view of it that does not fit an earlier version. */
-    return gnaw_case_new(json, recording->kase->store, NULL);
-}
-
-char *gnaw_cut_away(const GnawCase *kase, json_t *json, const json_t *names, GError **error) {
-    const GnawGraph *graph = kase->graph;
-    g_autoptr(GnawRecording) recording = gnaw_recording_new(kase, json);
-    g_autofree bool *keep = g_new(bool, graph->n_nodes + 1);
-    memset(keep, true, graph->n_nodes);
-    size_t index;
-    json_t *name;
-    json_array_foreach (names, index, name)
-        keep[MAX(gnaw_graph_find(graph, json_string_value(name)), 0)] = false;
-    gnaw_cut_open(recording, keep);
-    g_autoptr(GnawCase) rest = gnaw_cut(recording, keep, 0, NULL);
-    if (!rest)
-        (void)gnaw_cannot(error, "an op that cannot be saved could not be replaced by its value");
-    return rest ? gnaw_json_text(rest->json) : NULL;
+    draft.graph.outputs =
+        gnaw_arg_of_items(draft.kase.arena, GNAW_ARG_LIST, (GnawArg *)outputs->data, outputs->len);
+    /* This fails if an op that resizes a storage has left a view of it that does not fit an earlier version.
+     */
+    return gnaw_draft_finish(&draft);
 }

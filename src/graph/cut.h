@@ -22,9 +22,5 @@ void gnaw_cut_open(const GnawRecording *recording, bool *keep);
  * just before the first kept op used it. Symbolic sizes stay symbolic.
  *
  * NULL if that cannot be built. If that is for want of data, each version that has to be saved first is
- * appended to `missing` as {"storage", "node", "bytes"}. */
-GnawCase *gnaw_cut(const GnawRecording *recording, const bool *keep, GnawCutFlags flags, json_t *missing);
-
-/* The JSON text of a case without the ops named in the array `names` and what is tied to them. The recording
- * must have all its data. */
-char *gnaw_cut_away(const GnawCase *kase, json_t *recording, const json_t *names, GError **error);
+ * appended to `missing`, an array of GnawVersion that may be NULL. */
+GnawCase *gnaw_cut(const GnawRecording *recording, const bool *keep, GnawCutFlags flags, GArray *missing);

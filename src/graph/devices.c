@@ -1,6 +1,6 @@
 #include "graph/devices.h"
 
-#include "graph/settings.h"
+#include "graph/draft.h"
 
 static const char *const accelerators[] = {"cuda", "xpu", "mps", "mtia", NULL};
 
@@ -21,18 +21,16 @@ bool gnaw_device_is_name(const char *text) {
 }
 
 /* Programs name a device by a torch.device or by a string. */
-static const char *device_in(const json_t *arg) {
-    return json_is_string(arg) ? json_string_value(arg) : gnaw_json_get_string(arg, "device");
+static const char *device_in(const GnawArg *arg) {
+    return arg->kind == GNAW_ARG_STRING || arg->kind == GNAW_ARG_DEVICE ? arg->text : NULL;
 }
 
 static bool any_op(const GnawGraph *graph, bool (*holds)(const GnawNode *op, void *data), void *data) {
     for (guint i = graph->n_inputs; i < graph->n_nodes; i++)
         if (holds(&graph->nodes[i], data))
             return true;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, graph->subgraphs);
-    for (gpointer subgraph; g_hash_table_iter_next(&each, NULL, &subgraph);)
-        if (any_op(subgraph, holds, data))
+    for (guint i = 0; i < graph->n_subgraphs; i++)
+        if (any_op(graph->subgraphs[i], holds, data))
             return true;
     return false;
 }
@@ -51,7 +49,7 @@ static void note_device(Uses *uses, const char *device) {
     uses->gpus |= UINT64_C(1) << (index ? g_ascii_strtoull(index + 1, NULL, 10) : 0);
 }
 
-static bool note_argument(const json_t *arg, void *uses) {
+static bool note_argument(const GnawArg *arg, void *uses) {
     note_device(uses, device_in(arg));
     return true;
 }
@@ -62,9 +60,9 @@ static bool takes_device_type(const char *target) {
 }
 
 static bool note_op(const GnawNode *op, void *uses) {
-    const json_t *index = json_array_get(op->args, 1);
+    const GnawArg *index = gnaw_arg_at(&op->args, 1);
     g_autofree char *named =
-        json_is_integer(index) ? g_strdup_printf("cuda:%jd", (intmax_t)json_integer_value(index)) : NULL;
+        gnaw_arg_is(index, GNAW_ARG_INT) ? g_strdup_printf("cuda:%jd", (intmax_t)index->integer) : NULL;
     if (g_str_equal(op->target, ".cuda"))
         note_device(uses, named ? named : "cuda");
     if (!takes_device_type(op->target))
@@ -73,9 +71,9 @@ static bool note_op(const GnawNode *op, void *uses) {
 }
 
 static Uses find_uses(const GnawCase *kase) {
-    Uses uses = {.current = gnaw_json_get_string(kase->settings, "device")};
+    Uses uses = {.current = kase->settings.device};
     for (guint i = 0; i < kase->graph->n_inputs; i++)
-        note_device(&uses, gnaw_json_get_string(kase->graph->nodes[i].value, "device"));
+        note_device(&uses, kase->graph->nodes[i].value->device);
     any_op(kase->graph, note_op, &uses);
     if (uses.gpus)
         note_device(&uses, uses.current);
@@ -87,7 +85,7 @@ uint64_t gnaw_case_gpus(const GnawCase *kase) {
 }
 
 static bool is_launch(const GnawNode *op, G_GNUC_UNUSED void *data) {
-    return json_object_get(json_array_get(op->args, 0), "triton");
+    return gnaw_arg_is(gnaw_arg_at(&op->args, 0), GNAW_ARG_TRITON);
 }
 
 bool gnaw_case_launches_triton(const GnawCase *kase) {
@@ -104,75 +102,51 @@ static bool moves(const Move *move, const char *device) {
     return move->from_cpu ? is_on(device, "cpu") : is_accelerator(device);
 }
 
-static json_t *move_argument(const json_t *arg, void *data) {
+static bool move_argument(GnawArg *part, void *data) {
     const Move *move = data;
-    if (!moves(move, device_in(arg)))
-        return NULL;
-    return json_is_string(arg) ? json_string(move->name) : json_pack("{ss}", "device", move->name);
-}
-
-static json_t *move_value(const Move *move, const json_t *value) {
-    const char *device = gnaw_json_get_string(value, "device");
-    if (!gnaw_value_is_tensor(value) || !moves(move, device ? device : "cpu"))
-        return json_incref((json_t *)value);
-    return gnaw_json_with(value, "device", is_on(move->device, "cpu") ? NULL : json_string(move->device));
+    if (moves(move, device_in(part)))
+        part->text = move->name;
+    return false;
 }
 
 /* Whether it makes a tensor from no other, which is then on the CPU unless a device is named. */
 static bool is_factory(const GnawGraph *graph, const GnawNode *op) {
     for (guint k = 0; k < op->n_operands; k++)
-        if (!json_object_get(graph->nodes[op->operands[k]].value, "scalar"))
+        if (!graph->nodes[op->operands[k]].value->scalar)
             return false;
-    return gnaw_value_is_tensor(op->value) && g_str_has_prefix(op->target, "torch.");
+    return op->value->dtype && g_str_has_prefix(op->target, "torch.");
 }
 
-static json_t *move_op(Move *move, const GnawGraph *graph, const GnawNode *op) {
+static void move_op(Move *move, GnawDraft *draft, GnawNode *op) {
+    GnawArena *arena = draft->kase.arena;
+    GnawArg device = GNAW_ARG_OF_TEXT(GNAW_ARG_DEVICE, move->device);
     move->name = takes_device_type(op->target) ? move->type : move->device;
-    g_autoptr(json_t) mapped = gnaw_node_map(op->json, move_argument, move);
-    json_t *moved = gnaw_json_with(mapped, "value", move_value(move, op->value));
-    bool switches = g_str_has_prefix(op->target, "torch._C._cuda_") && strstr(op->target, "xchangeDevice");
+    gnaw_node_map(arena, op, move_argument, move);
     if (g_str_equal(op->target, ".cuda")) {
-        json_object_update_new(moved, json_pack("{sss[Os]}", "target", ".to", "args",
-                                                json_array_get(op->args, 0), move->device));
-        json_object_del(moved, "kwargs");
-    } else if (switches) {
-        json_object_update_new(moved, json_pack("{sss[i]}", "target", "int", "args", 0));
-    } else if (json_is_integer(json_object_get(op->kwargs, "device")) ||
-               (move->from_cpu && is_factory(graph, op))) {
-        json_object_set_new(moved, "kwargs",
-                            gnaw_json_with(json_object_get(moved, "kwargs"), "device",
-                                           json_pack("{ss}", "device", move->device)));
+        op->target = ".to";
+        op->args = gnaw_arg_of_items(arena, GNAW_ARG_LIST, (GnawArg[]){op->args.items[0], device}, 2);
+        op->kwargs = (GnawArg){0};
+    } else if (g_str_has_prefix(op->target, "torch._C._cuda_") && strstr(op->target, "xchangeDevice")) {
+        op->target = "int";
+        op->args = gnaw_arg_of_items(arena, GNAW_ARG_LIST, &GNAW_ARG_OF_INT(0), 1);
+    } else if (gnaw_arg_is(gnaw_arg_get(&op->kwargs, "device"), GNAW_ARG_INT) ||
+               (move->from_cpu && is_factory(&draft->graph, op))) {
+        op->kwargs = gnaw_arg_with(arena, &op->kwargs, "device", &device);
     }
-    return moved;
 }
 
-static json_t *move_graph(Move *move, const GnawGraph *graph) {
-    json_t *inputs = json_array(), *ops = json_array(), *subgraph;
-    for (const GnawNode *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++)
+static void move_graph(Move *move, GnawDraft *draft) {
+    for (GnawNode *node = draft->graph.nodes; node < draft->graph.nodes + draft->graph.n_nodes; node++) {
         if (node->target)
-            json_array_append_new(ops, move_op(move, graph, node));
-        else
-            json_array_append_new(inputs, gnaw_json_with(node->json, "value", move_value(move, node->value)));
-    json_t *moved = gnaw_json_with(graph->json, "inputs", inputs);
-    json_object_set_new(moved, "ops", ops);
-    const char *name;
-    json_object_foreach (json_object_get(graph->json, "subgraphs"), name, subgraph)
-        json_object_set_new(moved, "subgraphs",
-                            gnaw_json_with(json_object_get(moved, "subgraphs"), name,
-                                           move_graph(move, g_hash_table_lookup(graph->subgraphs, name))));
-    return moved;
-}
-
-static json_t *move_settings(const Move *move, const json_t *settings) {
-    json_t *moved = gnaw_json_with(settings, "device", NULL), *dtype;
-    const char *type;
-    json_object_foreach (json_object_get(settings, "autocast"), type, dtype)
-        if (moves(move, type)) {
-            json_t *autocast = gnaw_json_with(json_object_get(moved, "autocast"), type, NULL);
-            json_object_set(autocast, move->type, dtype);
-            json_object_set_new(moved, "autocast", autocast);
-        }
-    return moved;
+            move_op(move, draft, node);
+        if (node->value->dtype && moves(move, node->value->device ? node->value->device : "cpu"))
+            gnaw_draft_value(draft, node)->device = is_on(move->device, "cpu") ? NULL : move->device;
+    }
+    for (guint i = 0; i < draft->graph.n_subgraphs; i++) {
+        GnawDraft inner = gnaw_draft_begin_subgraph(draft, i);
+        move_graph(move, &inner);
+        gnaw_draft_finish_subgraph(&inner, draft, i);
+    }
 }
 
 GnawCase *gnaw_case_to_device(const GnawCase *kase, const char *device, GError **error) {
@@ -180,19 +154,28 @@ GnawCase *gnaw_case_to_device(const GnawCase *kase, const char *device, GError *
         (void)gnaw_bad_input(error, "the case launches a Triton kernel, which cannot run on the CPU");
         return NULL;
     }
-    g_autofree char *type = g_strndup(device, strcspn(device, ":"));
-    Move move = {.device = device, .type = type, .from_cpu = !find_uses(kase).accelerated};
-    g_autoptr(json_t) json = gnaw_json_with(kase->json, "graph", move_graph(&move, kase->graph));
-    json_object_set_new(json, "settings", move_settings(&move, kase->settings));
-    return gnaw_case_new(json, kase->store, error);
+    GnawDraft draft = gnaw_draft_begin(kase);
+    GnawArena *arena = draft.kase.arena;
+    GnawSettings *settings = &draft.kase.settings;
+    Move move = {.device = gnaw_arena_printf(arena, "%s", device),
+                 .type = gnaw_arena_printf(arena, "%.*s", (int)strcspn(device, ":"), device),
+                 .from_cpu = !find_uses(kase).accelerated};
+    move_graph(&move, &draft);
+    settings->device = NULL;
+    gnaw_arg_foreach (dtype, &kase->settings.autocast)
+        if (moves(&move, dtype->key)) {
+            settings->autocast = gnaw_arg_with(arena, &settings->autocast, dtype->key, NULL);
+            settings->autocast = gnaw_arg_with(arena, &settings->autocast, move.type, dtype);
+        }
+    return gnaw_draft_finish(&draft);
 }
 
 int gnaw_case_count_calls(const GnawCase *kase) {
-    const char *mode = gnaw_json_get_string(kase->settings, "mode");
-    bool asked = g_strcmp0(mode, "reduce-overhead") == 0 || g_strcmp0(mode, "max-autotune") == 0 ||
-                 g_str_equal(gnaw_settings_backend(kase->settings), "cudagraphs") ||
-                 gnaw_json_get_bool(json_object_get(kase->settings, "options"), "triton.cudagraphs") ||
-                 gnaw_json_get_bool(json_object_get(kase->settings, "config"),
-                                    "torch._inductor.config.triton.cudagraphs");
+    const GnawSettings *settings = &kase->settings;
+    bool asked =
+        g_strcmp0(settings->mode, "reduce-overhead") == 0 || g_strcmp0(settings->mode, "max-autotune") == 0 ||
+        g_strcmp0(settings->backend, "cudagraphs") == 0 ||
+        gnaw_arg_is_true(gnaw_arg_get(&settings->options, "triton.cudagraphs")) ||
+        gnaw_arg_is_true(gnaw_arg_get(&settings->config, "torch._inductor.config.triton.cudagraphs"));
     return asked && gnaw_case_gpus(kase) ? 3 : 1;
 }

@@ -6,9 +6,6 @@
 /* Whether this is a device as torch.device takes it, such as "cpu", "cuda" or "cuda:1". */
 bool gnaw_device_is_name(const char *text);
 
-/* A bit for the index of each CUDA device that the case uses; 0 if it uses none. */
-uint64_t gnaw_case_gpus(const GnawCase *kase);
-
 /* Whether it launches a Triton kernel of the user's. Nothing checks such a kernel's memory accesses, so its
  * tensors must keep their sizes, strides and indices. */
 bool gnaw_case_launches_triton(const GnawCase *kase);

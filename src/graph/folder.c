@@ -1,6 +1,6 @@
 /* A case on disk: case.json, and a store named tensors/. */
 #include "base/file.h"
-#include "graph/case.h"
+#include "graph/draft.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,13 +9,14 @@ GnawCase *gnaw_case_load(const char *folder, GError **error) {
     g_autofree char *path = g_build_filename(folder, "case.json", NULL);
     g_autofree char *tensors = g_build_filename(folder, "tensors", NULL);
     g_autofree char *store = g_canonicalize_filename(tensors, NULL);
-    g_autoptr(json_t) json = gnaw_json_read(path, error);
-    if (!json)
+    g_autoptr(GBytes) text = gnaw_file_map(path, GNAW_JSON_MAX_BYTES, error);
+    if (!text)
         return NULL;
-    g_autoptr(GnawCase) kase = gnaw_case_new(json, store, error);
+    g_autoptr(GnawCase) kase =
+        gnaw_case_parse(g_bytes_get_data(text, NULL), g_bytes_get_size(text), store, error);
     for (guint i = 0; kase && i < kase->graph->n_inputs; i++) {
         const GnawNode *input = &kase->graph->nodes[i];
-        if (!gnaw_value_is_tensor(input->value) || !json_object_get(input->value, "data"))
+        if (!input->value->data)
             continue;
         GnawTensor tensor;
         g_autoptr(GBytes) bytes = gnaw_case_map_input(kase, input, &tensor, error);
@@ -41,80 +42,41 @@ static bool share_tensors(const GnawCase *kase, const char *store, bool durable,
 }
 
 GnawCase *gnaw_case_move(const GnawCase *kase, const char *store, GError **error) {
-    return share_tensors(kase, store, false, error) ? gnaw_case_new(kase->json, store, error) : NULL;
+    return share_tensors(kase, store, false, error) ? gnaw_case_with_store(kase, store) : NULL;
 }
 
-typedef struct {
-    GString *text;
-    const json_t *all_origins;
-    json_t *used_origins;
-    GHashTable *renumbered; /* origin -> its new index + 1 */
-} Writer;
-
-static void append_json(Writer *writer, const json_t *json) {
-    g_autofree char *text = gnaw_json_text(json);
-    g_string_append(writer->text, text);
-}
-
-/* One item a line, so that a case can be read, searched and compared with the usual tools. */
-static void append_lines(Writer *writer, const char *key, const json_t *items) {
+/* Each key of the case and of a graph starts a line, and so does each node and origin. That lets a case be
+ * read, searched and compared with the usual tools. */
+static void append_lines(GString *text, json_t *object) {
+    const char *key, *separator = "{";
+    json_t *part, *item;
     size_t index;
-    json_t *item;
-    g_string_append_printf(writer->text, "\"%s\": [", key);
-    json_array_foreach (items, index, item) {
-        const json_t *number = json_object_get(item, "origin");
-        json_t *origin = number ? json_array_get(writer->all_origins, json_integer_value(number)) : NULL;
-        if (origin && !g_hash_table_contains(writer->renumbered, origin)) {
-            json_array_append(writer->used_origins, origin);
-            g_hash_table_insert(writer->renumbered, origin,
-                                GSIZE_TO_POINTER(json_array_size(writer->used_origins)));
-        }
-        json_int_t place = (json_int_t)GPOINTER_TO_SIZE(g_hash_table_lookup(writer->renumbered, origin));
-        g_autoptr(json_t) line = number
-                                     ? gnaw_json_with(item, "origin", place ? json_integer(place - 1) : NULL)
-                                     : json_incref(item);
-        g_string_append(writer->text, index ? ",\n  " : "\n  ");
-        append_json(writer, line);
-    }
-    g_string_append(writer->text, "]");
-}
-
-static void append_graph(Writer *writer, const json_t *graph) {
-    const char *name, *separator = ",\n\"subgraphs\": {\n";
-    json_t *subgraph, *subgraphs = json_object_get(graph, "subgraphs");
-    g_string_append(writer->text, "{\n");
-    append_lines(writer, "inputs", json_object_get(graph, "inputs"));
-    g_string_append(writer->text, ",\n");
-    append_lines(writer, "ops", json_object_get(graph, "ops"));
-    g_string_append(writer->text, ",\n\"outputs\": ");
-    append_json(writer, json_object_get(graph, "outputs"));
-    if (gnaw_json_get_bool(graph, "bare_output"))
-        g_string_append(writer->text, ",\n\"bare_output\": true");
-    json_object_foreach (subgraphs, name, subgraph) {
-        g_string_append_printf(writer->text, "%s\"%s\": ", separator, name);
-        append_graph(writer, subgraph);
+    json_object_foreach (object, key, part) {
+        g_string_append_printf(text, "%s\"%s\": ", separator, key);
         separator = ",\n";
+        if (g_str_equal(key, "subgraphs") ||
+            (!g_str_equal(key, "ranges") && json_object_get(part, "outputs"))) {
+            append_lines(text, part);
+        } else if (g_strv_contains((const char *[]){"inputs", "ops", "origins", NULL}, key)) {
+            g_string_append_c(text, '[');
+            json_array_foreach (part, index, item) {
+                g_autofree char *line = gnaw_json_text(item);
+                g_string_append(g_string_append(text, index ? ",\n  " : "\n  "), line);
+            }
+            g_string_append_c(text, ']');
+        } else {
+            g_autofree char *line = gnaw_json_text(part);
+            g_string_append(text, line);
+        }
     }
-    g_string_append(writer->text, json_object_size(subgraphs) ? "}}" : "}");
+    g_string_append_c(text, '}');
 }
 
 static char *case_text(const GnawCase *kase) {
-    g_autoptr(json_t) origins = json_array();
-    g_autoptr(GHashTable) renumbered = g_hash_table_new(NULL, NULL);
-    Writer writer = {g_string_new(NULL), json_object_get(kase->json, "origins"), origins, renumbered};
-    g_string_printf(writer.text, "{\"format\": %d,\n\"settings\": ", GNAW_CASE_FORMAT);
-    append_json(&writer, kase->settings);
-    if (json_is_object(json_object_get(kase->json, "ranges"))) {
-        g_string_append(writer.text, ",\n\"ranges\": ");
-        append_json(&writer, json_object_get(kase->json, "ranges"));
-    }
-    g_string_append(writer.text, ",\n\"graph\": ");
-    append_graph(&writer, kase->graph->json);
-    g_string_append(writer.text, ",\n");
-    g_autoptr(json_t) used = json_copy(origins);
-    append_lines(&writer, "origins", used);
-    g_string_append(writer.text, "}\n");
-    return g_string_free(writer.text, FALSE);
+    g_autoptr(json_t) json = gnaw_case_json(kase, GNAW_USED_ORIGINS);
+    GString *text = g_string_new(NULL);
+    append_lines(text, json);
+    return g_string_free(g_string_append_c(text, '\n'), FALSE);
 }
 
 /* New tensors come first and old ones go last, so either case.json finds all that it names. */

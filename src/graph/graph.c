@@ -2,41 +2,45 @@
 
 typedef struct {
     GnawGraph *graph;
+    GHashTable *named; /* the set of subgraphs */
     GError **error;
 } Indexing;
 
 int gnaw_graph_find(const GnawGraph *graph, const char *name) {
-    const GnawNode *node = name ? g_hash_table_lookup(graph->names, name) : NULL;
+    const GnawNode *node = name ? g_hash_table_lookup(graph->node_names, name) : NULL;
     return node ? (int)(node - graph->nodes) : -1;
 }
 
-const GnawNode *gnaw_graph_node_of(const GnawGraph *graph, const json_t *arg) {
-    int index = gnaw_graph_find(graph, gnaw_arg_node(arg));
-    return index < 0 ? NULL : &graph->nodes[index];
+const GnawNode *gnaw_graph_node_of(const GnawGraph *graph, const GnawArg *arg) {
+    return gnaw_arg_node(arg) ? g_hash_table_lookup(graph->node_names, arg->text) : NULL;
 }
 
-bool gnaw_node_walk(const GnawNode *node, bool (*visit)(const json_t *arg, void *data), void *data) {
-    const char *key;
-    json_t *arg;
-    if (node->args && !gnaw_arg_walk(node->args, visit, data))
-        return false;
-    json_object_foreach ((json_t *)node->kwargs, key, arg)
-        if (!gnaw_arg_walk(arg, visit, data))
-            return false;
-    return true;
+const GnawGraph *gnaw_graph_subgraph_of(const GnawGraph *graph, const GnawArg *arg) {
+    return gnaw_arg_is(arg, GNAW_ARG_GRAPH) ? g_hash_table_lookup(graph->subgraph_names, arg->text) : NULL;
 }
 
-json_t *gnaw_node_map(const json_t *node, json_t *(*replace)(const json_t *arg, void *data), void *data) {
-    json_t *args = json_object_get(node, "args"), *kwargs = json_object_get(node, "kwargs");
-    g_autoptr(json_t) dict = kwargs ? json_pack("{sO}", "dict", kwargs) : NULL;
-    g_autoptr(json_t) new_args = args ? gnaw_arg_map(args, replace, data) : NULL;
-    g_autoptr(json_t) new_dict = dict ? gnaw_arg_map(dict, replace, data) : NULL;
-    if (new_args == args && new_dict == dict)
-        return json_incref((json_t *)node);
-    json_t *copy = gnaw_json_with(node, "args", json_incref(new_args));
-    if (new_dict)
-        json_object_set(copy, "kwargs", json_object_get(new_dict, "dict"));
-    return copy;
+guint gnaw_graph_count_all_ops(const GnawGraph *graph) {
+    guint count = gnaw_graph_count_ops(graph);
+    for (guint i = 0; i < graph->n_subgraphs; i++)
+        count += gnaw_graph_count_all_ops(graph->subgraphs[i]);
+    return count;
+}
+
+void gnaw_graph_flag_named(const GnawGraph *graph, const GnawArg *arg, bool *flags) {
+    int node = gnaw_graph_find(graph, gnaw_arg_node(arg));
+    if (node >= 0)
+        flags[node] = true;
+    gnaw_arg_foreach (item, arg)
+        gnaw_graph_flag_named(graph, item, flags);
+}
+
+bool gnaw_node_walk(const GnawNode *node, GnawArgVisit visit, void *data) {
+    return gnaw_arg_walk(&node->args, visit, data) && gnaw_arg_walk(&node->kwargs, visit, data);
+}
+
+void gnaw_node_map(GnawArena *arena, GnawNode *node, GnawArgReplace replace, void *data) {
+    node->args = gnaw_arg_map(arena, &node->args, replace, data);
+    node->kwargs = gnaw_arg_map(arena, &node->kwargs, replace, data);
 }
 
 int gnaw_node_seed(const char *name) {
@@ -46,121 +50,72 @@ int gnaw_node_seed(const char *name) {
     return (int)seed + 1;
 }
 
-static bool index_argument(const json_t *arg, void *data) {
+static bool index_argument(const GnawArg *arg, void *data) {
     const Indexing *indexing = data;
-    if (!json_is_object(arg))
+    if (arg->kind == GNAW_ARG_GRAPH) {
+        const GnawGraph *subgraph = gnaw_graph_subgraph_of(indexing->graph, arg);
+        g_hash_table_add(indexing->named, (void *)subgraph);
+        return subgraph || gnaw_bad_input(indexing->error, "there is no subgraph %s", arg->text);
+    }
+    if (arg->kind != GNAW_ARG_NODE)
         return true;
-    if (!gnaw_arg_verify(arg, indexing->error))
-        return false;
-    const char *name = gnaw_arg_node(arg);
-    if (!name) {
-        const char *subgraph = gnaw_json_get_string(arg, "graph");
-        return !subgraph || g_hash_table_contains(indexing->graph->subgraphs, subgraph) ||
-               gnaw_bad_input(indexing->error, "there is no subgraph %s", subgraph);
-    }
-    int operand = gnaw_graph_find(indexing->graph, name);
-    if (operand < 0)
-        return gnaw_bad_input(indexing->error, "it uses %s, which no earlier node defines", name);
+    int operand = gnaw_graph_find(indexing->graph, arg->text);
     g_array_append_val(indexing->graph->operands, operand);
-    return true;
+    return operand >= 0 ||
+           gnaw_bad_input(indexing->error, "it uses %s, which no earlier node defines", arg->text);
 }
 
-static bool verify_call(const GnawNode *node, GError **error) {
-    const char *key;
-    json_t *arg;
-    if (!node->target ||
-        !(node->target[0] == '.' ? gnaw_is_identifier(node->target + 1) : gnaw_is_dotted_name(node->target)))
-        return gnaw_bad_input(error, "its \"target\" is not the name of a function or a method");
-    if ((node->args && !json_is_array(node->args)) || (node->kwargs && !json_is_object(node->kwargs)))
-        return gnaw_bad_input(error, "\"args\" must be an array, and \"kwargs\" an object");
-    if (node->target[0] == '.' && json_array_size(node->args) == 0)
-        return gnaw_bad_input(error, "a method needs an argument to be called on");
-    json_object_foreach ((json_t *)node->kwargs, key, arg)
-        if (!gnaw_is_identifier(key))
-            return gnaw_bad_input(error, "the keyword \"%.40s\" is not an identifier", key);
-    return true;
-}
-
-static bool index_node(GnawGraph *graph, guint index, const json_t *json, GError **error) {
-    GnawNode *node = &graph->nodes[index];
-    *node = (GnawNode){
-        .json = json, .name = gnaw_json_get_string(json, "name"), .value = json_object_get(json, "value")};
-    if (!gnaw_is_identifier(node->name))
-        return gnaw_bad_input(error, "node %u has no name that is an identifier", index);
-    bool sound = !node->value || gnaw_value_verify(node->value, error);
-    if (sound && index >= graph->n_inputs) {
-        node->target = gnaw_json_get_string(json, "target");
-        node->args = json_object_get(json, "args");
-        node->kwargs = json_object_get(json, "kwargs");
-        guint before = graph->operands->len;
-        sound = verify_call(node, error) && gnaw_node_walk(node, index_argument, &(Indexing){graph, error});
-        node->n_operands = graph->operands->len - before;
-    }
-    if (sound && !g_hash_table_insert(graph->names, (char *)node->name, node))
-        sound = gnaw_bad_input(error, "an earlier node has the same name");
+static bool add_node(Indexing *indexing, const GnawNode *given) {
+    GnawGraph *graph = indexing->graph;
+    GnawNode *node = &graph->nodes[graph->n_nodes++];
+    guint before = graph->operands->len;
+    *node = *given;
+    bool sound = gnaw_node_walk(node, index_argument, indexing) &&
+                 (g_hash_table_insert(graph->node_names, (char *)node->name, node) ||
+                  gnaw_bad_input(indexing->error, "an earlier node has the same name"));
+    node->n_operands = graph->operands->len - before;
+    graph->n_inputs += !node->target;
     if (!sound)
-        g_prefix_error(error, "node %s: ", node->name);
+        g_prefix_error(indexing->error, "node %s: ", node->name);
     return sound;
 }
 
-static bool index_subgraphs(GnawGraph *graph, GError **error) {
-    const char *name;
-    json_t *json;
-    json_object_foreach (json_object_get(graph->json, "subgraphs"), name, json) {
-        if (!gnaw_is_identifier(name))
-            return gnaw_bad_input(error, "the subgraph name \"%.40s\" is not an identifier", name);
-        GnawGraph *subgraph = gnaw_graph_new(json, error);
-        if (!subgraph) {
-            g_prefix_error(error, "subgraph %s: ", name);
-            return false;
-        }
-        g_hash_table_insert(graph->subgraphs, (char *)name, subgraph);
-    }
-    return true;
-}
-
-static bool index_graph(GnawGraph *graph, GError **error) {
-    const json_t *inputs = json_object_get(graph->json, "inputs"), *ops = json_object_get(graph->json, "ops");
-    graph->outputs = json_object_get(graph->json, "outputs");
-    if (!json_is_array(inputs) || !json_is_array(ops) || !json_is_array(graph->outputs))
-        return gnaw_bad_input(error, "a graph needs the arrays \"inputs\", \"ops\" and \"outputs\"");
-    size_t n_nodes = json_array_size(inputs) + json_array_size(ops);
-    if (n_nodes > GNAW_MAX_NODES)
-        return gnaw_bad_input(error, "%zu nodes are over the limit of %d", n_nodes, GNAW_MAX_NODES);
-    graph->n_nodes = n_nodes;
-    graph->n_inputs = json_array_size(inputs);
-    graph->nodes = g_new0(GnawNode, n_nodes);
-    if (!index_subgraphs(graph, error))
-        return false;
-    for (guint i = 0; i < graph->n_nodes; i++) {
-        const json_t *json =
-            i < graph->n_inputs ? json_array_get(inputs, i) : json_array_get(ops, i - graph->n_inputs);
-        if (!index_node(graph, i, json, error))
-            return false;
-    }
-    if (!gnaw_arg_walk(graph->outputs, index_argument, &(Indexing){graph, error})) {
+GnawGraph *gnaw_graph_new(const GnawGraph *parts, bool prune, GError **error) {
+    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
+    g_autoptr(GnawGraph) graph = g_new(GnawGraph, 1);
+    *graph = (GnawGraph){.name = parts->name,
+                         .nodes = g_new(GnawNode, parts->n_nodes + 1),
+                         .outputs = parts->outputs,
+                         .bare_output = parts->bare_output && parts->outputs.count == 1,
+                         .subgraphs = g_new(const GnawGraph *, parts->n_subgraphs),
+                         .node_names = g_hash_table_new(g_str_hash, g_str_equal),
+                         .subgraph_names = g_hash_table_new(g_str_hash, g_str_equal),
+                         .operands = g_array_sized_new(FALSE, FALSE, sizeof(guint), 1)};
+    for (guint i = 0; i < parts->n_subgraphs; i++)
+        g_hash_table_insert(graph->subgraph_names, (char *)parts->subgraphs[i]->name,
+                            (void *)parts->subgraphs[i]);
+    Indexing indexing = {graph, named, error};
+    for (int ops = false; ops <= true; ops++)
+        for (const GnawNode *node = parts->nodes; node < parts->nodes + parts->n_nodes; node++)
+            if (node->name && (node->target != NULL) == ops && !add_node(&indexing, node))
+                return NULL;
+    if (!gnaw_arg_walk(&graph->outputs, index_argument, &indexing)) {
         g_prefix_error(error, "outputs: ");
-        return false;
+        return NULL;
     }
     for (guint i = 0, first = 0; i < graph->n_nodes; first += graph->nodes[i++].n_operands)
         graph->nodes[i].operands = &g_array_index(graph->operands, guint, first);
-    return true;
-}
-
-GnawGraph *gnaw_graph_new(json_t *json, GError **error) {
-    g_autoptr(GnawGraph) graph = g_new0(GnawGraph, 1);
-    graph->json = json_incref(json);
-    graph->names = g_hash_table_new(g_str_hash, g_str_equal);
-    graph->subgraphs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)gnaw_graph_free);
-    graph->operands = g_array_sized_new(FALSE, FALSE, sizeof(guint), 1);
-    return index_graph(graph, error) ? g_steal_pointer(&graph) : NULL;
+    for (guint i = 0; i < parts->n_subgraphs; i++)
+        if (!prune || g_hash_table_contains(named, parts->subgraphs[i]))
+            graph->subgraphs[graph->n_subgraphs++] = parts->subgraphs[i];
+    return g_steal_pointer(&graph);
 }
 
 void gnaw_graph_free(GnawGraph *graph) {
-    g_hash_table_unref(graph->subgraphs);
-    g_hash_table_unref(graph->names);
+    g_hash_table_unref(graph->subgraph_names);
+    g_hash_table_unref(graph->node_names);
     g_array_unref(graph->operands);
+    g_free((void *)graph->subgraphs);
     g_free(graph->nodes);
-    json_decref(graph->json);
     g_free(graph);
 }

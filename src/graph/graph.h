@@ -1,52 +1,66 @@
-/* A verified index over the JSON of a graph. Neither ever changes: to edit a graph, build new JSON that
- * shares the old nodes, and index that. The graph knows no ops; a target is only a name. */
+/* A graph never changes: graph/draft.h makes another from it. It knows no ops; a target is only a name. */
 #pragma once
 
+#include "graph/origin.h"
 #include "graph/value.h"
 
 enum { GNAW_MAX_NODES = 2000000 };
 
 typedef struct {
-    const json_t *json;
     const char *name;
-    const char *target;    /* "torch.add", or ".view" for a method; NULL for an input */
-    const json_t *args;    /* an array, or NULL */
-    const json_t *kwargs;  /* an object, or NULL */
-    const json_t *value;   /* what it yields; NULL if that is not known */
-    const guint *operands; /* the nodes that its arguments name, in order, with repeats */
+    const char *target;       /* "torch.add", or ".view" for a method; NULL for an input */
+    GnawArg args, kwargs;     /* a list and a dict; either may be None */
+    const GnawValue *value;   /* never NULL */
+    const GnawOrigin *origin; /* never NULL */
+    const guint *operands;    /* the nodes that its arguments name, in order, with repeats */
     guint n_operands;
 } GnawNode;
 
-typedef struct {
-    json_t *json;
-    GnawNode *nodes; /* the inputs, then the ops; an operand comes before its user */
+typedef struct GnawGraph GnawGraph;
+struct GnawGraph {
+    const char *name; /* of a subgraph */
+    GnawNode *nodes;  /* the inputs, then the ops; an operand comes before its user */
     guint n_nodes, n_inputs;
-    const json_t *outputs; /* an array of arguments */
-    GHashTable *names;     /* private */
-    GHashTable *subgraphs; /* name -> GnawGraph; each is closed, and has names of its own */
-    GArray *operands;      /* private */
-} GnawGraph;
+    GnawArg outputs;             /* a list */
+    bool bare_output;            /* its one output is returned by itself, not in a tuple */
+    const GnawGraph **subgraphs; /* each is closed, and has names of its own */
+    guint n_subgraphs;
 
-/* Takes its own reference to `json`. A malformed graph is GNAW_ERROR_INPUT. */
-GnawGraph *gnaw_graph_new(json_t *json, GError **error);
+    GHashTable *node_names, *subgraph_names; /* private */
+    GArray *operands;                        /* private */
+};
+
+/* Makes a graph of the `name`, nodes, outputs and subgraphs of `parts`. Inputs may stand anywhere among its
+ * nodes, and nodes without a name are left out. What they point to must outlive the graph. With `prune`, the
+ * subgraphs that nothing names are left out too. A name that is not defined is GNAW_ERROR_INPUT. */
+GnawGraph *gnaw_graph_new(const GnawGraph *parts, bool prune, GError **error);
 void gnaw_graph_free(GnawGraph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawGraph, gnaw_graph_free)
+
+/* Each declares a pointer to a node. */
+#define gnaw_foreach_input(input, graph)                                                                     \
+    for (const GnawNode *(input) = (graph)->nodes; (input) < (graph)->nodes + (graph)->n_inputs; (input)++)
+#define gnaw_foreach_op(op, graph)                                                                           \
+    for (const GnawNode *(op) = (graph)->nodes + (graph)->n_inputs;                                          \
+         (op) < (graph)->nodes + (graph)->n_nodes; (op)++)
 
 /* The index of the node with this name, or -1. `name` may be NULL. */
 int gnaw_graph_find(const GnawGraph *graph, const char *name);
 
-/* The node that an argument names, or NULL if the argument is anything else. */
-const GnawNode *gnaw_graph_node_of(const GnawGraph *graph, const json_t *arg);
+/* The node, or the subgraph, that an argument names; NULL if the argument is anything else. */
+const GnawNode *gnaw_graph_node_of(const GnawGraph *graph, const GnawArg *arg);
+const GnawGraph *gnaw_graph_subgraph_of(const GnawGraph *graph, const GnawArg *arg);
 
 static inline guint gnaw_graph_count_ops(const GnawGraph *graph) {
     return graph->n_nodes - graph->n_inputs;
 }
 
-/* gnaw_arg_walk over a node's positional and keyword arguments. */
-bool gnaw_node_walk(const GnawNode *node, bool (*visit)(const json_t *arg, void *data), void *data);
+/* The ops of a graph and of its subgraphs. */
+guint gnaw_graph_count_all_ops(const GnawGraph *graph);
 
-/* A new reference to the node's JSON, after gnaw_arg_map over its arguments. */
-json_t *gnaw_node_map(const json_t *node, json_t *(*replace)(const json_t *arg, void *data), void *data);
+/* Sets the flag of each node that an argument names. */
+void gnaw_graph_flag_named(const GnawGraph *graph, const GnawArg *arg, bool *flags);
 
-/* The seed of the gradient that flows into the output of this name: the same in every cut. */
-int gnaw_node_seed(const char *name);
+/* gnaw_arg_walk and gnaw_arg_map over a node's positional and keyword arguments. */
+bool gnaw_node_walk(const GnawNode *node, GnawArgVisit visit, void *data);
+void gnaw_node_map(GnawArena *arena, GnawNode *node, GnawArgReplace replace, void *data);

@@ -1,5 +1,3 @@
-sources += files('case.c', 'folder.c', 'graph.c', 'settings.c', 'value.c')
-sources += files('cut.c', 'devices.c', 'edit.c', 'recording.c', 'switches.c', 'symbols.c')
-sources += files('print.c', 'print_export.c', 'print_expression.c', 'print_higher_order.c', 'print_names.c',
-  'print_settings.c', 'print_triton.c')
-sources += files('pt2.c', 'pt2_graph.c', 'pt2_inputs.c', 'pt2_origin.c', 'pt2_value.c')
+sources += files('arg.c', 'arg_json.c', 'arg_parse.c', 'case.c', 'case_json.c', 'cut.c', 'devices.c',
+  'draft.c', 'folder.c', 'graph.c', 'origin.c', 'recording.c', 'settings.c', 'switches.c', 'symbols.c',
+  'value.c')

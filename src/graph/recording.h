@@ -1,34 +1,47 @@
-/* What one eager run of a case saw: the value of each node, and the history of each storage.
- *
- * Its JSON has "values", one for each node, in which a tensor's "storage" is an index into "storages". Each
- * of those is a list of versions, {"node", "bytes", "data"}: what the storage held once that node had run.
- * "data" is absent while the bytes have not been saved. */
+/* What one eager run of a case saw: the value of each node, and the history of each storage. */
 #pragma once
 
 #include "graph/case.h"
 #include "graph/switches.h"
 
+/* What a storage held once a node had run. */
 typedef struct {
+    guint storage, node;
+    int64_t bytes;
+    const char *data; /* NULL while the bytes have not been saved */
+} GnawVersion;
+
+typedef struct {
+    GnawVersion *versions; /* each after the first is an update in place */
+    guint n_versions;
+} GnawStorage;
+
+typedef struct {
+    GnawArena *arena;
     GnawCase *kase;
-    json_t *json;
+    const GnawValue *values; /* for each node; a tensor's `storage` is an index into `storages` */
+    GnawStorage *storages;
+    guint n_storages;
+    /* For each node of a small graph, the parameter that each positional argument is given for: a list of
+     * [name] or [name, default], or None if that is not known. */
+    const GnawArg *signatures;
     GnawScope *scopes;
     bool *writes; /* for each node, whether it updates a storage in place */
     bool *live;   /* for each node, whether an output or an update depends on it */
 } GnawRecording;
 
-GnawRecording *gnaw_recording_new(const GnawCase *kase, json_t *json);
+/* From the JSON that python/gnaw/run/record.py gives. What that lacks is taken to be unknown. */
+GnawRecording *gnaw_recording_from_json(const GnawCase *kase, const json_t *json);
+/* The same values, for a case that has the same nodes but other uses of them. */
+GnawRecording *gnaw_recording_for(const GnawCase *kase, const GnawRecording *recording);
 void gnaw_recording_free(GnawRecording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawRecording, gnaw_recording_free)
 
-const json_t *gnaw_recording_value(const GnawRecording *recording, guint node);
+/* The storage that a node's tensor is a view of, or NULL. */
+GnawStorage *gnaw_recording_storage(const GnawRecording *recording, guint node);
 
-/* The storage that a node's tensor is a view of, or -1. */
-int gnaw_recording_storage(const GnawRecording *recording, guint node);
-
-/* The versions of a storage; each one after the first is an update in place. */
-json_t *gnaw_recording_versions(const GnawRecording *recording, int storage);
-
-guint gnaw_recording_count_storages(const GnawRecording *recording);
+/* A node's recorded value, with the symbols that the case gives it, and without its storage. */
+GnawValue gnaw_recording_value(const GnawRecording *recording, guint node);
 
 /* Takes the data that a later run of the same case has saved. */
-void gnaw_recording_merge(GnawRecording *recording, const json_t *later);
+void gnaw_recording_merge(GnawRecording *recording, const GnawRecording *later);

@@ -2,150 +2,158 @@
 
 #include "graph/devices.h"
 
-static bool is_flag(const json_t *json) {
-    return json_is_boolean(json);
+static bool is_flag(const GnawArg *arg) {
+    return arg->kind == GNAW_ARG_BOOL;
 }
 
-static bool is_text(const json_t *json) {
-    return json_is_string(json);
+static bool is_text(const GnawArg *arg) {
+    return arg->kind == GNAW_ARG_STRING;
 }
 
-static bool is_count(const json_t *json) {
-    return json_integer_value(json) > 0 && json_integer_value(json) <= 65536;
+static bool is_count(const GnawArg *arg) {
+    return gnaw_arg_int(arg) > 0 && gnaw_arg_int(arg) <= 65536;
 }
 
-static bool is_strictness(const json_t *json) {
-    return is_flag(json) || g_strcmp0(json_string_value(json), "warn") == 0;
+static bool is_strictness(const GnawArg *arg) {
+    return is_flag(arg) || g_strcmp0(gnaw_arg_string(arg), "warn") == 0;
 }
 
-static bool is_dtype(const json_t *json) {
-    return gnaw_dtype_find(json_string_value(json));
+static bool is_dtype(const GnawArg *arg) {
+    return gnaw_dtype_find(gnaw_arg_string(arg));
 }
 
-static bool is_module(const json_t *json) {
-    return gnaw_is_dotted_name(json_string_value(json));
+static bool is_module(const GnawArg *arg) {
+    return gnaw_is_dotted_name(gnaw_arg_string(arg));
 }
 
-static bool is_word(const json_t *json) {
-    return gnaw_is_identifier(json_string_value(json));
+static bool is_word(const GnawArg *arg) {
+    return gnaw_is_identifier(gnaw_arg_string(arg));
 }
 
-static bool is_device(const json_t *json) {
-    return gnaw_device_is_name(json_string_value(json));
+static bool is_device(const GnawArg *arg) {
+    return gnaw_device_is_name(gnaw_arg_string(arg));
 }
 
-static bool is_argument(const json_t *arg, G_GNUC_UNUSED void *data) {
-    return gnaw_arg_verify(arg, NULL) && !gnaw_arg_node(arg) && !json_object_get(arg, "graph");
+static bool is_constant(const GnawArg *plain) {
+    return gnaw_arg_decode_constant(plain, NULL);
 }
 
-static bool is_constant(const json_t *json) {
-    return gnaw_arg_walk(json, is_argument, NULL);
-}
-
-static bool is_backend(const json_t *json) {
-    if (!json_is_string(json))
-        return false;
-    g_auto(GStrv) parts = g_strsplit(json_string_value(json), ":", 2);
+static bool is_backend(const GnawArg *arg) {
+    g_auto(GStrv) parts = g_strsplit(is_text(arg) ? arg->text : "", ":", 2);
     return parts[0] && (!parts[1] || (gnaw_is_dotted_name(parts[0]) && gnaw_is_dotted_name(parts[1])));
 }
 
-typedef struct {
-    const char *key;
-    enum { ONE, LIST, MAP } holder; /* the keys of a map are dotted names */
-    bool (*is_sound)(const json_t *json);
-} Setting;
+#define ROW(field, type, is_sound)                                                                           \
+    { #field, GNAW_SETTING_##type, offsetof(GnawSettings, field), is_sound }
 
-static const Setting known[] = {
-    {"backend", ONE, is_backend},     {"mode", ONE, is_text},
-    {"options", MAP, is_constant},    {"grad", ONE, is_flag},
-    {"backward", ONE, is_flag},       {"inference", ONE, is_flag},
-    {"autocast", MAP, is_dtype},      {"threads", ONE, is_count},
-    {"default_dtype", ONE, is_dtype}, {"matmul_precision", ONE, is_text},
-    {"fp32_precision", MAP, is_text}, {"deterministic", ONE, is_strictness},
-    {"config", MAP, is_constant},     {"imports", LIST, is_module},
-    {"path", LIST, is_text},          {"torch", ONE, is_text},
-    {"device", ONE, is_device},       {"flags", MAP, is_constant},
-    {"sdpa", LIST, is_word},          {"sdpa_in_order", ONE, is_flag},
-    {"flush_denormal", ONE, is_flag},
+/* In the order in which a search tries to drop them. */
+const GnawSetting gnaw_all_settings[] = {
+    ROW(torch, TEXT, is_text),          ROW(backend, TEXT, is_backend),
+    ROW(backward, FLAG, is_flag),       ROW(grad, FLAG, is_flag),
+    ROW(inference, FLAG, is_flag),      ROW(autocast, DICT, is_dtype),
+    ROW(mode, TEXT, is_text),           ROW(options, DICT, is_constant),
+    ROW(config, DICT, is_constant),     ROW(threads, COUNT, is_count),
+    ROW(default_dtype, TEXT, is_dtype), ROW(matmul_precision, TEXT, is_text),
+    ROW(fp32_precision, DICT, is_text), ROW(deterministic, ARG, is_strictness),
+    ROW(imports, LIST, is_module),      ROW(path, LIST, is_text),
+    ROW(device, TEXT, is_device),       ROW(flags, DICT, is_constant),
+    ROW(sdpa_in_order, FLAG, is_flag),  ROW(sdpa, LIST, is_word),
+    ROW(flush_denormal, FLAG, is_flag), {0},
 };
 
-static bool is_sound(const Setting *setting, json_t *json) {
-    const char *key;
-    size_t index;
-    json_t *item;
-    if (setting->holder == ONE)
-        return setting->is_sound(json);
-    json_array_foreach (json, index, item)
-        if (!setting->is_sound(item))
-            return false;
-    json_object_foreach (json, key, item)
-        if (!gnaw_is_dotted_name(key) || !setting->is_sound(item))
-            return false;
-    return setting->holder == LIST ? json_is_array(json) : json_is_object(json);
+GnawArg gnaw_settings_get(const GnawSettings *settings, const GnawSetting *setting) {
+    const void *field = (const char *)settings + setting->offset;
+    switch (setting->type) {
+    case GNAW_SETTING_TEXT:
+        return GNAW_ARG_OF_TEXT(*(const char *const *)field ? GNAW_ARG_STRING : GNAW_ARG_NONE,
+                                *(const char *const *)field);
+    case GNAW_SETTING_FLAG:
+        return *(const bool *)field ? GNAW_ARG_OF_BOOL(true) : (GnawArg){0};
+    case GNAW_SETTING_COUNT:
+        return *(const int64_t *)field ? GNAW_ARG_OF_INT(*(const int64_t *)field) : (GnawArg){0};
+    default:
+        return *(const GnawArg *)field;
+    }
 }
 
-bool gnaw_settings_verify(const json_t *settings, GError **error) {
-    const char *key;
-    json_t *json;
-    if (!json_is_object(settings))
+void gnaw_settings_set(GnawSettings *settings, const GnawSetting *setting, GnawArg arg) {
+    void *field = (char *)settings + setting->offset;
+    if (setting->type == GNAW_SETTING_TEXT)
+        *(const char **)field = gnaw_arg_string(&arg);
+    else if (setting->type == GNAW_SETTING_FLAG)
+        *(bool *)field = gnaw_arg_is_true(&arg);
+    else if (setting->type == GNAW_SETTING_COUNT)
+        *(int64_t *)field = gnaw_arg_int(&arg);
+    else
+        *(GnawArg *)field = arg;
+}
+
+static bool is_sound(const GnawSetting *setting, const GnawArg *plain) {
+    bool is_dict = setting->type == GNAW_SETTING_DICT;
+    if (!is_dict && setting->type != GNAW_SETTING_LIST)
+        return setting->is_sound(plain);
+    if (plain->kind != (is_dict ? GNAW_ARG_DICT : GNAW_ARG_LIST))
+        return false;
+    gnaw_arg_foreach (item, plain)
+        if ((is_dict && !gnaw_is_dotted_name(item->key)) || !setting->is_sound(item))
+            return false;
+    return true;
+}
+
+bool gnaw_settings_read(const GnawArg *plain, GnawSettings *settings, GError **error) {
+    *settings = (GnawSettings){0};
+    if (!gnaw_arg_is(plain, GNAW_ARG_DICT))
         return gnaw_bad_input(error, "a case needs the object \"settings\"");
-    json_object_foreach ((json_t *)settings, key, json) {
-        size_t i = 0;
-        while (i < G_N_ELEMENTS(known) && !g_str_equal(known[i].key, key))
-            i++;
-        if (i == G_N_ELEMENTS(known))
-            return gnaw_bad_input(error, "unknown setting \"%.40s\"", key);
-        if (!is_sound(&known[i], json)) {
-            g_autofree char *text = gnaw_json_text(json);
-            return gnaw_bad_input(error, "the setting \"%s\" cannot be %.80s", key, text);
-        }
+    gnaw_arg_foreach (given, plain) {
+        const GnawSetting *setting = gnaw_all_settings;
+        while (setting->key && !g_str_equal(setting->key, given->key))
+            setting++;
+        if (!setting->key)
+            return gnaw_bad_input(error, "unknown setting \"%.40s\"", given->key);
+        g_autoptr(json_t) json = gnaw_arg_plain_json(given);
+        g_autofree char *text = gnaw_json_text(json);
+        if (!is_sound(setting, given))
+            return gnaw_bad_input(error, "the setting \"%s\" cannot be %.80s", given->key, text);
+        gnaw_settings_set(settings, setting, json_is_false(json) ? (GnawArg){0} : *given);
     }
     return true;
 }
 
-const char *gnaw_settings_backend(const json_t *settings) {
-    const char *backend = gnaw_json_get_string(settings, "backend");
-    return backend ? backend : "inductor";
+bool gnaw_settings_from_json(GnawArena *arena, const json_t *json, GnawSettings *settings, GError **error) {
+    GnawArg plain = gnaw_arg_from_json(arena, json);
+    return gnaw_settings_read(&plain, settings, error);
 }
 
-static const GnawBackend backends[] = {
-    {"inductor", .has_kernels = true, .has_gradients = true, .warm_up = "inductor"},
-    {"aoti", .has_kernels = true, .warm_up = "inductor"},
-    {"xla", .warm_up = "stablehlo"},
-    {NULL, .has_gradients = true, .warm_up = "aot_eager"},
-};
-
-const GnawBackend *gnaw_settings_traits(const json_t *settings) {
-    const GnawBackend *backend = backends;
-    while (backend->name && !g_str_equal(backend->name, gnaw_settings_backend(settings)))
-        backend++;
-    return backend;
-}
-
-bool gnaw_settings_has_gradients(const json_t *settings) {
-    return gnaw_settings_traits(settings)->has_gradients;
-}
-
-json_t *gnaw_settings_override(const json_t *settings, const json_t *overrides) {
-    json_t *result = json_copy((json_t *)settings), *given;
-    const char *key, *backend = gnaw_json_get_string(overrides, "backend");
-    if (backend && !g_str_equal(backend, gnaw_settings_backend(settings))) {
-        json_object_del(result, "mode");
-        json_object_del(result, "options");
+json_t *gnaw_settings_json(const GnawSettings *settings) {
+    json_t *json = json_object();
+    for (const GnawSetting *setting = gnaw_all_settings; setting->key; setting++) {
+        GnawArg arg = gnaw_settings_get(settings, setting);
+        if (arg.kind != GNAW_ARG_NONE)
+            json_object_set_new(json, setting->key, gnaw_arg_items_json(&arg));
     }
-    json_object_foreach ((json_t *)overrides, key, given) {
-        json_t *own = json_object_get(result, key);
-        bool joins = json_is_array(own) || json_is_object(own);
-        json_t *merged = json_copy(joins ? own : given);
-        if (joins)
-            (json_is_array(own) ? json_array_extend : json_object_update)(merged, given);
-        json_object_set_new(result, key, merged);
-    }
-    return result;
+    return json;
 }
 
-json_t *gnaw_settings_with_eager_randomness(const json_t *settings) {
-    g_autoptr(json_t) overrides =
-        json_pack("{s{sb}}", "config", "torch._inductor.config.fallback_random", true);
-    return gnaw_settings_override(settings, overrides);
+static GnawArg join(GnawArena *arena, GnawArg own, const GnawArg *given) {
+    if (own.kind == GNAW_ARG_DICT) {
+        gnaw_arg_foreach (item, given)
+            own = gnaw_arg_with(arena, &own, item->key, item);
+        return own;
+    }
+    GnawArg *items = gnaw_arena_array(arena, GnawArg, own.count + given->count);
+    for (guint i = 0; i < own.count + given->count; i++)
+        items[i] = i < own.count ? own.items[i] : given->items[i - own.count];
+    return (GnawArg){.kind = GNAW_ARG_LIST, .count = own.count + given->count, .items = items};
+}
+
+void gnaw_settings_override(GnawArena *arena, GnawSettings *settings, const GnawSettings *overrides) {
+    if (overrides->backend && !g_str_equal(overrides->backend, gnaw_settings_backend(settings))) {
+        settings->mode = NULL;
+        settings->options = (GnawArg){0};
+    }
+    for (const GnawSetting *setting = gnaw_all_settings; setting->key; setting++) {
+        GnawArg own = gnaw_settings_get(settings, setting), given = gnaw_settings_get(overrides, setting);
+        if (given.kind != GNAW_ARG_NONE)
+            gnaw_settings_set(settings, setting, own.count ? join(arena, own, &given) : given);
+    }
 }

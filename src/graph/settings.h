@@ -1,26 +1,52 @@
-/* How a case is run: the "settings" object of docs/case-format.md. */
+/* How a case is run. docs/case-format.md describes each setting; one that is zero has its default. */
 #pragma once
 
 #include "graph/value.h"
 
-bool gnaw_settings_verify(const json_t *settings, GError **error);
+typedef struct {
+    const char *backend, *mode, *torch, *device, *default_dtype, *matmul_precision;
+    bool grad, backward, inference, sdpa_in_order, flush_denormal;
+    int64_t threads;
+    GnawArg deterministic;                                    /* True, or "warn" */
+    GnawArg options, config, flags, autocast, fp32_precision; /* dicts whose keys are dotted names */
+    GnawArg imports, path, sdpa;                              /* lists of strings */
+} GnawSettings;
+
+/* For code that treats all settings alike. */
+typedef struct {
+    const char *key;
+    enum {
+        GNAW_SETTING_TEXT,
+        GNAW_SETTING_FLAG,
+        GNAW_SETTING_COUNT,
+        GNAW_SETTING_ARG,
+        GNAW_SETTING_LIST,
+        GNAW_SETTING_DICT
+    } type;
+    size_t offset;
+    bool (*is_sound)(const GnawArg *item);
+} GnawSetting;
+
+/* Ends with a row that has no key. */
+extern const GnawSetting gnaw_all_settings[];
+
+/* None stands for the default. */
+GnawArg gnaw_settings_get(const GnawSettings *settings, const GnawSetting *setting);
+void gnaw_settings_set(GnawSettings *settings, const GnawSetting *setting, GnawArg arg);
+
+/* Reads and verifies a plain tree. Fails with GNAW_ERROR_INPUT. */
+bool gnaw_settings_read(const GnawArg *plain, GnawSettings *settings, GError **error);
+bool gnaw_settings_from_json(GnawArena *arena, const json_t *json, GnawSettings *settings, GError **error);
+json_t *gnaw_settings_json(const GnawSettings *settings);
 
 /* A backend's name, or "module:function". */
-const char *gnaw_settings_backend(const json_t *settings);
+static inline const char *gnaw_settings_backend(const GnawSettings *settings) {
+    return settings->backend ? settings->backend : "inductor";
+}
 
-typedef struct {
-    const char *name;    /* NULL for any other backend of torch.compile */
-    bool has_kernels;    /* Inductor's, with its switches */
-    bool has_gradients;  /* false if it compiles only the forward pass */
-    const char *warm_up; /* what the workers' parent compiles with before it forks */
-} GnawBackend;
+/* Puts `overrides` on top. Lists and dicts are joined, and another backend loses the `mode` and `options` of
+ * the one before. */
+void gnaw_settings_override(GnawArena *arena, GnawSettings *settings, const GnawSettings *overrides);
 
-const GnawBackend *gnaw_settings_traits(const json_t *settings);
-bool gnaw_settings_has_gradients(const json_t *settings);
-
-/* A copy of `settings` with `overrides` on top. Lists and objects are joined, and another backend loses the
- * "mode" and "options" of the one before. */
-json_t *gnaw_settings_override(const json_t *settings, const json_t *overrides);
-
-/* A copy in which Inductor draws the random numbers that eager mode does, so that values can be judged. */
-json_t *gnaw_settings_with_eager_randomness(const json_t *settings);
+/* With this in its `config`, Inductor draws the random numbers that eager mode does. */
+#define GNAW_EAGER_RANDOMNESS "torch._inductor.config.fallback_random"

@@ -30,7 +30,7 @@ static bool closes(const GnawNode *node, const GnawNode *opener) {
     const Switch *kind = opened_by(opener);
     /* Where one op both opens and closes, it closes by setting the other value. */
     return g_str_has_suffix(node->target, kind->closes) &&
-           (!g_str_equal(kind->opens, kind->closes) || !json_equal(node->args, opener->args));
+           (!g_str_equal(kind->opens, kind->closes) || !gnaw_arg_equal(&node->args, &opener->args));
 }
 
 GnawScope *gnaw_graph_scopes(const GnawGraph *graph) {

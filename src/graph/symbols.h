@@ -6,6 +6,12 @@
 /* Whether any input is symbolic, so that the case is compiled with dynamic=True. */
 bool gnaw_case_is_dynamic(const GnawCase *kase);
 
-/* For each input of a dynamic case, {"static": axes, "own": axes}: the axes to mark static, and those to mark
- * dynamic, lest Dynamo give them the symbol of another axis that happens to be as long. Otherwise []. */
-json_t *gnaw_case_marks(const GnawCase *kase);
+/* Each has a bit for each axis. */
+typedef struct {
+    uint64_t static_axes;
+    uint64_t
+        dynamic_axes; /* unmarked, they would get the symbol of another axis that happens to be as long */
+} GnawMarks;
+
+/* The axes to mark, for each input. Free it with g_free. */
+GnawMarks *gnaw_case_marks(const GnawCase *kase);

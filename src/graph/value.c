@@ -2,237 +2,198 @@
 
 #include "tensor/store.h"
 
-static bool is_name(const char *text, bool dotted) {
-    bool at_start = true;
-    for (; text && *text; text = g_utf8_next_char(text)) {
-        gunichar letter = g_utf8_get_char(text);
-        if (dotted && letter == '.' && !at_start)
-            at_start = true;
-        else if (letter == '_' || g_ascii_isalpha(*text) || g_unichar_isalpha(letter) ||
-                 (!at_start && g_unichar_isdigit(letter)))
-            at_start = false;
-        else
-            return false;
-    }
-    return !at_start;
-}
-
-bool gnaw_is_identifier(const char *text) {
-    return is_name(text, false);
-}
-
-bool gnaw_is_dotted_name(const char *text) {
-    return is_name(text, true);
-}
-
-json_t *gnaw_arg_items(const json_t *arg) {
-    return json_is_array(arg) ? (json_t *)arg : json_object_get(arg, "tuple");
-}
-
-/* The array or object that holds the arguments inside a tagged one, or NULL. */
-static json_t *contents(const json_t *arg, const char **tag) {
-    void *only = json_object_iter((json_t *)arg);
-    json_t *inside = json_object_iter_value(only);
-    *tag = json_object_iter_key(only);
-    return json_is_array(inside) || json_is_object(inside) ? inside : NULL;
-}
-
-bool gnaw_arg_walk(const json_t *arg, bool (*visit)(const json_t *arg, void *data), void *data) {
-    if (!visit(arg, data))
-        return false;
-    const char *key;
-    size_t index;
-    json_t *item, *inside = json_is_array(arg) ? (json_t *)arg : contents(arg, &key);
-    json_array_foreach (inside, index, item)
-        if (!gnaw_arg_walk(item, visit, data))
-            return false;
-    json_object_foreach (inside, key, item)
-        if (!gnaw_arg_walk(item, visit, data))
-            return false;
-    return true;
-}
-
-json_t *gnaw_arg_map(const json_t *arg, json_t *(*replace)(const json_t *arg, void *data), void *data) {
-    json_t *replaced = replace(arg, data);
-    if (replaced)
-        return replaced;
-    const char *tag = NULL, *key;
-    size_t index;
-    json_t *item, *copy = NULL, *inside = json_is_array(arg) ? (json_t *)arg : contents(arg, &tag);
-    json_array_foreach (inside, index, item) {
-        g_autoptr(json_t) mapped = gnaw_arg_map(item, replace, data);
-        if (mapped != item)
-            json_array_set(copy = copy ? copy : json_copy(inside), index, mapped);
-    }
-    json_object_foreach (inside, key, item) {
-        g_autoptr(json_t) mapped = gnaw_arg_map(item, replace, data);
-        if (mapped != item)
-            json_object_set(copy = copy ? copy : json_copy(inside), key, mapped);
-    }
-    if (!copy)
-        return json_incref((json_t *)arg);
-    return tag ? json_pack("{so}", tag, copy) : copy;
-}
-
-static bool holds_identifier(const json_t *inside) {
-    return gnaw_is_identifier(json_string_value(inside));
-}
-
-static bool holds_dotted_name(const json_t *inside) {
-    return gnaw_is_dotted_name(json_string_value(inside));
-}
-
-static bool holds_string(const json_t *inside) {
-    return json_is_string(inside);
-}
-
-static bool holds_array(const json_t *inside) {
-    return json_is_array(inside);
-}
-
-static bool holds_pair(const json_t *inside) {
-    return json_array_size(inside) == 2;
-}
-
-static bool holds_triple(const json_t *inside) {
-    return json_array_size(inside) == 3;
-}
-
-static bool holds_object(const json_t *inside) {
-    return json_is_object(inside);
-}
-
-static bool holds_null(const json_t *inside) {
-    return json_is_null(inside);
-}
-
-static bool holds_special_float(const json_t *inside) {
-    return json_is_string(inside) &&
-           g_strv_contains((const char *[]){"inf", "-inf", "nan", NULL}, json_string_value(inside));
-}
-
-static bool holds_digits(const json_t *inside) {
-    return json_is_string(inside) &&
-           g_regex_match_simple("\\A-?[1-9][0-9]*\\z", json_string_value(inside), 0, 0);
-}
-
-static bool holds_kernel(const json_t *inside) {
-    for (size_t i = 1; i < json_array_size(inside); i++)
-        if (!json_is_string(json_array_get(inside, i)))
-            return false;
-    return holds_identifier(json_array_get(inside, 0));
-}
-
-static bool holds_pairs(const json_t *inside) {
-    for (size_t i = 0; i < json_array_size(inside); i++)
-        if (!holds_pair(json_array_get(inside, i)))
-            return false;
-    return json_array_size(inside) > 0;
-}
-
-static const struct {
-    const char *tag;
-    bool (*holds)(const json_t *inside);
-} tags[] = {
-    {"node", holds_identifier}, {"tuple", holds_array},      {"slice", holds_triple},
-    {"dict", holds_object},     {"ellipsis", holds_null},    {"float", holds_special_float},
-    {"complex", holds_pair},    {"int", holds_digits},       {"dtype", holds_identifier},
-    {"device", holds_string},   {"graph", holds_identifier}, {"object", holds_dotted_name},
-    {"opaque", holds_string},   {"triton", holds_kernel},    {"grids", holds_pairs},
-};
-
-bool gnaw_arg_verify(const json_t *arg, GError **error) {
-    if (!json_is_object(arg))
-        return true;
-    for (size_t i = 0; json_object_size(arg) == 1 && i < G_N_ELEMENTS(tags); i++) {
-        const json_t *inside = json_object_get(arg, tags[i].tag);
-        if (inside && tags[i].holds(inside))
-            return true;
-    }
-    g_autofree char *text = gnaw_json_text(arg);
-    return gnaw_bad_input(error, "%.80s is not an argument", text);
-}
-
-GnawTensor gnaw_value_layout(const json_t *value) {
-    const json_t *shape = json_object_get(value, "shape"), *stride = json_object_get(value, "stride");
+GnawTensor gnaw_value_layout(const GnawValue *value) {
     GnawTensor layout;
     layout.data = NULL;
-    layout.dtype = gnaw_dtype_find(gnaw_json_get_string(value, "dtype"));
-    layout.rank = (int)json_array_size(shape);
+    layout.dtype = value->dtype;
+    layout.rank = value->rank;
     for (int axis = 0; axis < layout.rank; axis++) {
-        layout.shape[axis] = gnaw_json_int_at(shape, axis);
-        layout.stride[axis] = gnaw_json_int_at(stride, axis);
+        layout.shape[axis] = value->shape[axis];
+        layout.stride[axis] = value->stride ? value->stride[axis] : 0;
     }
-    if (!stride)
+    if (!value->stride)
         gnaw_tensor_pack(&layout);
     return layout;
 }
 
+void gnaw_value_set_layout(GnawArena *arena, GnawValue *value, const GnawTensor *layout) {
+    size_t size = layout->rank * sizeof *layout->shape;
+    value->rank = layout->rank;
+    value->shape = gnaw_arena_copy(arena, layout->shape, size);
+    value->stride = gnaw_tensor_is_packed(layout) ? NULL : gnaw_arena_copy(arena, layout->stride, size);
+}
+
 /* The bytes that a storage needs for this view, or -1. */
-static int64_t reach(const json_t *value) {
+static int64_t reach(const GnawValue *value) {
     GnawTensor layout = gnaw_value_layout(value);
-    int64_t span = gnaw_tensor_span(&layout), offset = gnaw_json_get_int(value, "offset");
-    if (span < 0 || offset < 0 || __builtin_mul_overflow(offset, layout.dtype->size, &offset) ||
-        __builtin_add_overflow(offset, span, &offset))
+    int64_t span = gnaw_tensor_span(&layout), end = value->offset;
+    if (span < 0 || end < 0 || __builtin_mul_overflow(end, layout.dtype->size, &end) ||
+        __builtin_add_overflow(end, span, &end))
         return -1;
-    return span ? offset : 0;
+    return span ? end : 0;
 }
 
-int64_t gnaw_value_bytes(const json_t *value) {
-    return json_object_get(value, "bytes") ? gnaw_json_get_int(value, "bytes") : reach(value);
-}
-
-static bool is_axes(const json_t *list, size_t rank, json_type type, json_type other_type) {
-    size_t index;
-    json_t *item;
-    json_array_foreach (list, index, item)
-        if (json_typeof(item) != type && json_typeof(item) != other_type)
-            return false;
-    return json_is_array(list) && json_array_size(list) == rank;
-}
-
-static bool is_constant(const json_t *arg, void *error) {
-    return gnaw_arg_verify(arg, error) && (!(gnaw_arg_node(arg) || json_object_get(arg, "graph")) ||
-                                           gnaw_bad_input(error, "its value names a part of the graph"));
-}
-
-static bool verify_tensor(const json_t *value, GError **error) {
-    const json_t *shape = json_object_get(value, "shape"), *stride = json_object_get(value, "stride");
-    const json_t *symbols = json_object_get(value, "sym"), *data = json_object_get(value, "data");
-    const json_t *fill = json_object_get(value, "fill"), *device = json_object_get(value, "device");
-    const char *dtype = gnaw_json_get_string(value, "dtype");
-    size_t rank = json_array_size(shape);
-    if (!gnaw_dtype_find(dtype))
-        return gnaw_bad_input(error, "unknown dtype \"%.40s\"", dtype ? dtype : "");
-    if (rank > GNAW_MAX_RANK)
-        return gnaw_bad_input(error, "%zu axes are over the limit of %d", rank, GNAW_MAX_RANK);
-    if (!is_axes(shape, rank, JSON_INTEGER, JSON_INTEGER) ||
-        (stride && !is_axes(stride, rank, JSON_INTEGER, JSON_INTEGER)) ||
-        (symbols && !is_axes(symbols, rank, JSON_STRING, JSON_NULL)))
-        return gnaw_bad_input(error, "\"shape\", \"stride\" and \"sym\" need one entry for each axis");
+bool gnaw_value_fits(const GnawValue *value) {
     int64_t needed = reach(value);
-    if (needed < 0 || (json_object_get(value, "bytes") && needed > gnaw_json_get_int(value, "bytes")))
-        return gnaw_bad_input(error, "its shape, strides and offset do not fit its storage");
-    if (data && !gnaw_store_is_hash(json_string_value(data)))
-        return gnaw_bad_input(error, "\"data\" is not a hash");
-    if (device && !json_is_string(device))
-        return gnaw_bad_input(error, "\"device\" is not a string");
-    if (json_is_string(fill) &&
-        !g_strv_contains((const char *[]){"randn", "arange", "zerotensor", NULL}, json_string_value(fill)))
-        return gnaw_bad_input(error, "unknown fill \"%.40s\"", json_string_value(fill));
-    return !fill || gnaw_arg_walk(fill, is_constant, error);
+    return needed >= 0 && (!value->has_bytes || needed <= value->bytes);
 }
 
-bool gnaw_value_verify(const json_t *value, GError **error) {
-    if (gnaw_value_is_tensor(value))
-        return verify_tensor(value, error);
-    size_t index;
-    json_t *item;
-    json_array_foreach (json_object_get(value, "items"), index, item)
-        if (!gnaw_value_verify(item, error))
-            return false;
-    const json_t *scalar = json_object_get(value, "scalar");
-    if (scalar && !gnaw_arg_walk(scalar, is_constant, error))
+int64_t gnaw_value_bytes(const GnawValue *value) {
+    return value->has_bytes ? value->bytes : reach(value);
+}
+
+GBytes *gnaw_pack_in_order(GnawTensor *tensor) {
+    int order[GNAW_MAX_RANK];
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        int place = axis;
+        for (; place > 0 && tensor->stride[order[place - 1]] < tensor->stride[axis]; place--)
+            order[place] = order[place - 1];
+        order[place] = axis;
+    }
+    GnawTensor sorted = *tensor;
+    for (int place = 0; place < tensor->rank; place++) {
+        sorted.shape[place] = tensor->shape[order[place]];
+        sorted.stride[place] = tensor->stride[order[place]];
+    }
+    GBytes *bytes = tensor->data ? gnaw_tensor_gather(&sorted) : NULL;
+    gnaw_tensor_pack(&sorted);
+    for (int place = 0; place < tensor->rank; place++)
+        tensor->stride[order[place]] = sorted.stride[place];
+    return bytes;
+}
+
+bool gnaw_value_is_dense(const GnawValue *value) {
+    if (!value->dtype || value->has_storage || value->offset)
         return false;
-    return json_is_object(value) || gnaw_bad_input(error, "its value is not an object");
+    GnawTensor layout = gnaw_value_layout(value), packed = layout;
+    gnaw_pack_in_order(&packed);
+    for (int axis = 0; axis < layout.rank; axis++)
+        if (layout.shape[axis] > 1 && layout.stride[axis] != packed.stride[axis])
+            return false;
+    return gnaw_value_bytes(value) == gnaw_tensor_count(&layout) * layout.dtype->size;
+}
+
+static bool is_axes(const GnawArg *list, guint rank, GnawArgKind kind, GnawArgKind other_kind) {
+    gnaw_arg_foreach (item, list)
+        if (item->kind != kind && item->kind != other_kind)
+            return false;
+    return gnaw_arg_is(list, GNAW_ARG_LIST) && list->count == rank;
+}
+
+static const int64_t *read_numbers(GnawArena *arena, const GnawArg *list) {
+    int64_t *numbers = list ? gnaw_arena_array(arena, int64_t, list->count) : NULL;
+    gnaw_arg_foreach (item, list)
+        numbers[item - list->items] = item->integer;
+    return numbers;
+}
+
+static bool read_axes(GnawArena *arena, const GnawArg *plain, GnawValue *value, GError **error) {
+    const GnawArg *shape = gnaw_arg_get(plain, "shape"), *stride = gnaw_arg_get(plain, "stride");
+    const GnawArg *symbols = gnaw_arg_get(plain, "sym");
+    guint rank = gnaw_arg_count(shape);
+    if (rank > GNAW_MAX_RANK)
+        return gnaw_bad_input(error, "%u axes are over the limit of %d", rank, GNAW_MAX_RANK);
+    if (!is_axes(shape, rank, GNAW_ARG_INT, GNAW_ARG_INT) ||
+        (stride && !is_axes(stride, rank, GNAW_ARG_INT, GNAW_ARG_INT)) ||
+        (symbols && !is_axes(symbols, rank, GNAW_ARG_STRING, GNAW_ARG_NONE)))
+        return gnaw_bad_input(error, "\"shape\", \"stride\" and \"sym\" need one entry for each axis");
+    const char **expressions = symbols ? gnaw_arena_array(arena, const char *, rank) : NULL;
+    gnaw_arg_foreach (symbol, symbols)
+        expressions[symbol - symbols->items] = gnaw_arg_string(symbol);
+    value->rank = (int)rank;
+    value->shape = read_numbers(arena, shape);
+    value->stride = read_numbers(arena, stride);
+    value->symbols = expressions;
+    return true;
+}
+
+static bool read_tensor(GnawArena *arena, const GnawArg *plain, GnawValue *value, GError **error) {
+    const GnawArg *data = gnaw_arg_get(plain, "data"), *device = gnaw_arg_get(plain, "device");
+    const GnawArg *bytes = gnaw_arg_get(plain, "bytes"), *storage = gnaw_arg_get(plain, "storage");
+    const char *dtype = gnaw_arg_string(gnaw_arg_get(plain, "dtype"));
+    *value = (GnawValue){.kind = GNAW_VALUE_TENSOR,
+                         .dtype = gnaw_dtype_find(dtype),
+                         .offset = gnaw_arg_int(gnaw_arg_get(plain, "offset")),
+                         .device = gnaw_arg_string(device),
+                         .requires_grad = gnaw_arg_is_true(gnaw_arg_get(plain, "requires_grad")),
+                         .non_leaf = gnaw_arg_is_true(gnaw_arg_get(plain, "non_leaf")),
+                         .parameter = gnaw_arg_is_true(gnaw_arg_get(plain, "parameter")),
+                         .conj = gnaw_arg_is_true(gnaw_arg_get(plain, "conj")),
+                         .neg = gnaw_arg_is_true(gnaw_arg_get(plain, "neg")),
+                         .weight = gnaw_arg_string(gnaw_arg_get(plain, "weight")),
+                         .data = gnaw_arg_string(data),
+                         .fill = gnaw_arg_get(plain, "fill"),
+                         .has_bytes = bytes,
+                         .bytes = gnaw_arg_int(bytes),
+                         .has_storage = storage,
+                         .storage = gnaw_arg_int(storage)};
+    const char *fill = gnaw_arg_string(value->fill);
+    if (!value->dtype)
+        return gnaw_bad_input(error, "unknown dtype \"%.40s\"", dtype ? dtype : "");
+    if (!read_axes(arena, plain, value, error))
+        return false;
+    if (!gnaw_value_fits(value))
+        return gnaw_bad_input(error, "its shape, strides and offset do not fit its storage");
+    if (data && !gnaw_store_is_hash(value->data))
+        return gnaw_bad_input(error, "\"data\" is not a hash");
+    if (device && !value->device)
+        return gnaw_bad_input(error, "\"device\" is not a string");
+    if (fill && !g_strv_contains((const char *[]){"randn", "arange", "zerotensor", NULL}, fill))
+        return gnaw_bad_input(error, "unknown fill \"%.40s\"", fill);
+    return !value->fill || gnaw_arg_decode_constant(value->fill, error);
+}
+
+bool gnaw_value_read(GnawArena *arena, const GnawArg *plain, GnawValue *value, GError **error) {
+    if (gnaw_arg_get(plain, "dtype"))
+        return read_tensor(arena, plain, value, error);
+    if (plain && plain->kind != GNAW_ARG_DICT)
+        return gnaw_bad_input(error, "its value is not an object");
+    const GnawArg *list = gnaw_arg_get(plain, "items"), *scalar = gnaw_arg_get(plain, "scalar");
+    GnawValue *items = list ? gnaw_arena_array(arena, GnawValue, list->count) : NULL;
+    *value = (GnawValue){.kind = scalar  ? GNAW_VALUE_SCALAR
+                                 : list  ? GNAW_VALUE_ITEMS
+                                 : plain ? GNAW_VALUE_OTHER
+                                         : GNAW_VALUE_UNKNOWN,
+                         .scalar = scalar,
+                         .symbol = gnaw_arg_string(gnaw_arg_get(plain, "sym")),
+                         .items = items,
+                         .n_items = gnaw_arg_count(list)};
+    gnaw_arg_foreach (item, list)
+        if (!gnaw_value_read(arena, item, &items[item - list->items], error))
+            return false;
+    return !scalar || gnaw_arg_decode_constant(scalar, error);
+}
+
+static json_t *numbers_json(const int64_t *numbers, int count) {
+    json_t *list = numbers ? json_array() : NULL;
+    for (int i = 0; numbers && i < count; i++)
+        json_array_append_new(list, json_integer(numbers[i]));
+    return list;
+}
+
+static json_t *true_or_absent(bool flag) {
+    return flag ? json_true() : NULL;
+}
+
+json_t *gnaw_value_json(const GnawValue *value) {
+    json_t *list = value->kind == GNAW_VALUE_ITEMS || value->symbols ? json_array() : NULL;
+    for (guint i = 0; i < value->n_items; i++)
+        json_array_append_new(list, gnaw_value_json(&value->items[i]));
+    if (!value->dtype)
+        return value->kind == GNAW_VALUE_UNKNOWN
+                   ? NULL
+                   : json_pack("{so*ss*so*}", "scalar", value->scalar ? gnaw_arg_json(value->scalar) : NULL,
+                               "sym", value->symbol, "items", list);
+    for (int axis = 0; value->symbols && axis < value->rank; axis++)
+        json_array_append_new(list, json_pack("s?", value->symbols[axis]));
+    return json_pack("{sssoso*so*so*ss*so*so*so*so*so*ss*ss*so*so*so*}", "dtype", value->dtype->name, "shape",
+                     numbers_json(value->shape, value->rank), "sym", list, "stride",
+                     numbers_json(value->stride, value->rank), "offset",
+                     value->offset ? json_integer(value->offset) : NULL, "device", value->device,
+                     "requires_grad", true_or_absent(value->requires_grad), "non_leaf",
+                     true_or_absent(value->non_leaf), "parameter", true_or_absent(value->parameter), "conj",
+                     true_or_absent(value->conj), "neg", true_or_absent(value->neg), "weight", value->weight,
+                     "data", value->data, "bytes", value->has_bytes ? json_integer(value->bytes) : NULL,
+                     "storage", value->has_storage ? json_integer(value->storage) : NULL, "fill",
+                     value->fill ? gnaw_arg_json(value->fill) : NULL);
 }

@@ -1,44 +1,65 @@
-/* Arguments and values, which stay in the JSON form that docs/case-format.md describes. */
+/* What a node yields. docs/case-format.md describes the fields. To change a value, change a copy of it. */
 #pragma once
 
-#include "base/json.h"
+#include "graph/arg.h"
 #include "tensor/tensor.h"
 
-/* The name in {"node": name}, or NULL for any other argument. */
-static inline const char *gnaw_arg_node(const json_t *arg) {
-    return gnaw_json_get_string(arg, "node");
-}
+typedef enum {
+    GNAW_VALUE_UNKNOWN, /* the case does not say */
+    GNAW_VALUE_TENSOR,
+    GNAW_VALUE_SCALAR,
+    GNAW_VALUE_ITEMS,
+    GNAW_VALUE_OTHER,
+} GnawValueKind;
 
-/* The array of a list or a tuple, or NULL for any other argument. */
-json_t *gnaw_arg_items(const json_t *arg);
+typedef struct GnawValue GnawValue;
+struct GnawValue {
+    GnawValueKind kind;
 
-/* Visits `arg` and, depth first, each argument inside it, until `visit` gives false. */
-bool gnaw_arg_walk(const json_t *arg, bool (*visit)(const json_t *arg, void *data), void *data);
+    const GnawDtype *dtype; /* NULL unless it is a tensor */
+    int rank;
+    const int64_t *shape;
+    const int64_t *stride;      /* NULL if it is row-major */
+    const char *const *symbols; /* NULL if it is static; see gnaw_value_symbol */
+    int64_t offset;
+    const char *device; /* NULL on the CPU */
+    bool requires_grad, non_leaf, parameter, conj, neg;
 
-/* A new reference to `arg` with parts replaced. `replace` gives a new reference to what stands for a part, or
- * NULL to keep it and look inside. What has not changed is shared. */
-json_t *gnaw_arg_map(const json_t *arg, json_t *(*replace)(const json_t *arg, void *data), void *data);
+    const char *weight, *data;
+    const GnawArg *fill;
+    bool has_bytes, has_storage;
+    int64_t bytes, storage;
 
-/* Checks one argument's own form, not that of the arguments inside it. */
-bool gnaw_arg_verify(const json_t *arg, GError **error);
+    const GnawArg *scalar;
+    const char *symbol; /* of a number that is symbolic */
 
-static inline bool gnaw_value_is_tensor(const json_t *value) {
-    return json_object_get(value, "dtype");
-}
+    const GnawValue *items;
+    guint n_items;
+};
 
-/* The dtype, shape and strides of a verified tensor value; `data` is NULL. */
-GnawTensor gnaw_value_layout(const json_t *value);
+/* Reads and verifies a plain tree, which may be NULL. Fails with GNAW_ERROR_INPUT. */
+bool gnaw_value_read(GnawArena *arena, const GnawArg *plain, GnawValue *value, GError **error);
+/* NULL if it is unknown. */
+json_t *gnaw_value_json(const GnawValue *value);
+
+/* The dtype, shape and strides of a tensor; `data` is NULL. */
+GnawTensor gnaw_value_layout(const GnawValue *value);
+/* Takes the shape and the strides. */
+void gnaw_value_set_layout(GnawArena *arena, GnawValue *value, const GnawTensor *layout);
 
 /* The expression of a symbolic axis, or NULL for a static one. */
-static inline const char *gnaw_value_symbol(const json_t *value, size_t axis) {
-    return json_string_value(json_array_get(json_object_get(value, "sym"), axis));
+static inline const char *gnaw_value_symbol(const GnawValue *value, int axis) {
+    return value->symbols && axis < value->rank ? value->symbols[axis] : NULL;
 }
 
-/* The bytes of the storage that a tensor value is a view of. */
-int64_t gnaw_value_bytes(const json_t *value);
+/* Whether a tensor's view lies within its storage. */
+bool gnaw_value_fits(const GnawValue *value);
+/* The bytes of that storage. */
+int64_t gnaw_value_bytes(const GnawValue *value);
 
-bool gnaw_value_verify(const json_t *value, GError **error);
+/* Whether it is a tensor that has its storage to itself, and fills it. */
+bool gnaw_value_is_dense(const GnawValue *value);
 
-/* Whether text may stand in Python source: an identifier, or identifiers joined by dots. */
-bool gnaw_is_identifier(const char *text);
-bool gnaw_is_dotted_name(const char *text);
+/* Packs `tensor` so that its axes lie in memory in the order that they did. Gives its bytes, if it has data.
+ */
+GBytes *gnaw_pack_in_order(GnawTensor *tensor);

@@ -2,48 +2,46 @@
 
 #include <math.h>
 
-const GnawDtype *hlo_dtype_of_literal(HloBuilder *b, const json_t *literal) {
-    if (json_is_boolean(literal))
-        return b->i1;
-    if (json_is_integer(literal) || json_object_get(literal, "int"))
+const GnawDtype *hlo_dtype_of_literal(HloBuilder *b, const GnawArg *literal) {
+    GnawArgKind kind = literal ? literal->kind : GNAW_ARG_NONE;
+    if (kind == GNAW_ARG_INT || kind == GNAW_ARG_BIG_INT)
         return b->i64;
-    if (json_is_real(literal) || json_object_get(literal, "float"))
-        return b->f64;
-    return json_object_get(literal, "complex") ? gnaw_dtype_find("complex128") : NULL;
+    return kind == GNAW_ARG_BOOL      ? b->i1
+           : kind == GNAW_ARG_FLOAT   ? b->f64
+           : kind == GNAW_ARG_COMPLEX ? gnaw_dtype_find("complex128")
+                                      : NULL;
 }
 
-const GnawDtype *hlo_dtype_of(HloBuilder *b, const json_t *value) {
-    return gnaw_value_is_tensor(value) ? gnaw_dtype_find(gnaw_json_get_string(value, "dtype"))
-                                       : hlo_dtype_of_literal(b, json_object_get(value, "scalar"));
+const GnawDtype *hlo_dtype_of(HloBuilder *b, const GnawValue *value) {
+    return value->dtype ? value->dtype : hlo_dtype_of_literal(b, value->scalar);
 }
 
-const json_t *hlo_arg(const HloCall *c, const char *name) {
-    const json_t *arg = json_object_get(c->node->kwargs, name);
-    return json_is_null(arg) ? NULL : arg;
+const GnawArg *hlo_arg(const HloCall *c, const char *name) {
+    const GnawArg *arg = gnaw_arg_get(&c->node->kwargs, name);
+    return gnaw_arg_is(arg, GNAW_ARG_NONE) ? NULL : arg;
 }
 
-Hlo hlo_result_of(const HloCall *c, const json_t *arg) {
+Hlo hlo_result_of(const HloCall *c, const GnawArg *arg) {
     int index = gnaw_graph_find(c->graph, gnaw_arg_node(arg));
     return index < 0 ? NULL : c->results[index];
 }
 
-static Hlo literal_tensor(HloBuilder *b, const json_t *literal, const GnawDtype *dtype) {
-    const json_t *parts = json_object_get(literal, "complex");
-    const char *special = gnaw_json_get_string(literal, "float"),
-               *digits = gnaw_json_get_string(literal, "int");
+static Hlo literal_tensor(HloBuilder *b, const GnawArg *literal, const GnawDtype *dtype) {
+    const GnawArg *parts = gnaw_arg_is(literal, GNAW_ARG_COMPLEX) ? literal : NULL;
+    const char *digits = gnaw_arg_text(literal, GNAW_ARG_BIG_INT);
     if (parts) {
         const GnawDtype *part =
             hlo_wide_dtype(b, dtype->kind == GNAW_DTYPE_COMPLEX ? gnaw_dtype_part(dtype) : b->f64);
-        Hlo real = literal_tensor(b, json_array_get(parts, 0), part);
-        return hlo_convert(hlo_complex(real, literal_tensor(b, json_array_get(parts, 1), part)), dtype);
+        Hlo real = literal_tensor(b, gnaw_arg_at(parts, 0), part);
+        return hlo_convert(hlo_complex(real, literal_tensor(b, gnaw_arg_at(parts, 1), part)), dtype);
     }
     if (digits && !gnaw_dtype_is_inexact(dtype))
         return hlo_integer(b, dtype, (int64_t)g_ascii_strtoull(digits, NULL, 10));
-    if (special || digits)
-        return hlo_float(b, dtype, g_ascii_strtod(special ? special : digits, NULL));
-    if (json_is_real(literal))
-        return hlo_float(b, dtype, json_real_value(literal));
-    return hlo_integer(b, dtype, json_is_true(literal) ? 1 : json_integer_value(literal));
+    if (digits)
+        return hlo_float(b, dtype, g_ascii_strtod(digits, NULL));
+    if (gnaw_arg_is(literal, GNAW_ARG_FLOAT))
+        return hlo_float(b, dtype, literal->real);
+    return hlo_integer(b, dtype, gnaw_arg_is_true(literal) ? 1 : gnaw_arg_int(literal));
 }
 
 static Hlo number_tensor(Hlo number) {
@@ -52,8 +50,8 @@ static Hlo number_tensor(Hlo number) {
     return number->denominator == 1 ? tensor : hlo_divide(tensor, hlo_size_like(tensor, number->denominator));
 }
 
-Hlo hlo_operand(const HloCall *c, const json_t *arg, const GnawDtype *dtype) {
-    if (!arg || json_is_null(arg))
+Hlo hlo_operand(const HloCall *c, const GnawArg *arg, const GnawDtype *dtype) {
+    if (!arg || gnaw_arg_is(arg, GNAW_ARG_NONE))
         return NULL;
     Hlo x = hlo_result_of(c, arg);
     if (x) {
@@ -67,40 +65,43 @@ Hlo hlo_operand(const HloCall *c, const json_t *arg, const GnawDtype *dtype) {
 }
 
 bool hlo_arg_is(const HloCall *c, const char *name, double number) {
-    const json_t *arg = hlo_arg(c, name);
-    return json_is_number(arg) ? json_number_value(arg) == number
-                               : json_is_boolean(arg) && json_is_true(arg) == number;
+    const GnawArg *arg = hlo_arg(c, name);
+    if (gnaw_arg_is(arg, GNAW_ARG_FLOAT))
+        return arg->real == number;
+    return (gnaw_arg_is(arg, GNAW_ARG_INT) || gnaw_arg_is(arg, GNAW_ARG_BOOL)) &&
+           (double)arg->integer == number;
 }
 
 bool hlo_arg_says(const HloCall *c, const char *name, const char *text) {
-    return g_strcmp0(json_string_value(hlo_arg(c, name)), text) == 0;
+    return g_strcmp0(gnaw_arg_string(hlo_arg(c, name)), text) == 0;
 }
 
 Hlo hlo_arg_scale(const HloCall *c, const char *name, Hlo x) {
-    const json_t *factor = hlo_arg(c, name);
+    const GnawArg *factor = hlo_arg(c, name);
     return !factor || hlo_arg_is(c, name, 1) ? x : hlo_multiply(x, hlo_operand(c, factor, x->dtype));
 }
 
-bool hlo_fraction(const HloCall *c, const json_t *arg, HloSize *numerator, HloSize *denominator) {
+bool hlo_fraction(const HloCall *c, const GnawArg *arg, HloSize *numerator, HloSize *denominator) {
     enum { FINEST = 1 << 12 };
     Hlo number = hlo_result_of(c, arg);
-    *numerator = number ? number->numerator : json_is_true(arg) ? 1 : json_integer_value(arg);
+    *numerator = number ? number->numerator : gnaw_arg_is_true(arg) ? 1 : gnaw_arg_int(arg);
     *denominator = number ? number->denominator : 1;
     if (number)
         return number->denominator != 0;
-    if (!json_is_real(arg))
-        return (json_is_integer(arg) || json_is_boolean(arg)) && hlo_is_static(*numerator);
-    double scaled = json_real_value(arg);
+    if (!gnaw_arg_is(arg, GNAW_ARG_FLOAT))
+        return (gnaw_arg_is(arg, GNAW_ARG_INT) || gnaw_arg_is(arg, GNAW_ARG_BOOL)) &&
+               hlo_is_static(*numerator);
+    double scaled = arg->real;
     for (; scaled != floor(scaled) && *denominator < FINEST; scaled *= 2)
         *denominator *= 2;
     *numerator = fabs(scaled) < INT32_MAX ? (HloSize)scaled : 0;
     return (double)*numerator == scaled;
 }
 
-HloSize hlo_size(const HloCall *c, const json_t *arg) {
+HloSize hlo_size(const HloCall *c, const GnawArg *arg) {
     HloSize size, denominator;
-    if (json_is_integer(arg))
-        return CLAMP(json_integer_value(arg), -HLO_SIZE_LIMIT, HLO_SIZE_LIMIT);
+    if (gnaw_arg_is(arg, GNAW_ARG_INT))
+        return CLAMP(gnaw_arg_int(arg), -HLO_SIZE_LIMIT, HLO_SIZE_LIMIT);
     if (hlo_fraction(c, arg, &size, &denominator) && denominator == 1)
         return size;
     hlo_refuse(c->b, "a size or position depends on data, or on inexact arithmetic");
@@ -112,10 +113,10 @@ HloSize hlo_arg_size(const HloCall *c, const char *name, HloSize if_none) {
 }
 
 HloList hlo_arg_sizes(const HloCall *c, const char *name) {
-    const json_t *arg = hlo_arg(c, name), *items = gnaw_arg_items(arg);
+    const GnawArg *arg = hlo_arg(c, name), *items = gnaw_arg_sequence(arg);
     HloList sizes = arg && !items ? HLO_LIST(hlo_size(c, arg)) : HLO_NONE;
-    for (size_t i = 0; i < json_array_size(items); i++)
-        hlo_list_add(&sizes, hlo_size(c, json_array_get(items, i)));
+    for (size_t i = 0; i < gnaw_arg_count(items); i++)
+        hlo_list_add(&sizes, hlo_size(c, gnaw_arg_at(items, i)));
     return sizes;
 }
 

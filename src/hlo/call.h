@@ -43,17 +43,17 @@ struct HloCall {
 };
 
 /* The dtype of a tensor's value, or the widest that a Python number of this kind has; otherwise NULL. */
-const GnawDtype *hlo_dtype_of(HloBuilder *b, const json_t *value);
-const GnawDtype *hlo_dtype_of_literal(HloBuilder *b, const json_t *literal);
+const GnawDtype *hlo_dtype_of(HloBuilder *b, const GnawValue *value);
+const GnawDtype *hlo_dtype_of_literal(HloBuilder *b, const GnawArg *literal);
 
 /* NULL if the argument is None, or the op has none of this name. */
-const json_t *hlo_arg(const HloCall *c, const char *name);
+const GnawArg *hlo_arg(const HloCall *c, const char *name);
 
 /* What the node that an argument names was lowered to, or NULL if it names none. */
-Hlo hlo_result_of(const HloCall *c, const json_t *arg);
+Hlo hlo_result_of(const HloCall *c, const GnawArg *arg);
 
 /* A tensor or a number as a tensor, converted unless `dtype` is NULL. NULL if `arg` is. */
-Hlo hlo_operand(const HloCall *c, const json_t *arg, const GnawDtype *dtype);
+Hlo hlo_operand(const HloCall *c, const GnawArg *arg, const GnawDtype *dtype);
 
 static inline Hlo hlo_arg_tensor(const HloCall *c, const char *name) {
     return hlo_operand(c, hlo_arg(c, name), NULL);
@@ -69,7 +69,7 @@ static inline Hlo hlo_arg_wide(const HloCall *c, const char *name) {
 }
 
 static inline bool hlo_arg_flag(const HloCall *c, const char *name) {
-    return json_is_true(hlo_arg(c, name));
+    return gnaw_arg_is_true(hlo_arg(c, name));
 }
 
 /* Whether the argument is this number, or this string. */
@@ -80,9 +80,9 @@ bool hlo_arg_says(const HloCall *c, const char *name, const char *text);
 Hlo hlo_arg_scale(const HloCall *c, const char *name, Hlo x);
 
 /* A Python number as a fraction of sizes. False if it depends on data, or has no exact form. */
-bool hlo_fraction(const HloCall *c, const json_t *arg, HloSize *numerator, HloSize *denominator);
+bool hlo_fraction(const HloCall *c, const GnawArg *arg, HloSize *numerator, HloSize *denominator);
 
-HloSize hlo_size(const HloCall *c, const json_t *arg);
+HloSize hlo_size(const HloCall *c, const GnawArg *arg);
 HloSize hlo_arg_size(const HloCall *c, const char *name, HloSize if_none);
 HloList hlo_arg_sizes(const HloCall *c, const char *name);
 
@@ -102,4 +102,4 @@ static inline bool hlo_is_used(const HloCall *c, int item) {
 }
 
 /* Lowers the subgraph that `arg` names into the block at hand, and returns the tuple of its outputs. */
-Hlo hlo_inline(const HloCall *c, const json_t *arg, const Hlo *inputs);
+Hlo hlo_inline(const HloCall *c, const GnawArg *arg, const Hlo *inputs);

@@ -2,9 +2,8 @@
 
 struct HloLocations {
     HloBuilder *builder;
-    const GnawCase *kase;
     GString *text;
-    GHashTable *origins; /* the JSON of an origin -> Origin */
+    GHashTable *origins; /* GnawOrigin -> Origin */
     GHashTable *aliases; /* a location -> its alias */
 };
 
@@ -13,9 +12,9 @@ typedef struct {
     const char *stack; /* an alias, or "unknown" */
 } Origin;
 
-HloLocations *hlo_locations_new(HloBuilder *b, const GnawCase *kase) {
+HloLocations *hlo_locations_new(HloBuilder *b) {
     HloLocations *locations = g_new(HloLocations, 1);
-    *locations = (HloLocations){b, kase, g_string_new(NULL), g_hash_table_new(NULL, NULL),
+    *locations = (HloLocations){b, g_string_new(NULL), g_hash_table_new(NULL, NULL),
                                 g_hash_table_new(g_str_hash, g_str_equal)};
     return locations;
 }
@@ -37,15 +36,14 @@ static const char *alias_of(HloLocations *locations, const char *location) {
     return alias;
 }
 
-static const char *stack_of(HloLocations *locations, const json_t *origin) {
+static const char *stack_of(HloLocations *locations, const GnawOrigin *origin) {
     HloBuilder *b = locations->builder;
     const char *stack = "unknown";
-    size_t depth;
-    json_t *frame;
-    json_array_foreach (json_object_get(origin, "stack"), depth, frame) {
-        const char *function = hlo_quote(b, gnaw_json_get_string(frame, "function"));
-        const char *file = hlo_quote(b, gnaw_json_get_string(frame, "file"));
-        int line = CLAMP(gnaw_json_get_int(frame, "line"), 0, INT32_MAX);
+    for (guint depth = 0; depth < origin->n_frames; depth++) {
+        const GnawFrame *frame = &origin->stack[depth];
+        const char *function = hlo_quote(b, frame->function);
+        const char *file = hlo_quote(b, frame->file);
+        int line = CLAMP(frame->line, 0, INT32_MAX);
         stack = alias_of(locations,
                          depth ? hlo_format(b, "callsite(%s(%s:%d:0) at %s)", function, file, line, stack)
                                : hlo_format(b, "%s(%s:%d:0)", function, file, line));
@@ -53,14 +51,11 @@ static const char *stack_of(HloLocations *locations, const json_t *origin) {
     return stack;
 }
 
-static const char *scope_of(HloBuilder *b, const json_t *origin) {
+static const char *scope_of(HloBuilder *b, const GnawOrigin *origin) {
     g_autoptr(GString) scope = g_string_new(NULL);
-    const char *parent = "", *name = gnaw_json_get_string(origin, "name");
-    size_t depth;
-    json_t *module;
-    json_array_foreach (json_object_get(origin, "modules"), depth, module) {
-        const char *path = gnaw_json_get_string(module, "path"),
-                   *class = gnaw_json_get_string(module, "class");
+    const char *parent = "", *name = origin->name;
+    for (guint depth = 0; depth < origin->n_modules; depth++) {
+        const char *path = origin->modules[depth].path, *class = origin->modules[depth].class_name;
         g_string_append(scope, class ? class : "");
         if (path && *path) {
             bool inside = g_str_has_prefix(path, parent) && path[strlen(parent)] == '.';
@@ -83,12 +78,11 @@ static const char *type_of(HloBuilder *b, const char *target) {
 
 const char *hlo_location_of(HloLocations *locations, const GnawNode *node) {
     HloBuilder *b = locations->builder;
-    const json_t *json = gnaw_case_origin(locations->kase, node);
-    Origin *origin = g_hash_table_lookup(locations->origins, json);
+    Origin *origin = g_hash_table_lookup(locations->origins, node->origin);
     if (!origin) {
         origin = hlo_alloc(b, sizeof *origin);
-        *origin = (Origin){scope_of(b, json), stack_of(locations, json)};
-        g_hash_table_insert(locations->origins, (json_t *)json, origin);
+        *origin = (Origin){scope_of(b, node->origin), stack_of(locations, node->origin)};
+        g_hash_table_insert(locations->origins, (void *)node->origin, origin);
     }
     const char *type = type_of(b, node->target);
     const char *name = hlo_quote(b, hlo_format(b, "%s%s", origin->scope, type));

@@ -7,7 +7,7 @@
 
 typedef struct HloLocations HloLocations;
 
-HloLocations *hlo_locations_new(HloBuilder *b, const GnawCase *kase);
+HloLocations *hlo_locations_new(HloBuilder *b);
 void hlo_locations_free(HloLocations *locations);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HloLocations, hlo_locations_free)
 

@@ -1,12 +1,10 @@
 /* The walk over a graph. It holds each lowering to the type that torch gave the node. */
-#include "hlo/lower.h"
 
 #include "hlo/call.h"
 #include "hlo/location.h"
 
 struct HloLowering {
     HloBuilder *b;
-    const GnawCase *kase;
     const GnawDtype *default_dtype;
     HloLocations *locations; /* NULL without metadata */
     GHashTable *symbols;     /* an expression -> the HloSize that it was first seen as */
@@ -14,18 +12,15 @@ struct HloLowering {
     GString *gaps;
 };
 
-static const json_t *item_of(const json_t *value, size_t index) {
-    return json_array_get(json_object_get(value, "items"), index);
+static const GnawValue *item_of(const GnawValue *value, guint index) {
+    static const GnawValue unknown;
+    return index < value->n_items ? &value->items[index] : &unknown;
 }
 
-static int count_items(const json_t *value) {
-    return (int)json_array_size(json_object_get(value, "items"));
-}
-
-static HloSize size_of(HloLowering *lowering, const json_t *value, int axis, HloSize computed) {
+static HloSize size_of(HloLowering *lowering, const GnawValue *value, int axis, HloSize computed) {
     const char *symbol = gnaw_value_symbol(value, axis);
     if (!symbol)
-        return gnaw_json_int_at(json_object_get(value, "shape"), axis);
+        return axis < value->rank ? value->shape[axis] : 0;
     HloSize *size = g_hash_table_lookup(lowering->symbols, symbol);
     if (!size) {
         size = hlo_alloc(lowering->b, sizeof *size);
@@ -39,13 +34,9 @@ HloSize hlo_result_size(const HloCall *c, int axis, HloSize computed) {
     return size_of(c->lowering, c->node->value, axis, computed);
 }
 
-static int rank_of(const json_t *value) {
-    return (int)json_array_size(json_object_get(value, "shape"));
-}
-
 /* Why no op may take or give this value, or NULL. */
-static const char *find_obstacle(HloBuilder *b, const json_t *value, int flags) {
-    for (int i = 0; i < count_items(value); i++) {
+static const char *find_obstacle(HloBuilder *b, const GnawValue *value, int flags) {
+    for (int i = 0; i < (int)value->n_items; i++) {
         const char *obstacle = find_obstacle(b, item_of(value, i), flags);
         if (obstacle)
             return obstacle;
@@ -53,31 +44,31 @@ static const char *find_obstacle(HloBuilder *b, const json_t *value, int flags) 
     const GnawDtype *dtype = hlo_dtype_of(b, value);
     if (dtype && (!hlo_element_type(dtype) || (dtype->kind == GNAW_DTYPE_COMPLEX && !(flags & HLO_COMPLEX))))
         return hlo_format(b, "its dtype is %s", dtype->name);
-    if (rank_of(value) > HLO_MAX_RANK)
+    if (value->rank > HLO_MAX_RANK)
         return hlo_format(b, "it has more than %d axes", HLO_MAX_RANK);
-    return value && json_object_size(value) == 0 ? "it is not about plain tensors" : NULL;
+    return value->kind == GNAW_VALUE_OTHER && !value->symbol ? "it is not about plain tensors" : NULL;
 }
 
 /* Something of the right type, so that the nodes after a gap are still tried. NULL if there is no such type.
  */
-static Hlo stand_in(HloLowering *lowering, const json_t *value) {
+static Hlo stand_in(HloLowering *lowering, const GnawValue *value) {
     HloBuilder *b = lowering->b;
     if (find_obstacle(b, value, HLO_COMPLEX))
         return NULL;
     const GnawDtype *dtype = hlo_dtype_of(b, value);
     if (!dtype) {
-        Hlo tuple = hlo_tuple(b, NULL, count_items(value));
+        Hlo tuple = hlo_tuple(b, NULL, (int)value->n_items);
         for (int i = 0; i < tuple->n_items; i++)
             tuple->items[i] = stand_in(lowering, item_of(value, i));
         return tuple;
     }
     HloList shape = HLO_NONE;
-    while (shape.n < rank_of(value))
+    while (shape.n < value->rank)
         hlo_list_add(&shape, size_of(lowering, value, shape.n, hlo_size_unknown(b)));
     return hlo_value(b, dtype, shape);
 }
 
-static Hlo conform(HloLowering *lowering, Hlo x, const json_t *value) {
+static Hlo conform(HloLowering *lowering, Hlo x, const GnawValue *value) {
     HloBuilder *b = lowering->b;
     if (x && x->items) {
         Hlo tuple = hlo_tuple(b, NULL, x->n_items);
@@ -89,7 +80,7 @@ static Hlo conform(HloLowering *lowering, Hlo x, const json_t *value) {
         return x;
     x = hlo_convert(x, hlo_dtype_of(b, value));
     HloList shape = x->shape;
-    bool fits = shape.n == rank_of(value), retyped = false;
+    bool fits = shape.n == value->rank, retyped = false;
     for (int axis = 0; fits && axis < shape.n; axis++) {
         HloSize computed = x->shape.at[axis], known = size_of(lowering, value, axis, computed);
         fits = known == computed || !hlo_is_static(known) || !hlo_is_static(computed);
@@ -104,9 +95,9 @@ static Hlo conform(HloLowering *lowering, Hlo x, const json_t *value) {
 }
 
 /* A result with no elements needs no lowering, and StableHLO forbids many ops on such operands. */
-static Hlo empty_result(HloLowering *lowering, const json_t *value) {
+static Hlo empty_result(HloLowering *lowering, const GnawValue *value) {
     HloList shape = HLO_NONE;
-    for (int axis = 0; axis < rank_of(value); axis++) {
+    for (int axis = 0; axis < value->rank; axis++) {
         const char *symbol = gnaw_value_symbol(value, axis);
         if (symbol && !g_hash_table_contains(lowering->symbols, symbol))
             return NULL;
@@ -121,7 +112,7 @@ static void add_gap(HloLowering *lowering, const char *line) {
 }
 
 static void add_op_gap(HloLowering *lowering, const GnawNode *node, const char *reason) {
-    g_autofree char *origin = gnaw_case_describe_origin(lowering->kase, node);
+    g_autofree char *origin = gnaw_origin_describe(node->origin);
     const char *name =
         node->target + (g_str_has_prefix(node->target, "torch.ops.") ? strlen("torch.ops.") : 0);
     const char *place = origin ? hlo_format(lowering->b, " (at %s)", origin) : "";
@@ -149,9 +140,9 @@ static Hlo try_lowering(const HloCall *c) {
 
 static Hlo lower_node(HloCall *c) {
     HloLowering *lowering = c->lowering;
-    const json_t *value = c->node->value;
+    const GnawValue *value = c->node->value;
     c->row = hlo_find_op(c->node->target);
-    c->dtype = hlo_dtype_of(c->b, count_items(value) ? item_of(value, 0) : value);
+    c->dtype = hlo_dtype_of(c->b, value->n_items ? item_of(value, 0) : value);
     c->b->location = lowering->locations ? hlo_location_of(lowering->locations, c->node) : "";
     Hlo result = try_lowering(c);
     if (c->b->refusal)
@@ -166,7 +157,8 @@ static uint64_t *find_used_items(HloBuilder *b, const GnawGraph *graph) {
     uint64_t *used = hlo_alloc(b, graph->n_nodes * sizeof *used);
     for (const GnawNode *node = graph->nodes + graph->n_inputs; node < graph->nodes + graph->n_nodes; node++)
         if (g_str_equal(node->target, "operator.getitem") && node->n_operands == 1)
-            used[node->operands[0]] |= UINT64_C(1) << MIN((uint64_t)gnaw_json_int_at(node->args, 1), 63);
+            used[node->operands[0]] |= UINT64_C(1)
+                                       << MIN((uint64_t)gnaw_arg_int(gnaw_arg_at(&node->args, 1)), 63);
     return used;
 }
 
@@ -189,9 +181,9 @@ static Hlo lower_graph(HloLowering *lowering, const GnawGraph *graph, const Hlo 
     b->location = outer_location;
     if (lowering->gaps->len)
         return NULL;
-    Hlo outputs = hlo_tuple(b, NULL, (int)json_array_size(graph->outputs));
+    Hlo outputs = hlo_tuple(b, NULL, (int)graph->outputs.count);
     for (int i = 0; i < outputs->n_items; i++) {
-        outputs->items[i] = hlo_operand(&c, json_array_get(graph->outputs, i), NULL);
+        outputs->items[i] = hlo_operand(&c, gnaw_arg_at(&graph->outputs, i), NULL);
         if (!outputs->items[i] || b->refusal) {
             add_gap(lowering, hlo_format(b, "output %d: it is neither a tensor nor a number", i));
             return NULL;
@@ -200,23 +192,23 @@ static Hlo lower_graph(HloLowering *lowering, const GnawGraph *graph, const Hlo 
     return outputs;
 }
 
-Hlo hlo_inline(const HloCall *c, const json_t *arg, const Hlo *inputs) {
-    const char *name = gnaw_json_get_string(arg, "graph");
-    if (!name)
+Hlo hlo_inline(const HloCall *c, const GnawArg *arg, const Hlo *inputs) {
+    const GnawGraph *subgraph = gnaw_graph_subgraph_of(c->graph, arg);
+    if (!subgraph)
         return hlo_refuse(c->b, "one of its functions makes a tensor from literal data");
-    return lower_graph(c->lowering, g_hash_table_lookup(c->graph->subgraphs, name), inputs);
+    return lower_graph(c->lowering, subgraph, inputs);
 }
 
 static Hlo lower_input(HloLowering *lowering, const GnawNode *node) {
     HloBuilder *b = lowering->b;
     const char *obstacle =
-        gnaw_value_is_tensor(node->value) ? find_obstacle(b, node->value, HLO_COMPLEX) : "it is not a tensor";
+        node->value->dtype ? find_obstacle(b, node->value, HLO_COMPLEX) : "it is not a tensor";
     if (obstacle) {
         add_gap(lowering, hlo_format(b, "input %s: %s", node->name, obstacle));
         return NULL;
     }
     HloList shape = HLO_NONE;
-    for (int axis = 0; axis < rank_of(node->value); axis++)
+    for (int axis = 0; axis < node->value->rank; axis++)
         hlo_list_add(&shape, gnaw_value_symbol(node->value, axis) ? hlo_size_unknown(b)
                                                                   : size_of(lowering, node->value, axis, 0));
     Hlo argument = hlo_value(b, hlo_dtype_of(b, node->value), shape);
@@ -235,13 +227,12 @@ static Hlo lower_input(HloLowering *lowering, const GnawNode *node) {
 
 char *gnaw_hlo_lower(const GnawCase *kase, bool metadata, GError **error) {
     g_autoptr(HloBuilder) b = hlo_builder_new();
-    g_autoptr(HloLocations) locations = metadata ? hlo_locations_new(b, kase) : NULL;
+    g_autoptr(HloLocations) locations = metadata ? hlo_locations_new(b) : NULL;
     g_autoptr(GHashTable) symbols = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) gaps = g_string_new(NULL);
-    const GnawDtype *default_dtype = gnaw_dtype_find(gnaw_json_get_string(kase->settings, "default_dtype"));
-    HloLowering lowering = {b,      kase, default_dtype ? default_dtype : b->f32, locations, symbols,
-                            listed, gaps};
+    const GnawDtype *default_dtype = gnaw_dtype_find(kase->settings.default_dtype);
+    HloLowering lowering = {b, default_dtype ? default_dtype : b->f32, locations, symbols, listed, gaps};
 
     Hlo inputs = hlo_tuple(b, NULL, (int)kase->graph->n_inputs);
     for (int i = 0; i < inputs->n_items; i++)

@@ -1,6 +1,5 @@
 /* The table of ops. Each file in ops/ holds the rows of one family, beside their functions. */
 #include "hlo/call.h"
-#include "hlo/lower.h"
 
 extern const HloOp hlo_arithmetic_ops[], hlo_bag_ops[], hlo_complex_ops[], hlo_control_ops[],
     hlo_convolution_ops[], hlo_create_ops[], hlo_index_ops[], hlo_logic_ops[], hlo_math_ops[],

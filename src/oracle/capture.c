@@ -2,230 +2,232 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "oracle/scene.h"
+#include "oracle/job_dir.h"
 
 #include <signal.h>
 #include <sys/wait.h>
 
-enum {
-    CHECKED_CALLS = 3,
-    WAITING_CALLS =
-        256, /* for a backward pass, to have their gradients checked; each holds its inputs on disk */
-};
+/* How many calls may wait for a backward pass, to have their gradients checked. Each holds its inputs on
+ * disk. */
+enum { WAITING_CALLS = 256 };
 
 typedef struct {
     const GnawCaptureOptions *options;
     const GnawWorkerOptions *setup;
     GnawOracle *workers;
     GnawCapture *capture;
-    char *folder;      /* holds a scene for each process, named by its pid */
+    char *folder;      /* holds a folder for each process, named by its pid */
     GHashTable *noted; /* what the user has been told */
     bool workers_warm;
     bool has_untraced_fault; /* a GPU faulted while unchecked compiled code may have been running */
-} Watch;
+} Program;
 
-static GStrv list_scenes(const Watch *watch) {
-    g_autoptr(GStrvBuilder) scenes = g_strv_builder_new();
-    g_autoptr(GDir) folder = g_dir_open(watch->folder, 0, NULL);
+static GStrv list_job_dirs(const Program *program) {
+    g_autoptr(GStrvBuilder) job_dirs = g_strv_builder_new();
+    g_autoptr(GDir) folder = g_dir_open(program->folder, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *scene = g_build_filename(watch->folder, name, NULL);
+        g_autofree char *job_dir = g_build_filename(program->folder, name, NULL);
         if (g_ascii_isdigit(*name))
-            g_strv_builder_add(scenes, scene);
+            g_strv_builder_add(job_dirs, job_dir);
     }
-    return g_strv_builder_end(scenes);
+    return g_strv_builder_end(job_dirs);
 }
 
 /* {"case", "lost"}, or {"unsaved": why}; NULL if there is no such graph. */
-static json_t *read_graph(const char *scene, int number) {
+static json_t *read_graph(const char *job_dir, int number) {
     g_autofree char *name = g_strdup_printf("%d.json", number);
-    return gnaw_scene_read(scene, name);
+    return gnaw_job_read(job_dir, name);
 }
 
-static GnawCase *case_of(const char *scene, const json_t *graph, GError **error) {
-    g_autofree char *store = g_build_filename(scene, "tensors", NULL);
-    return gnaw_case_new(json_object_get(graph, "case"), store, error);
+static GnawCase *case_of(const char *job_dir, const json_t *graph, GError **error) {
+    g_autofree char *store = g_build_filename(job_dir, "tensors", NULL);
+    return gnaw_case_from_json(json_object_get(graph, "case"), store, error);
 }
 
 /* Steals the verdict, which is NULL after an error. */
-static bool found(Watch *watch, const char *scene, int number, json_t *verdict, GError **error) {
-    if (!(watch->capture->verdict = verdict))
+static bool found(Program *program, const char *job_dir, int number, GnawVerdict *verdict, GError **error) {
+    if (!(program->capture->verdict = verdict))
         return false;
-    const char *message = gnaw_json_get_string(verdict, "message");
-    g_autoptr(json_t) graph = read_graph(scene, number);
+    const char *message = verdict->message;
+    g_autoptr(json_t) graph = read_graph(job_dir, number);
     if (!gnaw_verdict_is_failure(verdict))
         return gnaw_cannot(error, "a graph of the program cannot be checked: %s", message);
     if (!json_object_get(graph, "case"))
         return gnaw_cannot(error, "a graph fails (%.300s), but it cannot be saved: %s", message,
                            graph ? gnaw_json_get_string(graph, "unsaved") : "its file is gone");
-    g_autoptr(GnawCase) kase = case_of(scene, graph, error);
-    watch->capture->lost = json_incref(json_object_get(graph, "lost"));
-    return kase && (watch->capture->kase = gnaw_case_move(kase, watch->options->store, error));
+    g_autoptr(GnawCase) kase = case_of(job_dir, graph, error);
+    program->capture->lost = json_incref(json_object_get(graph, "lost"));
+    return kase && (program->capture->kase = gnaw_case_move(kase, program->options->store, error));
 }
 
-static void pass_on_notes(Watch *watch, const char *scene) {
-    g_autoptr(json_t) notes = gnaw_scene_read(scene, "notes.json");
+static void pass_on_notes(Program *program, const char *job_dir) {
+    g_autoptr(json_t) notes = gnaw_job_read(job_dir, "notes.json");
     size_t index;
     json_t *note;
     json_array_foreach (notes, index, note)
-        if (g_hash_table_add(watch->noted, g_strdup(json_string_value(note))))
-            watch->options->note(json_string_value(note));
+        if (g_hash_table_add(program->noted, g_strdup(json_string_value(note))))
+            program->options->note(json_string_value(note));
 }
 
-static bool is_under_test(const GnawSceneState *state) {
-    return gnaw_scene_in(state, "compile") || gnaw_scene_in(state, "run") ||
-           gnaw_scene_in(state, "unchecked");
+static bool is_under_test(const GnawJobState *state) {
+    return gnaw_job_is_in(state, "compile") || gnaw_job_is_in(state, "run") ||
+           gnaw_job_is_in(state, "unchecked");
 }
 
 /* Starting early needs a core and memory to spare. */
-static bool may_start_workers(const Watch *watch) {
-    return watch->setup->jobs > 1 && watch->setup->memory_limit > UINT64_C(4) << 30;
+static bool may_start_workers(const Program *program) {
+    return program->setup->jobs > 1 && program->setup->memory_limit > UINT64_C(4) << 30;
 }
 
-static bool warm_workers(Watch *watch, const char *scene, GError **error) {
-    g_autoptr(json_t) graph = watch->workers_warm || !may_start_workers(watch) ? NULL : read_graph(scene, 0);
-    g_autoptr(GnawCase) kase = graph ? case_of(scene, graph, NULL) : NULL;
-    watch->workers_warm |= graph != NULL;
-    return !kase || gnaw_workers_prepare(watch->workers, kase, error);
+static bool warm_workers(Program *program, const char *job_dir, GError **error) {
+    g_autoptr(json_t) graph =
+        program->workers_warm || !may_start_workers(program) ? NULL : read_graph(job_dir, 0);
+    g_autoptr(GnawCase) kase = graph ? case_of(job_dir, graph, NULL) : NULL;
+    program->workers_warm |= graph != NULL;
+    return !kase || gnaw_workers_prepare(program->workers, kase, error);
 }
 
-static bool look_at(Watch *watch, const char *scene, bool running, GError **error) {
-    g_autoptr(json_t) answer = gnaw_scene_read(scene, "answer.json");
-    GnawSceneState state = gnaw_scene_state(scene);
-    pass_on_notes(watch, scene);
+static bool look_at(Program *program, const char *job_dir, bool running, GError **error) {
+    g_autoptr(json_t) answer = gnaw_job_read(job_dir, "answer.json");
+    GnawJobState state = gnaw_job_state(job_dir);
+    pass_on_notes(program, job_dir);
     if (answer)
         return gnaw_python_answered(answer, error) &&
-               found(watch, scene, state.graph,
-                     gnaw_scene_verdict(scene, json_object_get(answer, "result"), error), error);
-    GPid pid = (GPid)g_ascii_strtoll(strrchr(scene, '/') + 1, NULL, 10);
-    double limit = watch->options->limit;
+               found(program, job_dir, state.graph,
+                     gnaw_job_verdict(job_dir, json_object_get(answer, "result"), error), error);
+    GPid pid = (GPid)g_ascii_strtoll(strrchr(job_dir, '/') + 1, NULL, 10);
+    double limit = program->options->limit;
     if (running && is_under_test(&state) && gnaw_now() - state.since > limit && kill(pid, 0) == 0)
-        return found(watch, scene, state.graph, gnaw_scene_hang(scene, pid, limit), error);
-    return !running || warm_workers(watch, scene, error);
+        return found(program, job_dir, state.graph, gnaw_job_hang(job_dir, pid, limit), error);
+    return !running || warm_workers(program, job_dir, error);
 }
 
-static bool look_around(Watch *watch, bool running, GError **error) {
-    g_auto(GStrv) scenes = list_scenes(watch);
-    for (char **scene = scenes; *scene && !watch->capture->kase; scene++)
-        if (!look_at(watch, *scene, running, error))
+static bool look_at_all(Program *program, bool running, GError **error) {
+    g_auto(GStrv) job_dirs = list_job_dirs(program);
+    for (char **job_dir = job_dirs; *job_dir && !program->capture->kase; job_dir++)
+        if (!look_at(program, *job_dir, running, error))
             return false;
     return true;
 }
 
 /* Has a worker check the last saved call of a graph. */
-static json_t *retry_graph(Watch *watch, const char *scene, int number, GError **error) {
-    g_autoptr(json_t) graph = read_graph(scene, number);
-    g_autoptr(GnawCase) kase = case_of(scene, graph, NULL);
-    GnawQuery query = {.kase = kase, .limit = watch->options->limit, .key = "post-mortem"};
+static GnawVerdict *retry_graph(Program *program, const char *job_dir, int number, GError **error) {
+    g_autoptr(json_t) graph = read_graph(job_dir, number);
+    g_autoptr(GnawCase) kase = case_of(job_dir, graph, NULL);
+    GnawQuery query = {.subject = kase, .limit = program->options->limit, .key = "post-mortem"};
     if (!kase)
         return gnaw_verdict_invalid("it could not be saved");
-    bool answered = watch->workers->ask(watch->workers, &query, 1, error);
-    g_autoptr(json_t) verdict = query.verdict;
-    if (!answered ||
-        (gnaw_verdict_is_failure(verdict) && !found(watch, scene, number, json_incref(verdict), error)))
+    bool answered = program->workers->ask(program->workers, &query, 1, error);
+    g_autoptr(GnawVerdict) verdict = query.verdict;
+    if (!answered || (gnaw_verdict_is_failure(verdict) &&
+                      !found(program, job_dir, number, gnaw_verdict_copy(verdict), error)))
         return NULL;
     return g_steal_pointer(&verdict);
 }
 
-/* "checked", "skipped", or "postponed" for want of memory beside the program's own. */
-static bool has_status(const char *scene, int number, const char *status) {
+static bool has_status(const char *job_dir, int number, GnawCheckStatus status) {
     g_autofree char *name = g_strdup_printf("%d.status", number);
-    g_autoptr(json_t) written = gnaw_scene_read(scene, name);
-    return g_strcmp0(json_string_value(written), status) == 0;
+    g_autoptr(json_t) written = gnaw_job_read(job_dir, name);
+    return json_integer_value(written) == status;
 }
 
 /* The newest first. Unless it is to be `all`, those whose check was postponed. */
-static bool retry_graphs(Watch *watch, const char *scene, int n_graphs, bool all, GError **error) {
-    for (int number = n_graphs; number-- > 0 && !watch->capture->kase;) {
-        bool postponed = has_status(scene, number, "postponed");
-        g_autoptr(json_t) verdict = all || postponed ? retry_graph(watch, scene, number, error) : json_null();
+static bool retry_graphs(Program *program, const char *job_dir, int n_graphs, bool all, GError **error) {
+    for (int number = n_graphs; number-- > 0 && !program->capture->kase;) {
+        bool postponed = has_status(job_dir, number, GNAW_POSTPONED);
+        if (!all && !postponed)
+            continue;
+        g_autoptr(GnawVerdict) verdict = retry_graph(program, job_dir, number, error);
         if (!verdict)
             return false;
-        if (postponed && (gnaw_verdict_is(verdict, "invalid") || json_object_get(verdict, "unjudged"))) {
-            const char *why = gnaw_json_get_string(verdict, "message");
+        if (postponed && (verdict->kind == GNAW_INVALID || verdict->unjudged)) {
+            const char *why = verdict->message;
             g_autofree char *note =
                 g_strdup_printf("a graph is not checked: %.200s", why ? why : "it draws random numbers");
-            watch->options->note(note);
-            watch->capture->n_unchecked++;
+            program->options->note(note);
+            program->capture->n_unchecked++;
         }
     }
     return true;
 }
 
-static bool has_died_of_signal(const char *scene) {
-    g_autofree char *path = g_build_filename(scene, "stack", NULL);
+static bool has_died_of_signal(const char *job_dir) {
+    g_autofree char *path = g_build_filename(job_dir, "stack", NULL);
     g_autofree char *text = NULL;
     return g_file_get_contents(path, &text, NULL, NULL) && strstr(text, "Fatal Python error");
 }
 
 /* Unless the process was `alone`, the program's status may be that of another. */
-static bool examine(Watch *watch, const char *scene, int status, bool alone, GError **error) {
-    GnawSceneState state = gnaw_scene_state(scene);
+static bool examine(Program *program, const char *job_dir, int status, bool alone, GError **error) {
+    GnawJobState state = gnaw_job_state(job_dir);
     g_autofree char *how = gnaw_process_describe(status);
     bool killed = WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
-    bool signalled = has_died_of_signal(scene) || (WIFSIGNALED(status) && !killed);
+    bool signalled = has_died_of_signal(job_dir) || (WIFSIGNALED(status) && !killed);
     int count = 0;
-    for (json_t *graph; (graph = read_graph(scene, count)); json_decref(graph), count++)
-        watch->capture->n_unchecked += !json_object_get(graph, "case") || has_status(scene, count, "skipped");
-    watch->capture->n_graphs += count;
+    for (json_t *graph; (graph = read_graph(job_dir, count)); json_decref(graph), count++)
+        program->capture->n_unchecked +=
+            !json_object_get(graph, "case") || has_status(job_dir, count, GNAW_SKIPPED);
+    program->capture->n_graphs += count;
     if (killed)
         return true;
     if (is_under_test(&state) && (signalled || (status != 0 && alone)))
-        return found(watch, scene, state.graph, gnaw_scene_crash(scene, how), error);
-    g_autoptr(json_t) gpu = gnaw_scene_read(scene, "gpu.json");
+        return found(program, job_dir, state.graph, gnaw_job_crash(job_dir, how), error);
+    g_autoptr(json_t) gpu = gnaw_job_read(job_dir, "gpu.json");
     bool faulted = json_object_get(gpu, "fault") || (signalled && gpu);
     if (faulted && gnaw_json_get_bool(gpu, "unchecked"))
-        watch->has_untraced_fault = true;
+        program->has_untraced_fault = true;
     bool suspect =
-        signalled || faulted || (status && (is_under_test(&state) || gnaw_scene_in(&state, "backward")));
-    return retry_graphs(watch, scene, count, suspect, error);
+        signalled || faulted || (status && (is_under_test(&state) || gnaw_job_is_in(&state, "backward")));
+    return retry_graphs(program, job_dir, count, suspect, error);
 }
 
-static bool hold_inquest(Watch *watch, int status, GError **error) {
-    g_auto(GStrv) scenes = list_scenes(watch);
+static bool diagnose_exit(Program *program, int status, GError **error) {
+    g_auto(GStrv) job_dirs = list_job_dirs(program);
     /* A launcher kills the other processes when one dies, so those that died by themselves come first. */
     for (int turn = 0; turn < 2; turn++)
-        for (char **scene = scenes; *scene && !watch->capture->kase; scene++)
-            if (has_died_of_signal(*scene) == (turn == 0) &&
-                !examine(watch, *scene, status, !scenes[1], error))
+        for (char **job_dir = job_dirs; *job_dir && !program->capture->kase; job_dir++)
+            if (has_died_of_signal(*job_dir) == (turn == 0) &&
+                !examine(program, *job_dir, status, !job_dirs[1], error))
                 return false;
-    if (watch->capture->kase)
+    if (program->capture->kase)
         return true;
     g_autofree char *how = gnaw_process_describe(status);
-    guint n_graphs = watch->capture->n_graphs;
+    guint n_graphs = program->capture->n_graphs;
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
         return gnaw_cannot(error, "the program was killed, perhaps for want of memory");
-    if (watch->has_untraced_fault)
+    if (program->has_untraced_fault)
         return gnaw_cannot(error,
                            "a kernel faulted on the GPU after compiled code that was not checked, so gnaw "
                            "cannot tell whose it was%s",
-                           watch->options->every_call ? "" : ": --every-call checks each call as it is made");
+                           program->options->every_call ? ""
+                                                        : ": --every-call checks each call as it is made");
     if (status != 0)
         return gnaw_bad_input(error, "the program fails by itself, with %s: %s", how,
                               !n_graphs ? "it had not compiled anything"
-                              : watch->options->every_call
+                              : program->options->every_call
                                   ? "no compiled graph is at fault"
                                   : "no compiled graph is at fault in its first calls "
                                     "(--every-call checks them all)");
     if (n_graphs == 0)
         return gnaw_bad_input(error, "the program never compiled anything: it has to call a function or a "
                                      "module that went through torch.compile, or aoti_compile_and_package");
-    return n_graphs > watch->capture->n_unchecked ||
+    return n_graphs > program->capture->n_unchecked ||
            gnaw_cannot(error, "none of the program's graphs could be checked");
 }
 
-static GnawProcess *start_program(const Watch *watch, GError **error) {
-    const GnawCaptureOptions *options = watch->options;
-    g_autofree char *path = g_build_filename(watch->folder, "plan.json", NULL);
-    g_autoptr(json_t) plan = json_pack("{sssOsOsisi}", "folder", watch->folder, "settings", options->settings,
-                                       "rules", watch->setup->rules, "calls",
-                                       options->every_call ? -1 : CHECKED_CALLS, "waiting", WAITING_CALLS);
-    if (!gnaw_file_make_folder(watch->folder, error) || !gnaw_json_write(path, plan, error))
+static GnawProcess *start_program(const Program *program, GError **error) {
+    const GnawCaptureOptions *options = program->options;
+    g_autofree char *path = g_build_filename(program->folder, "plan.json", NULL);
+    g_autoptr(json_t) plan = json_pack(
+        "{sssososbsi}", "folder", program->folder, "settings", gnaw_settings_json(options->settings), "rules",
+        gnaw_rules_json(&program->setup->rules), "every_call", options->every_call, "waiting", WAITING_CALLS);
+    if (!gnaw_file_make_folder(program->folder, error) || !gnaw_json_write(path, plan, error))
         return NULL;
-    g_auto(GStrv) environment = g_strdupv(watch->setup->python->environment);
+    g_auto(GStrv) environment = g_strdupv(program->setup->python->environment);
     environment = g_environ_setenv(environment, "GNAW_HOOK", "gnaw.capture.hook:install", TRUE);
     environment = g_environ_setenv(environment, "GNAW_PLAN", path, TRUE);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_strv_builder_add(words, watch->setup->python->executable);
+    g_strv_builder_add(words, program->setup->python->executable);
     g_strv_builder_addv(words, (const char **)options->program);
     g_auto(GStrv) argv = g_strv_builder_end(words);
     return gnaw_process_start(&(GnawSpawn){.argv = (const char *const *)argv,
@@ -234,30 +236,30 @@ static GnawProcess *start_program(const Watch *watch, GError **error) {
                               error);
 }
 
-static bool watch_program(Watch *watch, GError **error) {
-    const GnawWorkerOptions *setup = watch->setup;
-    g_autoptr(GnawProcess) program = start_program(watch, error);
-    if (!program ||
-        (may_start_workers(watch) && !gnaw_workers_expect(watch->workers, watch->options->settings, error)))
+static bool watch_program(Program *program, GError **error) {
+    const GnawWorkerOptions *setup = program->setup;
+    g_autoptr(GnawProcess) process = start_program(program, error);
+    if (!process || (may_start_workers(program) &&
+                     !gnaw_workers_expect(program->workers, program->options->settings, error)))
         return false;
     int status = 0;
-    for (bool running = true; running && !watch->capture->kase;) {
+    for (bool running = true; running && !program->capture->kase;) {
         g_usleep(20000);
-        running = !gnaw_process_ended(program, &status);
-        if (!gnaw_process_go_on(error) || !look_around(watch, running, error) ||
+        running = !gnaw_process_ended(process, &status);
+        if (!gnaw_process_go_on(error) || !look_at_all(program, running, error) ||
             (setup->tick && !setup->tick(setup->data, error)))
             return false;
     }
-    return watch->capture->kase || hold_inquest(watch, status, error);
+    return program->capture->kase || diagnose_exit(program, status, error);
 }
 
 bool gnaw_capture(const GnawCaptureOptions *options, const GnawWorkerOptions *setup, GnawOracle *workers,
                   GnawCapture *capture, GError **error) {
     g_autofree char *folder = g_build_filename(options->folder, "capture", NULL);
     g_autoptr(GHashTable) noted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Watch watch = {options, setup, workers, capture, folder, noted, false, false};
+    Program program = {options, setup, workers, capture, folder, noted, false, false};
     double started = gnaw_now();
-    bool watched = watch_program(&watch, error);
+    bool watched = watch_program(&program, error);
     capture->seconds = gnaw_now() - started;
     gnaw_file_remove_tree(folder);
     return watched;
@@ -265,6 +267,6 @@ bool gnaw_capture(const GnawCaptureOptions *options, const GnawWorkerOptions *se
 
 void gnaw_capture_clear(GnawCapture *capture) {
     g_clear_pointer(&capture->kase, gnaw_case_unref);
-    g_clear_pointer(&capture->verdict, json_decref);
+    g_clear_pointer(&capture->verdict, gnaw_verdict_free);
     g_clear_pointer(&capture->lost, json_decref);
 }

@@ -4,10 +4,10 @@
 #include "oracle/workers.h"
 
 typedef struct {
-    char **program;     /* Python's arguments */
-    const char *folder; /* for temporary files, the inputs of each graph among them */
-    const char *store;  /* takes the tensors of the failing case */
-    json_t *settings;   /* those that the command line gives */
+    char **program;               /* Python's arguments */
+    const char *folder;           /* for temporary files, the inputs of each graph among them */
+    const char *store;            /* takes the tensors of the failing case */
+    const GnawSettings *settings; /* those that the command line gives */
     bool every_call;
     bool quiet_stdout; /* the program's stdout goes to stderr */
     double limit;      /* in seconds, for one compile or one call */
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     GnawCase *kase; /* NULL if nothing failed */
-    json_t *verdict;
+    GnawVerdict *verdict;
     json_t *lost;   /* an array of what the graph used, but the case cannot hold */
     double seconds; /* from the start of the program to the failure */
     guint n_graphs, n_unchecked;

@@ -1,1 +1,2 @@
-sources += files('capture.c', 'cgroup.c', 'gpus.c', 'machine.c', 'outcome.c', 'scene.c', 'verdict.c', 'workers.c', 'zygote.c')
+sources += files('capture.c', 'cgroup.c', 'finding.c', 'gpus.c', 'job_dir.c', 'machine.c', 'outcome.c',
+  'workers.c', 'zygote.c')

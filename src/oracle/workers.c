@@ -1,8 +1,8 @@
 #include "oracle/workers.h"
 
 #include "base/process.h"
-#include "graph/devices.h"
-#include "graph/settings.h"
+#include "graph/draft.h"
+#include "harness/backend.h"
 #include "oracle/gpus.h"
 #include "oracle/outcome.h"
 
@@ -11,20 +11,21 @@ typedef struct {
     GnawChild *child;
     double limit, started;
     bool is_query;
-    bool crowded; /* another job ran beside it, or was left room */
+    bool shared; /* another job ran beside it, or was left room */
     uint64_t gpus, input_bytes;
 } Job;
 
 typedef struct {
-    GnawOracle oracle;
+    GnawCaseOracle base;
     GnawWorkerOptions options;
     GnawZygote *zygote;
     GPtrArray *jobs;      /* oldest first */
-    GHashTable *finished; /* key -> the verdict of a query, or the result of any other job */
+    GHashTable *finished; /* key -> GnawVerdict */
+    json_t *call_result;  /* of the last job that was no query */
     GHashTable *alone;    /* the keys of the jobs that ran out of memory beside others */
     guint room;           /* how many jobs fit in memory, as learnt from those */
     uint64_t room_bytes;  /* the inputs of the last of those */
-    double next_weighing;
+    double next_memory_check;
     json_t *gpu_report; /* see gnaw_workers_describe_gpus; NULL until a case needs a GPU */
     GnawGpus gpus;
 } Workers;
@@ -38,20 +39,17 @@ GStrv gnaw_workers_environment(char **environment) {
     return g_strv_builder_end(kept);
 }
 
-json_t *gnaw_workers_rules(double rtol, double atol, const char *test, const char *test_format) {
-    json_t *rules = json_pack("{s{sfsf}}", "tolerance", "rtol", rtol, "atol", atol);
-    if (!test)
-        return rules;
+json_t *gnaw_rules_json(const GnawRules *rules) {
+    json_t *json =
+        json_pack("{s{sfsf}}", "tolerance", "rtol", rules->tolerance.rtol, "atol", rules->tolerance.atol);
     g_autofree char *cwd = g_get_current_dir();
     g_auto(GStrv) environment = g_get_environ();
-    json_t *entries = json_array();
-    for (char **entry = environment; *entry; entry++)
-        if (strchr(*entry, '='))
-            json_array_append_new(entries, gnaw_json_string(*entry));
-    json_object_update_new(rules,
-                           json_pack("{sosssoso}", "test", gnaw_json_string(test), "test_format", test_format,
-                                     "cwd", gnaw_json_string(cwd), "environment", entries));
-    return rules;
+    if (rules->test)
+        json_object_update_new(json,
+                               json_pack("{sosssoso}", "test", gnaw_json_string(rules->test), "test_format",
+                                         rules->test_format, "cwd", gnaw_json_string(cwd), "environment",
+                                         gnaw_json_words(environment)));
+    return json;
 }
 
 static bool start_zygote(Workers *workers, GError **error) {
@@ -63,11 +61,11 @@ static bool start_zygote(Workers *workers, GError **error) {
     return (workers->zygote = gnaw_zygote_start(&python, workers->options.folder, error));
 }
 
-static bool uses_inductor(const Workers *workers, const json_t *settings) {
-    return !json_object_get(workers->options.rules, "test") && gnaw_settings_traits(settings)->has_kernels;
+static bool uses_inductor(const Workers *workers, const GnawSettings *settings) {
+    return gnaw_backend_for(settings, workers->options.rules.test)->has_kernels;
 }
 
-bool gnaw_workers_expect(GnawOracle *oracle, const json_t *settings, GError **error) {
+bool gnaw_workers_expect(GnawOracle *oracle, const GnawSettings *settings, GError **error) {
     Workers *workers = (Workers *)oracle;
     if (!start_zygote(workers, error))
         return false;
@@ -78,14 +76,14 @@ bool gnaw_workers_expect(GnawOracle *oracle, const json_t *settings, GError **er
 
 /* The user's own code may reach for a GPU that the case does not name. */
 static bool may_use_gpu(const GnawCase *kase) {
-    return gnaw_case_gpus(kase) || json_object_get(kase->settings, "imports") ||
-           strchr(gnaw_settings_backend(kase->settings), ':');
+    return gnaw_case_gpus(kase) || kase->settings.imports.count ||
+           strchr(gnaw_settings_backend(&kase->settings), ':');
 }
 
 /* What Inductor has cached while it saw no GPU does not hold for a job that sees one. */
 static bool start_zygote_for(Workers *workers, const GnawCase *kase, GError **error) {
     if (workers->zygote && gnaw_zygote_hides_gpus(workers->zygote) && may_use_gpu(kase))
-        gnaw_workers_rest(&workers->oracle);
+        gnaw_workers_rest(&workers->base.oracle);
     return start_zygote(workers, error);
 }
 
@@ -93,11 +91,11 @@ bool gnaw_workers_prepare(GnawOracle *oracle, const GnawCase *kase, GError **err
     Workers *workers = (Workers *)oracle;
     if (!start_zygote_for(workers, kase, error))
         return false;
-    const json_t *rules = workers->options.rules;
-    if (!json_object_get(rules, "test"))
-        gnaw_zygote_warm(workers->zygote, gnaw_settings_traits(kase->settings)->warm_up, may_use_gpu(kase));
-    else if (g_str_equal(gnaw_json_get_string(rules, "test_format"), "stablehlo"))
-        gnaw_zygote_warm(workers->zygote, "stablehlo", may_use_gpu(kase));
+    const GnawRules *rules = &workers->options.rules;
+    bool lowers = rules->test && g_str_equal(rules->test_format, "stablehlo");
+    const char *warm_up = lowers ? "stablehlo" : gnaw_backend_for(&kase->settings, rules->test)->warm_up;
+    if (warm_up)
+        gnaw_zygote_warm(workers->zygote, warm_up, may_use_gpu(kase));
     return true;
 }
 
@@ -126,21 +124,21 @@ static void place_job(Workers *workers, Job *job, const GnawCase *kase, guint n_
                         json_pack("{sososI}", "order", order, "used", used, "bytes",
                                   (json_int_t)MIN(place.share, limit ? limit / n_jobs : INT64_MAX)));
     job->gpus = place.taken;
-    job->crowded = n_jobs > 1;
+    job->shared = n_jobs > 1;
 }
 
 /* `n_jobs` is how many are to run at once. */
 static bool start_job(Workers *workers, const char *function, const GnawQuery *query, json_t *extras,
                       guint n_jobs, GError **error) {
     const GnawWorkerOptions *options = &workers->options;
-    const GnawCase *kase = query->kase;
-    bool offload = options->offload || gnaw_workers_must_offload(&workers->oracle, kase);
+    const GnawCase *kase = query->subject;
+    bool offload = options->offload || gnaw_workers_must_offload(&workers->base.oracle, kase);
     g_autoptr(json_t) request =
-        json_pack("{sssosssbsbsO}", "function", function ? function : "gnaw.worker.jobs:query", "case",
-                  function ? json_incref(kase->json) : gnaw_json_with(kase->json, "origins", NULL), "store",
-                  kase->store, "offload", offload, "shallow", query->shallow, "rules", options->rules);
+        json_pack("{sssosssbsbso}", "function", function ? function : "gnaw.worker.jobs:query", "case",
+                  gnaw_case_json(kase, function ? GNAW_USED_ORIGINS : GNAW_NO_ORIGINS), "store", kase->store,
+                  "offload", offload, "shallow", query->shallow, "rules", gnaw_rules_json(&options->rules));
     json_object_update(request, extras);
-    if (!function && !query->shallow && uses_inductor(workers, kase->settings) && !gnaw_case_gpus(kase))
+    if (!function && !query->shallow && uses_inductor(workers, &kase->settings) && !gnaw_case_gpus(kase))
         gnaw_zygote_build_headers(workers->zygote, false);
     g_autofree Job *job = g_new(Job, 1);
     *job = (Job){.limit = query->limit, .is_query = !function, .input_bytes = gnaw_case_input_bytes(kase)};
@@ -150,10 +148,10 @@ static bool start_job(Workers *workers, const char *function, const GnawQuery *q
         return false;
     }
     g_strlcpy(job->key, query->key, sizeof job->key);
-    job->crowded |= gnaw_zygote_is_clearing(workers->zygote);
+    job->shared |= gnaw_zygote_is_clearing(workers->zygote);
     g_ptr_array_add(workers->jobs, g_steal_pointer(&job));
     for (guint i = 0; workers->jobs->len > 1 && i < workers->jobs->len; i++)
-        ((Job *)workers->jobs->pdata[i])->crowded = true;
+        ((Job *)workers->jobs->pdata[i])->shared = true;
     return true;
 }
 
@@ -164,19 +162,19 @@ static void drop_job(Workers *workers, guint index) {
     g_ptr_array_remove_index(workers->jobs, index);
 }
 
-static bool is_overweight(Workers *workers) {
+static bool exceeds_memory(Workers *workers) {
     double now = gnaw_now();
-    if (now < workers->next_weighing)
+    if (now < workers->next_memory_check)
         return false;
     bool over = gnaw_zygote_memory(workers->zygote) > workers->options.memory_limit;
-    /* Weighing walks page tables, so it gets a small share of the time. A killed job takes a while to go. */
-    workers->next_weighing = gnaw_now() + (over ? 0.5 : MAX(0.05, 30 * (gnaw_now() - now)));
+    /* Measuring walks page tables, so it gets a small share of the time. A killed job takes a while to go. */
+    workers->next_memory_check = gnaw_now() + (over ? 0.5 : MAX(0.05, 30 * (gnaw_now() - now)));
     return over;
 }
 
 /* Waits a moment, and moves the jobs that are over to `finished`. One that lacked memory beside others is
  * dropped instead, to be started again alone. */
-static bool tend(Workers *workers, GError **error) {
+static bool poll_jobs(Workers *workers, GError **error) {
     const GnawWorkerOptions *options = &workers->options;
     if (!gnaw_zygote_listen(workers->zygote, error) ||
         (options->tick && !options->tick(options->data, error)))
@@ -186,24 +184,25 @@ static bool tend(Workers *workers, GError **error) {
         if (!job->child->pid)
             continue;
         job->started = job->started ? job->started : gnaw_now();
-        json_t *outcome = job->child->ended
-                              ? gnaw_outcome_of_ended(job->child, job->is_query, options->memory_limit, error)
-                          : i + 1 == workers->jobs->len && is_overweight(workers)
-                              ? gnaw_outcome_out_of_memory(job->is_query, options->memory_limit)
-                              : gnaw_outcome_if_overdue(job->child, job->is_query, job->limit);
+        GnawVerdict *outcome =
+            job->child->ended
+                ? gnaw_outcome_of_ended(job->child, job->is_query ? NULL : &workers->call_result,
+                                        options->memory_limit, error)
+            : i + 1 == workers->jobs->len && exceeds_memory(workers)
+                ? gnaw_outcome_out_of_memory(options->memory_limit)
+                : gnaw_outcome_if_overdue(job->child, job->is_query, job->limit);
         if (!outcome && job->child->ended)
             return false;
         if (!outcome)
             continue;
-        if (job->crowded && gnaw_json_get_bool(outcome, "memory")) {
+        if (job->shared && outcome->memory) {
             workers->room = MAX(MIN(workers->room, workers->jobs->len), 2) - 1;
             workers->room_bytes = job->input_bytes;
             g_hash_table_add(workers->alone, g_strdup(job->key));
-            json_decref(outcome);
+            gnaw_verdict_free(outcome);
         } else {
-            outcome = gnaw_verdict_require(outcome, job->is_query ? options->required : NULL);
-            if (job->is_query)
-                json_object_set_new(outcome, "seconds", json_real(gnaw_now() - job->started));
+            gnaw_verdict_require(outcome, options->rules.required);
+            outcome->seconds = gnaw_now() - job->started;
             g_hash_table_remove(workers->alone, job->key);
             g_hash_table_insert(workers->finished, g_strdup(job->key), outcome);
         }
@@ -250,8 +249,8 @@ static bool schedule(Workers *workers, const GnawQuery *queries, guint count, gu
     return true;
 }
 
-static json_t *take_finished(Workers *workers, const char *key) {
-    json_t *outcome = json_incref(g_hash_table_lookup(workers->finished, key));
+static GnawVerdict *take_finished(Workers *workers, const char *key) {
+    GnawVerdict *outcome = gnaw_verdict_copy(g_hash_table_lookup(workers->finished, key));
     g_hash_table_remove(workers->finished, key);
     return outcome;
 }
@@ -262,8 +261,7 @@ const json_t *gnaw_workers_describe_gpus(GnawOracle *oracle, GError **error) {
         return workers->gpu_report;
     if (workers->zygote && gnaw_zygote_hides_gpus(workers->zygote))
         gnaw_workers_rest(oracle);
-    g_autoptr(json_t) settings = json_object();
-    g_autoptr(GnawCase) empty = gnaw_case_new_empty(settings, workers->options.folder, NULL);
+    g_autoptr(GnawCase) empty = gnaw_case_new_empty(&(GnawSettings){0}, workers->options.folder);
     g_autoptr(json_t) report = gnaw_workers_call(oracle, "gnaw.worker.gpus:describe", empty,
                                                  json_pack("{s{}}", "gpus"), GNAW_PATIENCE, error);
     if (json_object_get(report, "invalid"))
@@ -275,7 +273,7 @@ const json_t *gnaw_workers_describe_gpus(GnawOracle *oracle, GError **error) {
 
 static bool find_gpus(Workers *workers, const GnawCase *kase, GError **error) {
     uint64_t used = gnaw_case_gpus(kase);
-    return !used || (gnaw_workers_describe_gpus(&workers->oracle, error) &&
+    return !used || (gnaw_workers_describe_gpus(&workers->base.oracle, error) &&
                      gnaw_gpus_verify(&workers->gpus, used, error));
 }
 
@@ -283,12 +281,12 @@ static bool ask(GnawOracle *oracle, GnawQuery *queries, guint count, GError **er
     Workers *workers = (Workers *)oracle;
     bool going = true;
     for (guint k = 0; going && k < count; k++)
-        going =
-            find_gpus(workers, queries[k].kase, error) && start_zygote_for(workers, queries[k].kase, error);
-    going = going && gnaw_workers_prepare(oracle, queries[0].kase, error);
-    guint room = going ? count_room(workers, queries[0].kase) : 0;
+        going = find_gpus(workers, queries[k].subject, error) &&
+                start_zygote_for(workers, queries[k].subject, error);
+    going = going && gnaw_workers_prepare(oracle, queries[0].subject, error);
+    guint room = going ? count_room(workers, queries[0].subject) : 0;
     while (going && !g_hash_table_contains(workers->finished, queries[0].key))
-        going = schedule(workers, queries, count, room, error) && tend(workers, error);
+        going = schedule(workers, queries, count, room, error) && poll_jobs(workers, error);
     for (guint k = 0; k < count; k++)
         queries[k].verdict = take_finished(workers, queries[k].key);
     return going;
@@ -298,7 +296,7 @@ json_t *gnaw_workers_call(GnawOracle *oracle, const char *function, const GnawCa
                           double limit, GError **error) {
     Workers *workers = (Workers *)oracle;
     g_autoptr(json_t) extras = request;
-    GnawQuery call = {.kase = kase, .limit = limit, .key = "call"};
+    GnawQuery call = {.subject = kase, .limit = limit, .key = "call"};
     bool going = find_gpus(workers, kase, error) && start_zygote_for(workers, kase, error);
     while (going && !g_hash_table_contains(workers->finished, call.key)) {
         if (!is_running(workers, call.key)) {
@@ -308,15 +306,16 @@ json_t *gnaw_workers_call(GnawOracle *oracle, const char *function, const GnawCa
             going = must_wait(workers, call.key) ||
                     start_job(workers, function, &call, extras, workers->jobs->len + 1, error);
         }
-        going = going && tend(workers, error);
+        going = going && poll_jobs(workers, error);
     }
     for (guint i = workers->jobs->len; i-- > 0;)
         if (!((Job *)workers->jobs->pdata[i])->is_query)
             drop_job(workers, i);
-    json_t *result = take_finished(workers, call.key);
-    if (!going)
-        g_clear_pointer(&result, json_decref);
-    return result;
+    g_autoptr(GnawVerdict) outcome = take_finished(workers, call.key);
+    g_autoptr(json_t) result = g_steal_pointer(&workers->call_result);
+    if (going && !result)
+        return json_pack("{sssb}", "invalid", outcome->message, "memory", outcome->memory);
+    return going ? g_steal_pointer(&result) : NULL;
 }
 
 static json_t *record(GnawOracle *oracle, const GnawCase *kase, const json_t *wanted, GError **error) {
@@ -329,21 +328,19 @@ static json_t *decompose(GnawOracle *oracle, const GnawCase *kase, GError **erro
     return gnaw_workers_call(oracle, "gnaw.worker.decompose:decompose", kase, NULL, 60, error);
 }
 
-static void free_json(gpointer json) {
-    json_decref(json);
-}
-
 GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options) {
-    bool compiles = !json_object_get(options->rules, "test");
+    bool compiles = !options->rules.test;
     Workers *workers = g_new(Workers, 1);
-    *workers =
-        (Workers){.oracle = {ask, record, compiles ? decompose : NULL, compiles ? 0.02 : 0, options->jobs},
-                  .options = *options,
-                  .jobs = g_ptr_array_new_with_free_func(g_free),
-                  .finished = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_json),
-                  .alone = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                  .room = options->jobs};
-    return &workers->oracle;
+    *workers = (Workers){
+        .base = {{.ask = ask, .part_cost = compiles ? 0.02 : 0, .width = options->jobs},
+                 record,
+                 compiles ? decompose : NULL},
+        .options = *options,
+        .jobs = g_ptr_array_new_with_free_func(g_free),
+        .finished = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)gnaw_verdict_free),
+        .alone = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .room = options->jobs};
+    return &workers->base.oracle;
 }
 
 void gnaw_workers_rest(GnawOracle *oracle) {

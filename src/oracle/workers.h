@@ -2,7 +2,17 @@
 #pragma once
 
 #include "base/python.h"
-#include "oracle/oracle.h"
+#include "oracle/case_oracle.h"
+
+/* How a query is judged. */
+typedef struct {
+    GnawTolerance tolerance;
+    const char *test, *test_format; /* the user's command, or NULL; and the form in which it gets a case */
+    const char *required;           /* see gnaw_verdict_require */
+} GnawRules;
+
+/* For Python. The command gets gnaw's own working directory and environment. */
+json_t *gnaw_rules_json(const GnawRules *rules);
 
 typedef struct {
     const GnawPython *python;
@@ -11,23 +21,19 @@ typedef struct {
     uint64_t memory_limit;     /* for all workers together */
     uint64_t gpu_memory_limit; /* likewise, on each GPU; 0 for all that is free */
     uint64_t disk_limit;
-    bool offload;         /* even if the inputs would fit */
-    json_t *rules;        /* how to judge: see gnaw_workers_rules */
-    const char *required; /* see gnaw_verdict_require */
+    bool offload; /* even if the inputs would fit */
+    GnawRules rules;
     /* Called many times a second while waiting. Its error ends the wait. May be NULL. */
     bool (*tick)(void *data, GError **error);
     void *data;
 } GnawWorkerOptions;
 
-/* `test` is the user's command, or NULL. */
-json_t *gnaw_workers_rules(double rtol, double atol, const char *test, const char *test_format);
-
-/* The options' pointers must outlive it. No process is started until one is needed. */
+/* A GnawCaseOracle. The options' pointers must outlive it. No process is started until one is needed. */
 GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options);
 void gnaw_workers_free(GnawOracle *workers);
 
 /* Each starts Python ahead of need: for cases that are likely to have these settings, or for this one. */
-bool gnaw_workers_expect(GnawOracle *workers, const json_t *settings, GError **error);
+bool gnaw_workers_expect(GnawOracle *workers, const GnawSettings *settings, GError **error);
 bool gnaw_workers_prepare(GnawOracle *workers, const GnawCase *kase, GError **error);
 
 /* {"gpus", "versions"}: the "name" and the "free" bytes of each visible GPU, and the versions of the driver,

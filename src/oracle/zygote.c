@@ -15,7 +15,7 @@ struct GnawZygote {
     int channel;
     char *folder, *log;
     GString *unread;
-    GHashTable *children; /* scene -> GnawChild */
+    GHashTable *children; /* job_dir -> GnawChild */
     GHashTable *released; /* the set of those that are not known to have ended yet */
     guint n_forks;
     bool warm, hides_gpus, headers[2];
@@ -23,8 +23,8 @@ struct GnawZygote {
 
 static void free_child(gpointer data) {
     GnawChild *child = data;
-    gnaw_file_remove_tree(child->scene);
-    g_free(child->scene);
+    gnaw_file_remove_tree(child->job_dir);
+    g_free(child->job_dir);
     g_free(child);
 }
 
@@ -101,15 +101,15 @@ void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background) {
 }
 
 GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **error) {
-    g_autofree char *scene = g_strdup_printf("%s/job-%u", zygote->folder, zygote->n_forks++);
-    g_autofree char *path = g_build_filename(scene, "request.json", NULL);
+    g_autofree char *job_dir = g_strdup_printf("%s/job-%u", zygote->folder, zygote->n_forks++);
+    g_autofree char *path = g_build_filename(job_dir, "request.json", NULL);
     g_autofree char *text = gnaw_json_text(request);
-    if (!gnaw_file_make_folder(scene, error) || !gnaw_file_write(path, text, strlen(text), false, error))
+    if (!gnaw_file_make_folder(job_dir, error) || !gnaw_file_write(path, text, strlen(text), false, error))
         return NULL;
     GnawChild *child = g_new0(GnawChild, 1);
-    child->scene = g_steal_pointer(&scene);
-    g_hash_table_insert(zygote->children, child->scene, child);
-    order(zygote, "scene", child->scene);
+    child->job_dir = g_steal_pointer(&job_dir);
+    g_hash_table_insert(zygote->children, child->job_dir, child);
+    order(zygote, "job_dir", child->job_dir);
     return child;
 }
 
@@ -118,15 +118,15 @@ void gnaw_zygote_release(GnawZygote *zygote, GnawChild *child) {
         kill(-child->pid, SIGKILL);
     if (child->ended) {
         g_hash_table_remove(zygote->released, child);
-        g_hash_table_remove(zygote->children, child->scene);
+        g_hash_table_remove(zygote->children, child->job_dir);
     } else {
         g_hash_table_add(zygote->released, child);
     }
 }
 
 static void take_news(GnawZygote *zygote, const json_t *news) {
-    const char *scene = gnaw_json_get_string(news, "scene");
-    GnawChild *child = scene ? g_hash_table_lookup(zygote->children, scene) : NULL;
+    const char *job_dir = gnaw_json_get_string(news, "job_dir");
+    GnawChild *child = job_dir ? g_hash_table_lookup(zygote->children, job_dir) : NULL;
     if (!child)
         return;
     child->ended = json_object_get(news, "status");

@@ -6,13 +6,13 @@
 typedef struct GnawZygote GnawZygote;
 
 typedef struct {
-    char *scene;
+    char *job_dir;
     GPid pid; /* 0 until it has been forked */
     bool ended;
     int status;
 } GnawChild;
 
-/* Returns at once, while Python loads torch. Its output and the scenes go into `folder`. */
+/* Returns at once, while Python loads torch. Its output and the job_dirs go into `folder`. */
 GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GError **error);
 /* Kills it with all its children, and frees them. */
 void gnaw_zygote_free(GnawZygote *zygote);
@@ -28,7 +28,7 @@ void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background);
 
 /* The child belongs to the zygote, and is good until it is released. */
 GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **error);
-/* Kills the child and all that it started, and removes its scene. */
+/* Kills the child and all that it started, and removes its job_dir. */
 void gnaw_zygote_release(GnawZygote *zygote, GnawChild *child);
 
 /* Whether a child that was released has yet to die. */

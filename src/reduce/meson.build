@@ -1,3 +1,2 @@
-sources += files('asking.c', 'bisect.c', 'explain.c', 'hang.c', 'journal.c', 'rank.c', 'rate.c')
-sources += files('recorded.c', 'search.c')
+sources += files('explain.c', 'rank.c', 'recorded.c', 'subject.c')
 subdir('passes')

@@ -1,6 +1,5 @@
-#include "reduce/rank.h"
-
-#include "oracle/verdict.h"
+/* Guesses at which ops a bug needs. */
+#include "reduce/subject.h"
 
 enum { NEAR, OWN, NEW, REPEATED, UNRELATED, N_TIERS };
 enum { NEIGHBOURS = 24 };
@@ -29,30 +28,27 @@ static bool is_in(const GnawCase *failing, const GnawGraph *graph, guint node) {
     return gnaw_graph_find(failing->graph, graph->nodes[node].name) >= (int)failing->graph->n_inputs;
 }
 
-/* Those after a read too, since a compiler may move an update ahead of it. */
+/* Flags the ops that update the node's storage. Those after a read count too, since a compiler may move them.
+ */
 static void add_writers(const GnawRecording *recording, guint node, bool *flags) {
-    int storage = gnaw_recording_storage(recording, node);
-    const json_t *versions = storage < 0 ? NULL : gnaw_recording_versions(recording, storage);
-    for (size_t i = 1; i < json_array_size(versions); i++)
-        flags[gnaw_json_get_int(json_array_get(versions, i), "node")] = true;
+    const GnawStorage *storage = gnaw_recording_storage(recording, node);
+    for (guint i = 1; storage && i < storage->n_versions; i++)
+        flags[storage->versions[i].node] = true;
 }
 
-bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, const json_t *verdict) {
+bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, const GnawVerdict *verdict) {
     const GnawGraph *graph = recording->kase->graph;
-    const json_t *difference = json_object_get(verdict, "difference");
-    const char *what = gnaw_json_get_string(difference, "what");
-    size_t index = gnaw_json_int_at(json_object_get(difference, "path"), 0);
-    const char *name = !what ? NULL
-                       : g_str_equal(what, "output")
-                           ? gnaw_arg_node(json_array_get(failing->graph->outputs, index))
-                       : index < failing->graph->n_inputs ? failing->graph->nodes[index].name
-                                                          : NULL;
+    size_t index = verdict->wrong.path[0];
+    const char *name =
+        verdict->wrong.what == GNAW_OUTPUT ? gnaw_arg_node(gnaw_arg_at(&failing->graph->outputs, index))
+        : verdict->wrong.what && index < failing->graph->n_inputs ? failing->graph->nodes[index].name
+                                                                  : NULL;
     int wrong = gnaw_graph_find(graph, name);
     if (wrong < 0)
         return NULL;
     bool *flags = g_new0(bool, graph->n_nodes + 1);
     flags[wrong] = true;
-    if (g_strcmp0(what, "gradient") == 0) {
+    if (verdict->wrong.what == GNAW_GRADIENT) {
         for (guint i = wrong + 1; i < graph->n_nodes; i++)
             for (guint k = 0; k < graph->nodes[i].n_operands && is_in(failing, graph, i); k++)
                 flags[i] |= flags[graph->nodes[i].operands[k]];
@@ -67,14 +63,14 @@ bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, c
     return flags;
 }
 
-char *gnaw_rank_kind(const GnawCase *kase, const GnawNode *op) {
-    const json_t *frame = gnaw_case_user_frame(kase, op);
-    const char *file = gnaw_json_get_string(frame, "file");
-    g_autoptr(json_t) type =
-        json_pack("[O?O?]", json_object_get(op->value, "dtype"), json_object_get(op->value, "shape"));
-    g_autofree char *type_text = gnaw_json_text(type);
-    return g_strdup_printf("%s %s:%jd %s", op->target, file ? file : "",
-                           (intmax_t)gnaw_json_get_int(frame, "line"), type_text);
+char *gnaw_rank_kind(const GnawNode *op) {
+    const GnawFrame *frame = &op->origin->user_frame;
+    GString *kind = g_string_new(op->target);
+    g_string_append_printf(kind, " %s:%jd %s", frame->file ? frame->file : "", (intmax_t)frame->line,
+                           op->value->dtype ? op->value->dtype->name : "");
+    for (int axis = 0; axis < op->value->rank; axis++)
+        g_string_append_printf(kind, " %jd", (intmax_t)op->value->shape[axis]);
+    return g_string_free(kind, FALSE);
 }
 
 static int compare_ranks(gconstpointer a, gconstpointer b) {
@@ -83,15 +79,13 @@ static int compare_ranks(gconstpointer a, gconstpointer b) {
         return x->tier < y->tier ? -1 : 1;
     if (x->distance != y->distance)
         return x->distance < y->distance ? -1 : 1;
-    return x->node < y->node ? -1 : x->node > y->node;
+    return x->part < y->part ? -1 : x->part > y->part;
 }
 
-static guint flag_suspects(const GnawGraph *graph, const json_t *verdict, bool *sources) {
+static guint flag_suspects(const GnawGraph *graph, const GnawVerdict *verdict, bool *sources) {
     guint count = 0;
-    size_t index;
-    json_t *name;
-    json_array_foreach (json_object_get(verdict, "suspects"), index, name) {
-        int node = gnaw_graph_find(graph, json_string_value(name));
+    for (char **name = verdict->suspects; name && *name; name++) {
+        int node = gnaw_graph_find(graph, *name);
         if (node >= (int)graph->n_inputs && !sources[node]) {
             sources[node] = true;
             count++;
@@ -102,8 +96,8 @@ static guint flag_suspects(const GnawGraph *graph, const json_t *verdict, bool *
 
 /* An installed library has been through the compiler in many programs; the user's own lines only in this one.
  */
-static bool is_users_own(const GnawCase *kase, const GnawNode *op) {
-    const char *file = gnaw_json_get_string(gnaw_case_user_frame(kase, op), "file");
+static bool is_users_own(const GnawNode *op) {
+    const char *file = op->origin->user_frame.file;
     return file && !strstr(file, "-packages/");
 }
 
@@ -112,20 +106,23 @@ static void assign_tiers(GArray *ranks, const GnawRecording *recording, guint n_
     g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < ranks->len; i++) {
         GnawRank *rank = &g_array_index(ranks, GnawRank, i);
-        const GnawNode *op = &recording->kase->graph->nodes[rank->node];
-        if (related && !related[rank->node]) {
+        const GnawNode *op = &recording->kase->graph->nodes[rank->part];
+        if (related && !related[rank->part]) {
             rank->tier = UNRELATED;
             continue;
         }
-        bool is_new = !repeats_last || g_hash_table_add(kinds, gnaw_rank_kind(recording->kase, op));
+        bool is_new = !repeats_last || g_hash_table_add(kinds, gnaw_rank_kind(op));
         /* What is slow is most often a repetition. */
-        bool is_own = repeats_last && (is_new || hangs) && is_users_own(recording->kase, op);
+        bool is_own = repeats_last && (is_new || hangs) && is_users_own(op);
         rank->tier = i < n_near ? NEAR : is_own ? OWN : is_new ? NEW : REPEATED;
     }
 }
 
-double gnaw_rank(GArray *ranks, const GnawRecording *recording, const bool *known, const json_t *verdict,
-                 bool repeats_last) {
+double gnaw_rank(const GnawSearch *search, const GnawParts *parts, GArray *ranks, const bool *known) {
+    const GnawRecording *recording = parts->data;
+    const GnawVerdict *verdict = search->best.verdict;
+    /* To a compiler, an op that is the same as an earlier one but for its values is an unlikely culprit. */
+    bool repeats_last = search->options.oracle->part_cost > 0;
     const GnawGraph *graph = recording->kase->graph;
     g_autofree bool *sources = g_memdup2(known, graph->n_nodes + 1);
     bool any_known = memchr(known, true, graph->n_nodes);
@@ -137,11 +134,11 @@ double gnaw_rank(GArray *ranks, const GnawRecording *recording, const bool *know
                                    : gnaw_rank_slice(recording, recording->kase, verdict);
     for (guint i = 0; i < ranks->len; i++) {
         GnawRank *rank = &g_array_index(ranks, GnawRank, i);
-        *rank = (GnawRank){.node = rank->node, .distance = distances[rank->node]};
+        *rank = (GnawRank){.part = rank->part, .distance = distances[rank->part]};
     }
     g_array_sort(ranks, compare_ranks);
     assign_tiers(ranks, recording, has_lead ? NEIGHBOURS + n_suspects : 0, related, repeats_last,
-                 gnaw_verdict_is(verdict, "hang"));
+                 gnaw_verdict_is(verdict, GNAW_HANG));
     g_array_sort(ranks, compare_ranks);
 
     static const double shares[N_TIERS] = {4, 1, 1, 0.15, 0.02};

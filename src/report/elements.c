@@ -28,7 +28,7 @@ static void append_number(GString *text, const json_t *number, int digits) {
     } else if (json_is_real(number)) {
         g_string_append(text, g_ascii_formatd(buffer, sizeof buffer, format, json_real_value(number)));
     } else {
-        gnaw_print_constant(text, number);
+        gnaw_print_json_constant(text, number);
     }
 }
 

@@ -1,7 +1,7 @@
 /* What issue.md and report.html are made from, and their parts. */
 #pragma once
 
-#include "graph/print.h"
+#include "print/print.h"
 
 /* Leaving descriptors alone, which all close on exec anyway, spares GLib a fork. */
 #define GNAW_SPAWN_TOOL (G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_LEAVE_DESCRIPTORS_OPEN)

@@ -39,31 +39,30 @@ static void append_element(GString *page, const char *tag, const char *text) {
     g_string_append_printf(page, "</%s>\n", tag);
 }
 
-static void append_frame(GString *page, const json_t *frame, bool whole_path) {
-    const char *file = gnaw_json_get_string(frame, "file");
+static void append_frame(GString *page, const GnawFrame *frame, bool whole_path) {
+    const char *file = frame->file;
     g_autofree char *name = g_path_get_basename(file ? file : "");
     gnaw_page_text(g_string_append(page, "<div><span class=\"faint\">"), whole_path ? file : name);
-    g_string_append_printf(page, ":%jd</span> ", (intmax_t)gnaw_json_get_int(frame, "line"));
-    append_element(page, "code", gnaw_json_get_string(frame, "code"));
+    g_string_append_printf(page, ":%jd</span> ", (intmax_t)frame->line);
+    append_element(page, "code", frame->code);
     g_string_append(page, "</div>");
 }
 
 static void append_op(GString *page, const GnawCase *kase, guint index, const char *variable) {
     const GnawNode *op = &kase->graph->nodes[index];
-    const json_t *origin = gnaw_case_origin(kase, op), *frame = gnaw_case_user_frame(kase, op);
-    const json_t *stack = json_object_get(origin, "stack"), *module = gnaw_case_module(kase, op);
+    const GnawOrigin *origin = op->origin;
     g_string_append_printf(page, "<tr id=\"op-%u\"><td>", index);
     append_element(page, "code", variable);
     append_element(g_string_append(page, "<td>"), "code", op->target);
-    append_element(g_string_append(page, "<td>"), "code", gnaw_json_get_string(module, "path"));
-    gnaw_page_text(g_string_append(page, "<span class=\"faint\">"), gnaw_json_get_string(module, "class"));
+    append_element(g_string_append(page, "<td>"), "code", origin->module.path);
+    gnaw_page_text(g_string_append(page, "<span class=\"faint\">"), origin->module.class_name);
     g_string_append(page, "</span><td>");
-    if (!frame)
+    if (!origin->user_frame.file)
         return;
-    append_frame(page, frame, false);
+    append_frame(page, &origin->user_frame, false);
     g_string_append(page, "<details><summary>Call stack</summary>");
-    for (size_t depth = 0; depth < json_array_size(stack); depth++)
-        append_frame(page, json_array_get(stack, depth), true);
+    for (size_t depth = 0; depth < origin->n_frames; depth++)
+        append_frame(page, &origin->stack[depth], true);
     g_string_append(page, "</details>\n");
 }
 

@@ -18,13 +18,13 @@ static void append_line(GString *dot, const char *text) {
 static void append_node(GString *dot, const GnawCase *kase, guint index, const char *variable) {
     const GnawNode *node = &kase->graph->nodes[index];
     g_autofree char *name = g_strjoin(" = ", variable, node->target, NULL);
-    g_autofree char *origin = gnaw_case_describe_origin(kase, node);
+    g_autofree char *origin = gnaw_origin_describe(node->origin);
     g_string_append_printf(dot, "n%u [label=\"", index);
     append_line(dot, name);
-    if (gnaw_value_is_tensor(node->value)) {
-        g_autoptr(GString) type = g_string_new(gnaw_json_get_string(node->value, "dtype"));
-        gnaw_print_constant(type, json_object_get(node->value, "shape"));
-        append_line(dot, type->str);
+    if (node->value->dtype) {
+        g_autoptr(GString) type = g_string_new(node->value->dtype->name);
+        gnaw_print_numbers(g_string_append_c(type, '['), node->value->shape, node->value->rank);
+        append_line(dot, g_string_append_c(type, ']')->str);
     }
     if (origin)
         append_line(dot, origin);
@@ -40,10 +40,9 @@ static void append_outputs(GString *dot, const GnawFacts *facts) {
     const GnawGraph *graph = facts->kase->graph;
     const json_t *difference = json_object_get(facts->failure, "difference");
     const char *what = gnaw_json_get_string(difference, "what");
-    size_t wrong = gnaw_json_int_at(json_object_get(difference, "path"), 0), index;
-    json_t *output;
-    json_array_foreach (graph->outputs, index, output) {
-        int node = gnaw_graph_find(graph, gnaw_arg_node(output));
+    size_t wrong = gnaw_json_int_at(json_object_get(difference, "path"), 0);
+    for (size_t index = 0; index < graph->outputs.count; index++) {
+        int node = gnaw_graph_find(graph, gnaw_arg_node(&graph->outputs.items[index]));
         if (node >= 0)
             g_string_append_printf(dot, "o%zu [label=\"output %zu\"]\nn%d -> o%zu\n", index, index, node,
                                    index);

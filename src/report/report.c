@@ -1,7 +1,6 @@
 #include "report/report.h"
 
 #include "base/file.h"
-#include "graph/settings.h"
 #include "report/facts.h"
 
 enum { OPS_IN_TITLE = 4, ERROR_IN_TITLE = 80 };
@@ -54,7 +53,7 @@ static char *make_title(const GnawCase *kase, const json_t *result) {
     const char *fixed = g_strcmp0(what, "gradient") == 0 ? "Wrong gradient" : kinds[find_kind(failure)].title;
     GString *title = g_string_new(NULL);
     if (!is_by_command(result))
-        g_string_printf(title, "[%s] ", gnaw_settings_backend(kase->settings));
+        g_string_printf(title, "[%s] ", gnaw_settings_backend(&kase->settings));
     gnaw_print_one_line(title, fixed ? fixed : start);
     if (!fixed && strlen(start) < strlen(error))
         g_string_append(title, "...");
@@ -74,8 +73,7 @@ static char *make_lead(const json_t *result) {
     if (json_object_get(result, "failure_rate") && gnaw_json_get_number(result, "failure_rate") < 1)
         g_string_append_printf(lead, " It fails in about %.0f%% of runs, so the script tries many times.",
                                100 * gnaw_json_get_number(result, "failure_rate"));
-    if (json_is_false(json_object_get(result, "confirmed")))
-        g_string_append(lead, " The script did not fail when it was run by itself.");
+
     const json_t *on_cpu = json_object_get(json_object_get(result, "on_cpu"), "fails");
     if (json_is_boolean(on_cpu))
         g_string_append(lead, json_is_true(on_cpu) ? " It fails in the same way on the CPU."
@@ -93,7 +91,7 @@ char *gnaw_report_workarounds(const GnawFacts *facts) {
     json_object_foreach (json_object_get(json_object_get(facts->result, "explanation"), "workarounds"),
                          setting, value) {
         g_string_append_printf(text, "%s = ", setting);
-        gnaw_print_constant(text, value);
+        gnaw_print_json_constant(text, value);
         g_string_append_c(text, '\n');
     }
     return g_string_free(text, FALSE);

@@ -1,7 +1,7 @@
 /* result.json, which docs/commands.md describes. */
 #pragma once
 
-#include "reduce/search.h"
+#include "reduce/subject.h"
 
 enum { GNAW_RESULT_FORMAT = 1 };
 
@@ -9,4 +9,4 @@ enum { GNAW_RESULT_FORMAT = 1 };
 json_t *gnaw_result_new(const char *status, const GnawSearch *search);
 
 /* A verdict as users see it. */
-json_t *gnaw_result_failure(const json_t *verdict);
+json_t *gnaw_result_failure(const GnawVerdict *verdict);

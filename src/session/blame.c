@@ -1,5 +1,5 @@
 /* Which kernel of the reduced case is at fault; docs/tracing.md describes the finding. */
-#include "graph/settings.h"
+#include "harness/backend.h"
 #include "session/state.h"
 #include "trace/trace.h"
 
@@ -16,14 +16,9 @@ static void restore_lines(const GnawCase *kase, json_t *ops) {
     for (size_t i = 0; i < json_array_size(ops); i++) {
         const json_t *old = json_array_get(ops, i);
         const GnawNode *op = op_of_line(kase, gnaw_trace_text(old, "code"));
-        const json_t *frame = op ? gnaw_case_user_frame(kase, op) : NULL;
-        const json_t *module = op ? gnaw_case_module(kase, op) : NULL;
-        json_array_set_new(ops, i,
-                           json_pack("{sOsOss*sO*sO*sO*sO*}", "name", json_object_get(old, "name"), "target",
-                                     json_object_get(old, "target"), "op", op ? op->name : NULL, "file",
-                                     json_object_get(frame, "file"), "line", json_object_get(frame, "line"),
-                                     "code", json_object_get(frame, "code"), "module",
-                                     json_object_get(module, "path")));
+        json_t *named = json_pack("{sOsOss*}", "name", json_object_get(old, "name"), "target",
+                                  json_object_get(old, "target"), "op", op ? op->name : NULL);
+        json_array_set_new(ops, i, gnaw_origin_add_to(named, op ? op->origin : &gnaw_no_origin));
     }
 }
 
@@ -42,19 +37,20 @@ static json_t *read_finding(const GnawCase *kase, const char *folder) {
 
 static bool has_kernels_to_blame(const GnawSession *session) {
     const GnawFinding *best = &session->search->best;
-    return !session->options->test && gnaw_settings_traits(best->kase->settings)->has_kernels &&
-           !gnaw_verdict_is(best->verdict, "compile-error") && !gnaw_verdict_is(best->verdict, "hang");
+    return gnaw_backend_for(&gnaw_best_case(session->search)->settings, session->options->test)
+               ->has_kernels &&
+           !gnaw_verdict_is(best->verdict, GNAW_COMPILE_ERROR) && !gnaw_verdict_is(best->verdict, GNAW_HANG);
 }
 
 bool gnaw_session_blame(GnawSession *session, json_t *result, GError **error) {
     if (!has_kernels_to_blame(session))
         return true;
-    const GnawCase *kase = session->search->best.kase;
+    const GnawCase *kase = session->search->best.subject;
     g_autofree char *folder = g_build_filename(session->output->work, "blame", NULL);
     session->phase = "looking for the kernel at fault";
     g_autoptr(GError) cause = NULL;
     /* A job that crashes gives no answer, but its trace is whole. */
-    g_autoptr(json_t) answer = gnaw_workers_call(session->workers, "gnaw.trace.job:trace_case", kase,
+    g_autoptr(json_t) answer = gnaw_workers_call(session->workers, "gnaw.worker.blame:trace_case", kase,
                                                  json_pack("{ss}", "folder", folder),
                                                  MAX(60, session->search->options.limit), &cause);
     json_t *blame = answer ? read_finding(kase, folder) : NULL;

@@ -2,13 +2,6 @@
 #include "base/file.h"
 #include "session/state.h"
 
-static json_t *list_words(char **words) {
-    json_t *list = json_array();
-    for (; words && *words; words++)
-        json_array_append_new(list, gnaw_json_string(*words));
-    return list;
-}
-
 /* A module is found only if it lies in the working directory. */
 static void add_module(GPtrArray *files, const char *name) {
     g_autofree char *path = g_strdelimit(g_strndup(name, strcspn(name, ":")), ".", '/');
@@ -61,15 +54,19 @@ json_t *gnaw_session_fingerprint(const GnawSession *session, GError **error) {
     char key[GNAW_HASH_SIZE] = "";
     if (!hashes)
         return NULL;
+    /* Stored runs have the key of their input without its ranges, which follow at the end. */
+    GnawCase input = options->input ? *options->input : (GnawCase){0};
+    const GnawArg *ranges = g_steal_pointer(&input.ranges);
     if (options->input)
-        gnaw_case_key(options->input, key);
+        gnaw_case_key(&input, key);
     char *texts[] = {(char *)(options->backend ? options->backend : ""),
                      (char *)(options->test ? options->test : ""),
                      (char *)(options->test_format ? options->test_format : ""),
                      (char *)(options->check_str ? options->check_str : ""),
                      key,
                      NULL};
-    return json_pack("[oooofffbbO?]", list_words(options->program), hashes, list_words(texts),
-                     list_words(options->imports), options->rtol, options->atol, options->timeout,
-                     options->every_call, options->offload, session->versions);
+    return json_pack("[oooofffbbO?o?]", gnaw_json_words(options->program), hashes, gnaw_json_words(texts),
+                     gnaw_json_words(options->imports), options->rtol, options->atol, options->timeout,
+                     options->every_call, options->offload, session->versions,
+                     ranges ? gnaw_arg_plain_json(ranges) : NULL);
 }

@@ -1,7 +1,6 @@
 /* What is done with the reduced case. */
 #include "base/file.h"
 #include "base/process.h"
-#include "graph/edit.h"
 #include "report/report.h"
 #include "report/result.h"
 #include "session/state.h"
@@ -11,7 +10,7 @@ static bool export_to(GnawSession *session, const char *format, const char *path
     session->phase = "exporting";
     json_t *request = json_pack("{s{ssssss}}", "export", "case", folder, "to", format, "path", path);
     g_autoptr(json_t) answer = gnaw_workers_call(session->workers, "gnaw.worker.jobs:export_case",
-                                                 session->search->best.kase, request, 1800, error);
+                                                 session->search->best.subject, request, 1800, error);
     const char *why = gnaw_json_get_string(answer, "invalid");
     if (why)
         json_object_set_new(session->unexported, format, json_string(why));
@@ -69,57 +68,73 @@ static json_t *save_other_bugs(const GnawSession *session, GError **error) {
         const GnawFinding *other = g_hash_table_lookup(session->search->others, signature->data);
         g_autofree char *name = g_strdup_printf("other/%zu", json_array_size(others) + 1);
         g_autofree char *folder = gnaw_output_path(session->output, name);
-        if (!gnaw_file_make_folder(parent, error) || !gnaw_case_save(other->kase, folder, true, error))
+        if (!gnaw_file_make_folder(parent, error) || !gnaw_case_save(other->subject, folder, true, error))
             return NULL;
         json_array_append_new(others, json_pack("{sssosi}", "case", name, "failure",
                                                 gnaw_result_failure(other->verdict), "ops",
-                                                gnaw_graph_count_all_ops(other->kase->graph)));
+                                                gnaw_graph_subject.size(other->subject)));
     }
     return g_steal_pointer(&others);
 }
 
 static json_t *save_and_confirm(GnawSession *session, GError **error) {
     g_autoptr(json_t) result = gnaw_session_save(session, "stopped", error);
-    bool shows = false;
+    bool holds = false;
     if (!result || !session->workers)
         return g_steal_pointer(&result);
     if (!export_candidate(session, error))
         return NULL;
     if (session->setup.jobs == 1)
         gnaw_workers_rest(session->workers);
-    if (!gnaw_session_confirm(session, &shows, error))
+    if (!gnaw_session_confirm(session, &holds, error))
         return NULL;
-    json_object_set_new(result, "confirmed", json_boolean(shows));
+    json_object_set_new(result, "confirmed", json_boolean(holds));
     return g_steal_pointer(&result);
 }
 
-static void swap_with_fallback(GnawSearch *search, guint trials) {
-    GnawFinding best = search->best;
-    search->best = search->fallback;
-    search->fallback = best;
-    search->trials = trials;
+static bool is_refuted(const json_t *result) {
+    return json_is_false(json_object_get(result, "confirmed"));
 }
 
-/* A failure that depends on where things lie in memory may not survive the last passes in another process. */
-static json_t *settle(GnawSession *session, GError **error) {
+/* A failure that depends on where things lie in memory may not survive the last steps in another process. So
+ * while a repro does not hold, this goes back to a larger case. If none holds, the smallest is kept, with no
+ * script. */
+static json_t *save_a_repro_that_holds(GnawSession *session, GError **error) {
     GnawSearch *search = session->search;
+    g_autoptr(GnawCase) smallest = gnaw_case_ref(search->best.subject);
+    g_autoptr(GnawVerdict) verdict = gnaw_verdict_copy(search->best.verdict);
+    const GnawFinding *larger[] = {&search->fallback, &search->original};
     json_t *result = save_and_confirm(session, error);
-    if (!json_is_false(json_object_get(result, "confirmed")) || !search->fallback.kase ||
-        search->fallback.kase == search->best.kase)
-        return result;
-    g_clear_pointer(&result, json_decref);
-    guint trials = search->trials;
-    swap_with_fallback(search, 0);
-    result = save_and_confirm(session, error);
-    if (!json_is_false(json_object_get(result, "confirmed")))
+    for (size_t i = 0; i < G_N_ELEMENTS(larger) && is_refuted(result); i++)
+        if (larger[i]->subject && larger[i]->subject != search->best.subject) {
+            json_decref(result);
+            gnaw_session_note(session,
+                              "a repro did not hold in a fresh process, so gnaw goes back to a larger case");
+            gnaw_search_adopt(search, larger[i]->subject, larger[i]->verdict);
+            result = save_and_confirm(session, error);
+        }
+    if (!is_refuted(result))
         return result;
     json_decref(result);
-    swap_with_fallback(search, trials);
-    result = gnaw_session_save(session, "stopped", error);
-    json_object_set_new(result, "confirmed", json_false());
-    if (result && !export_candidate(session, error))
-        g_clear_pointer(&result, json_decref);
-    return result;
+    gnaw_search_adopt(search, smallest, verdict);
+    g_autoptr(json_t) kept = gnaw_session_save(session, "stopped", error);
+    if (kept &&
+        gnaw_session_amend(session, kept, json_pack("{sssb}", "status", "reduced", "confirmed", false),
+                           error) &&
+        gnaw_session_end_without_repro(session, error))
+        (void)gnaw_cannot(
+            error,
+            "the case fails in gnaw's queries (%.300s), but gnaw has no repro to offer: no script of it both "
+            "failed in a fresh process and passed with the compiler off. The case is kept in %s/case",
+            verdict->message, session->options->folder);
+    return NULL;
+}
+
+bool gnaw_session_end_without_repro(GnawSession *session, GError **error) {
+    static const char *const claims[] = {"repro.py", "inputs", "issue.md", "report.html"};
+    for (size_t i = 0; i < G_N_ELEMENTS(claims); i++)
+        gnaw_output_remove(session->output, claims[i]);
+    return gnaw_output_finish(session->output, error);
 }
 
 /* What an earlier run has saved stays, if this one was stopped before it got that far. */
@@ -130,21 +145,22 @@ static json_t *save_unless_behind(GnawSession *session, GError **error) {
     g_autofree char *path = gnaw_output_path(session->output, "result.json");
     g_autoptr(GnawCase) saved = gnaw_case_load(folder, error);
     if (saved)
-        gnaw_finding_set(&session->search->best, saved, session->search->best.verdict);
+        gnaw_search_adopt(session->search, saved, session->search->best.verdict);
     return saved ? gnaw_json_read(path, error) : NULL;
 }
 
 json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) {
     /* The time that the user gave is for the search. */
     session->deadline = 0;
-    g_autoptr(json_t) result = stopped ? save_unless_behind(session, error) : settle(session, error);
+    g_autoptr(json_t) result =
+        stopped ? save_unless_behind(session, error) : save_a_repro_that_holds(session, error);
     json_t *others = result ? save_other_bugs(session, error) : NULL;
     if (!others ||
         !gnaw_session_amend(
             session, result,
             json_pack("{ssso}", "status", stopped ? "stopped" : "reduced", "other_failures", others), error))
         return NULL;
-    if (session->search->cramped)
+    if (session->search->cuts_skipped_for_disk)
         gnaw_session_note(session,
                           "some cuts were not tried, since their values would not fit within --disk-limit");
     /* A run that is out of time still owes its exports; one that is interrupted ends at once. */
@@ -157,7 +173,7 @@ json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) 
     if (json_object_size(session->unexported))
         json_object_set(result, "unexported", session->unexported);
     return gnaw_session_amend(session, result, NULL, error) &&
-                   gnaw_report_write(session->search->best.kase, result, session->output->folder, error) &&
+                   gnaw_report_write(session->search->best.subject, result, session->output->folder, error) &&
                    (stopped || gnaw_output_finish(session->output, error))
                ? g_steal_pointer(&result)
                : NULL;

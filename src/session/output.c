@@ -153,6 +153,14 @@ static void remove_leftovers(const char *folder) {
     }
 }
 
+/* An earlier release stored fewer items. */
+static bool is_same_run(const json_t *old, const json_t *fingerprint) {
+    for (size_t i = 0; i < json_array_size(old); i++)
+        if (!json_equal(json_array_get(old, i), json_array_get(fingerprint, i)))
+            return false;
+    return json_array_size(old) > 0;
+}
+
 static bool claim(GnawOutput *output, const char *typed, const json_t *fingerprint, GError **error) {
     if (!g_utf8_validate(output->folder, -1, NULL))
         return gnaw_bad_input(error, "the path of %s is not UTF-8: name another folder with -o", typed);
@@ -160,7 +168,7 @@ static bool claim(GnawOutput *output, const char *typed, const json_t *fingerpri
         return false;
     g_autoptr(json_t) old = gnaw_journal_get(output->journal, GNAW_FACTS, "fingerprint");
     g_autoptr(json_t) finished = gnaw_journal_get(output->journal, GNAW_FACTS, "finished");
-    bool same = json_equal(old, fingerprint) && !finished, has_result = has(output, "original");
+    bool same = is_same_run(old, fingerprint) && !finished, has_result = has(output, "original");
     output->resumed = same && has_result;
     if (has_result && !same && !move_aside(output, error))
         return false;

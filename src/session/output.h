@@ -1,7 +1,7 @@
 /* The output folder, held by one gnaw at a time. Its journal is what marks it as gnaw's own. */
 #pragma once
 
-#include "reduce/journal.h"
+#include "search/journal.h"
 #include "session/lock.h"
 
 /* In `work`, a link to a temporary folder elsewhere, which goes with it. */

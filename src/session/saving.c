@@ -1,7 +1,6 @@
 /* Keeping the output folder up to date with the search. */
 #include "base/process.h"
-#include "graph/edit.h"
-#include "report/repro.h"
+#include "harness/repro.h"
 #include "report/result.h"
 #include "session/state.h"
 
@@ -17,7 +16,9 @@ bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more
     return gnaw_json_write(path, result, error);
 }
 
-static bool write_repro(const GnawSession *session, GError **error) {
+bool gnaw_session_write_repro(const GnawSession *session, const char *folder, bool without_compiler,
+                              GError **error) {
+    g_autofree char *cwd = g_get_current_dir();
     const GnawSearch *search = session->search;
     const char *form = session->options->test_format;
     g_autofree char *candidate =
@@ -26,15 +27,16 @@ static bool write_repro(const GnawSession *session, GError **error) {
      */
     double known = search->hang_limit ? search->hang_limit : search->options.limit;
     GnawRepro repro = {
-        .kase = search->best.kase,
+        .kase = search->best.subject,
         .verdict = search->best.verdict,
-        .folder = session->output->folder,
+        .folder = folder,
+        .without_compiler = without_compiler,
         .runs = search->tries > 1 ? 2 * search->tries : 1,
         .hang_limit =
-            gnaw_verdict_is(search->best.verdict, "hang") ? ceil(MAX(known / 3, MIN(known, 30))) : 0,
-        .offload = session->workers && gnaw_workers_must_offload(session->workers, search->best.kase),
+            gnaw_verdict_is(search->best.verdict, GNAW_HANG) ? ceil(MAX(known / 3, MIN(known, 30))) : 0,
+        .offload = session->workers && gnaw_workers_must_offload(session->workers, search->best.subject),
         .test = session->options->test,
-        .test_cwd = gnaw_json_get_string(session->setup.rules, "cwd"),
+        .test_cwd = cwd,
         .candidate = candidate,
     };
     return gnaw_repro_write(&repro, error);
@@ -47,9 +49,11 @@ json_t *gnaw_session_save(GnawSession *session, const char *status, GError **err
     if (session->options->test)
         json_object_set_new(result, "backend", json_string("command"));
     session->is_behind = false;
-    json_array_append_new(session->history, json_pack("[fi]", round((gnaw_now() - session->started) * 8) / 8,
-                                                      gnaw_graph_count_all_ops(search->best.kase->graph)));
-    return gnaw_case_save(search->best.kase, folder, true, error) && write_repro(session, error) &&
+    json_array_append_new(session->history,
+                          json_pack("[fi]", round((gnaw_now() - session->started) * 8) / 8,
+                                    gnaw_graph_count_all_ops(gnaw_best_case(search)->graph)));
+    return gnaw_case_save(search->best.subject, folder, true, error) &&
+                   gnaw_session_write_repro(session, session->output->folder, false, error) &&
                    gnaw_session_amend(session, result, json_pack("{sO}", "history", session->history),
                                       error) &&
                    gnaw_journal_put(session->journal, GNAW_FACTS, "history", session->history, error)

@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/process.h"
-#include "graph/settings.h"
+#include "graph/draft.h"
 #include "oracle/capture.h"
 #include "report/result.h"
 #include "session/state.h"
@@ -13,15 +13,14 @@ static bool save_step(G_GNUC_UNUSED const GnawSearch *search, void *session, GEr
     return result;
 }
 
-/* Before the user's program has been sat through. */
+/* So that a mistyped name shows before the user's program runs, not after it. */
 static bool verify_backend(GnawSession *session, GError **error) {
     const GnawSessionOptions *options = session->options;
     if (!options->imports && (!options->backend || g_str_equal(options->backend, "inductor")))
         return true;
-    g_autoptr(GnawCase) empty = gnaw_case_new_empty(session->settings, session->store, error);
-    g_autoptr(json_t) answer = empty ? gnaw_workers_call(session->workers, "gnaw.worker.jobs:verify_backend",
-                                                         empty, NULL, 600, error)
-                                     : NULL;
+    g_autoptr(GnawCase) empty = gnaw_case_new_empty(&session->settings, session->store);
+    g_autoptr(json_t) answer =
+        gnaw_workers_call(session->workers, "gnaw.worker.jobs:verify_backend", empty, NULL, 600, error);
     if (session->setup.jobs == 1)
         gnaw_workers_rest(session->workers);
     const char *why = gnaw_json_get_string(answer, "invalid");
@@ -37,7 +36,7 @@ static json_t *capture(GnawSession *session, GError **error) {
     GnawCaptureOptions plan = {options->program,
                                session->output->work,
                                session->store,
-                               session->settings,
+                               &session->settings,
                                options->every_call,
                                options->quiet_stdout,
                                gnaw_session_timeout(session),
@@ -53,15 +52,15 @@ static json_t *capture(GnawSession *session, GError **error) {
             found.n_graphs - found.n_unchecked, found.n_graphs - found.n_unchecked == 1 ? "" : "s");
         return json_object();
     }
-    found.verdict = gnaw_verdict_require(found.verdict, options->check_str);
+    gnaw_verdict_require(found.verdict, options->check_str);
     if (!gnaw_verdict_is_failure(found.verdict)) {
         (void)gnaw_bad_input(error, "the program's first failure lacks the text of --check-str: %.300s",
-                             gnaw_json_get_string(found.verdict, "message"));
+                             found.verdict->message);
         return NULL;
     }
     g_autofree char *original = gnaw_output_path(session->output, "original");
-    g_autoptr(json_t) fact =
-        json_pack("{sOsO?sf}", "verdict", found.verdict, "lost", found.lost, "seconds", found.seconds);
+    g_autoptr(json_t) fact = json_pack("{sosO?sf}", "verdict", gnaw_verdict_json(found.verdict), "lost",
+                                       found.lost, "seconds", found.seconds);
     return gnaw_case_save(found.kase, original, true, error) &&
                    gnaw_journal_put(session->journal, GNAW_FACTS, "capture", fact, error)
                ? g_steal_pointer(&fact)
@@ -70,7 +69,7 @@ static json_t *capture(GnawSession *session, GError **error) {
 
 /* A query is about a part of what took `seconds` as a whole. */
 static double query_limit(const GnawSession *session, double seconds) {
-    bool is_hang = gnaw_verdict_is(session->search->best.verdict, "hang");
+    bool is_hang = gnaw_verdict_is(session->search->best.verdict, GNAW_HANG);
     double timeout = gnaw_session_timeout(session);
     return session->options->timeout || is_hang ? timeout : MIN(timeout, MAX(300, 10 * seconds));
 }
@@ -87,37 +86,40 @@ static bool start_from_program(GnawSession *session, json_t **lost, GError **err
     g_autoptr(GnawCase) kase = saved ? gnaw_case_move(saved, session->store, error) : NULL;
     if (!kase)
         return false;
-    GnawSearchOptions options = {
-        .oracle = session->oracle, .journal = session->journal, .disk_limit = session->setup.disk_limit};
-    session->search = gnaw_search_new(&options, kase, json_object_get(fact, "verdict"));
+    GnawSearchOptions options = {.type = &gnaw_graph_subject,
+                                 .oracle = session->oracle,
+                                 .journal = session->journal,
+                                 .disk_limit = session->setup.disk_limit};
+    g_autoptr(GnawVerdict) verdict = gnaw_verdict_from_json(json_object_get(fact, "verdict"));
+    session->search = gnaw_search_new(&options, kase, verdict);
     session->search->options.limit = query_limit(session, gnaw_json_get_number(fact, "seconds"));
     *lost = json_incref(json_object_get(fact, "lost"));
     return true;
 }
 
 /* The input may have been in the folder that was moved aside. */
-static GnawCase *find_input(const GnawSession *session, GError **error) {
+static GnawCase *find_input(const GnawSession *session) {
     const GnawCase *input = session->options->input;
     const GnawOutput *output = session->output;
     g_autofree char *place = output->aside ? gnaw_output_place(output->folder, input->store) : NULL;
     if (!place || g_file_test(input->store, G_FILE_TEST_EXISTS))
         return gnaw_case_ref(input);
     g_autofree char *store = g_build_filename(output->aside, place, NULL);
-    return gnaw_case_new(input->json, store, error);
+    return gnaw_case_with_store(input, store);
 }
 
 static bool start_from_input(GnawSession *session, GError **error) {
-    g_autoptr(GnawCase) input = find_input(session, error);
-    bool examined = input && gnaw_session_examine(session, input, ATTEMPTS, error);
+    g_autoptr(GnawCase) input = find_input(session);
+    bool examined = gnaw_session_examine(session, input, ATTEMPTS, error);
     GnawSearch *search = session->search;
     if (!examined || !gnaw_verdict_is_failure(search->best.verdict)) {
         session->phase = "checking";
         g_clear_pointer(&session->search, gnaw_search_free);
         return examined;
     }
-    search->options.limit = query_limit(session, gnaw_json_get_number(search->best.verdict, "seconds"));
+    search->options.limit = query_limit(session, search->best.verdict->seconds);
     g_autofree char *original = gnaw_output_path(session->output, "original");
-    return gnaw_case_save(search->best.kase, original, true, error);
+    return gnaw_case_save(search->best.subject, original, true, error);
 }
 
 static bool refuse_unconfirmed(GnawSession *session, const json_t *lost, GError **error) {
@@ -126,15 +128,13 @@ static bool refuse_unconfirmed(GnawSession *session, const json_t *lost, GError 
     json_t *name;
     json_array_foreach (lost, index, name)
         g_string_append_printf(names, "%s%s", index ? ", " : "", json_string_value(name));
-    gnaw_output_remove(session->output, "repro.py");
-    gnaw_output_remove(session->output, "inputs");
-    return gnaw_output_finish(session->output, error) &&
+    return gnaw_session_end_without_repro(session, error) &&
            gnaw_cannot(
                error,
                "the program fails (%.300s), but its graph, saved in %s/original, does not in another "
                "process. "
                "The bug %s%s%s",
-               gnaw_json_get_string(session->search->best.verdict, "message"), session->options->folder,
+               session->search->best.verdict->message, session->options->folder,
                names->len ? "needs "
                           : "needs something else that the program does, such as a patch to the compiler",
                names->str,
@@ -182,8 +182,8 @@ static json_t *search_and_finish(GnawSession *session, const json_t *lost, GErro
 static bool open_session(GnawSession *session, GError **error) {
     const GnawSessionOptions *options = session->options;
     session->deadline = options->max_time ? session->started + options->max_time : 0;
-    if (!options->oracle && !(session->versions = gnaw_python_call(options->python, "gnaw.versions:versions",
-                                                                   json_null(), error)))
+    if (!options->oracle && !(session->versions = gnaw_python_call(
+                                  options->python, "gnaw.worker.versions:versions", json_null(), error)))
         return false;
     g_autoptr(json_t) fingerprint = gnaw_session_fingerprint(session, error);
     if (!fingerprint || !(session->output = gnaw_output_claim(options->folder, fingerprint, error)))
@@ -226,14 +226,14 @@ json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error) {
     return NULL;
 }
 
-json_t *gnaw_session_check(const GnawSessionOptions *options, bool thorough, GError **error) {
+GnawVerdict *gnaw_session_check(const GnawSessionOptions *options, bool thorough, GError **error) {
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, error);
     g_auto(GnawSession) session = {
         .options = options, .journal = journal, .phase = "starting", .started = gnaw_now()};
     bool examined = journal &&
-                    (session.versions =
-                         gnaw_python_call(options->python, "gnaw.versions:versions", json_null(), error)) &&
+                    (session.versions = gnaw_python_call(options->python, "gnaw.worker.versions:versions",
+                                                         json_null(), error)) &&
                     gnaw_session_set_up(&session, options->folder, error) &&
                     gnaw_session_examine(&session, options->input, thorough ? ATTEMPTS : 1, error);
-    return examined ? gnaw_result_failure(session.search->best.verdict) : NULL;
+    return examined ? gnaw_verdict_copy(session.search->best.verdict) : NULL;
 }

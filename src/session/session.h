@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/python.h"
-#include "oracle/oracle.h"
+#include "oracle/case_oracle.h"
 
 typedef struct {
     const char *phase;
@@ -13,7 +13,7 @@ typedef struct {
 /* Zero and NULL stand for the defaults, but for `rtol` and `atol`, where any negative number does. */
 typedef struct {
     const GnawPython *python;
-    GnawOracle *oracle; /* instead of workers and a Python, which may then be NULL */
+    GnawOracle *oracle; /* a GnawCaseOracle, instead of workers and a Python, which may then be NULL */
     const char *folder;
 
     char **program; /* Python's arguments; or else */
@@ -38,4 +38,4 @@ json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error);
 
 /* The verdict for the input: "ok", or a failure. `folder` is for temporary files. If `thorough`, it tries as
  * often as a reduction does. */
-json_t *gnaw_session_check(const GnawSessionOptions *options, bool thorough, GError **error);
+GnawVerdict *gnaw_session_check(const GnawSessionOptions *options, bool thorough, GError **error);

@@ -1,9 +1,8 @@
 /* From the options to the workers, the settings and the limits. */
 #include "base/file.h"
 #include "base/process.h"
-#include "graph/devices.h"
-#include "graph/edit.h"
-#include "graph/settings.h"
+#include "graph/draft.h"
+#include "harness/backend.h"
 #include "oracle/machine.h"
 #include "session/state.h"
 
@@ -23,7 +22,7 @@ bool gnaw_session_tick(void *data, GError **error) {
     const GnawSession *session = data;
     const GnawSearch *search = session->search;
     GnawProgress progress = {session->phase ? session->phase : search->phase,
-                             search ? gnaw_graph_count_all_ops(search->best.kase->graph) : 0,
+                             search ? gnaw_graph_count_all_ops(gnaw_best_case(search)->graph) : 0,
                              gnaw_journal_count_verdicts(session->journal), gnaw_now() - session->started};
     if (session->options->progress)
         session->options->progress(&progress);
@@ -46,7 +45,8 @@ static void add_folder(json_t *path, const char *file) {
 }
 
 /* Modules are looked for as Python would, and beside the script. */
-static json_t *command_line_settings(const GnawSessionOptions *options, GError **error) {
+static bool read_command_line(GnawSession *session, GError **error) {
+    const GnawSessionOptions *options = session->options;
     g_autoptr(json_t) imports = json_array();
     g_autoptr(json_t) path = json_array();
     for (char **module = options->imports; module && *module; module++) {
@@ -64,7 +64,8 @@ static json_t *command_line_settings(const GnawSessionOptions *options, GError *
     g_autoptr(json_t) settings = json_pack(
         "{so*sO*sO*}", "backend", options->backend ? gnaw_json_string(options->backend) : NULL, "imports",
         json_array_size(imports) ? imports : NULL, "path", json_array_size(path) ? path : NULL);
-    return gnaw_settings_verify(settings, error) ? g_steal_pointer(&settings) : NULL;
+    return gnaw_settings_from_json(session->arena = gnaw_arena_new(NULL), settings, &session->settings,
+                                   error);
 }
 
 /* Workers write many small files, build in them, and map files that they have removed. A network makes all
@@ -92,16 +93,16 @@ bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error)
         .gpu_memory_limit = options->memory_limit,
         .disk_limit = options->disk_limit ? options->disk_limit : gnaw_machine_disk(work),
         .offload = options->offload,
-        .rules = gnaw_workers_rules(options->rtol, options->atol, options->test,
-                                    options->test_format ? options->test_format : "case"),
-        .required = options->check_str,
+        .rules = {{options->rtol, options->atol},
+                  options->test,
+                  options->test_format ? options->test_format : "case",
+                  options->check_str},
         .tick = gnaw_session_tick,
         .data = session,
     };
     session->workers = options->oracle ? NULL : gnaw_workers_new(&session->setup);
     session->oracle = options->oracle ? options->oracle : session->workers;
-    return (session->settings = command_line_settings(options, error)) &&
-           gnaw_file_make_folder(session->store, error);
+    return read_command_line(session, error) && gnaw_file_make_folder(session->store, error);
 }
 
 void gnaw_session_clear(GnawSession *session) {
@@ -114,43 +115,43 @@ void gnaw_session_clear(GnawSession *session) {
     g_free(session->store);
     json_decref(session->gpu_versions);
     json_decref(session->versions);
-    json_decref(session->settings);
-    json_decref(session->setup.rules);
+    g_clear_pointer(&session->arena, gnaw_arena_unref);
     json_decref(session->history);
     json_decref(session->unexported);
 }
 
 /* Queries do not get variables such as TORCHINDUCTOR_FREEZING, so that a case holds all that it depends on.
  */
-static bool add_config_of_variables(const GnawSession *session, json_t *settings, GError **error) {
+static bool add_config_of_variables(const GnawSession *session, GnawCase *kase, GError **error) {
     g_auto(GStrv) all = g_get_environ();
     g_auto(GStrv) kept = gnaw_workers_environment(all);
     if (!session->workers || g_strv_length(kept) == g_strv_length(all))
         return true;
-    g_autoptr(json_t) config =
-        gnaw_python_call(session->options->python, "gnaw.settings:config_of_variables", json_null(), error);
-    if (json_object_size(config)) {
-        json_object_update_missing(config, json_object_get(settings, "config"));
-        json_object_set(settings, "config", config);
-    }
-    return config;
+    g_autoptr(json_t) json =
+        gnaw_python_call(session->options->python, "gnaw.case.settings:of_variables", json_null(), error);
+    GnawSettings asked;
+    if (!json || !gnaw_settings_from_json(kase->arena, json, &asked, error))
+        return false;
+    gnaw_settings_override(kase->arena, &kase->settings, &asked);
+    return true;
 }
 
 /* The case with the settings of the command line, and with its tensors in the session's store. */
 static GnawCase *adapt(const GnawSession *session, const GnawCase *kase, GError **error) {
-    json_t *settings = gnaw_settings_override(kase->settings, session->settings);
-    if (!gnaw_settings_has_gradients(settings))
-        json_object_del(settings, "backward");
+    GnawDraft draft = gnaw_draft_begin(kase);
+    GnawSettings *settings = &draft.kase.settings;
+    gnaw_settings_override(draft.kase.arena, settings, &session->settings);
+    settings->backward &= gnaw_backend_for(settings, false)->has_gradients;
     if (session->versions)
-        json_object_set(settings, "torch", json_object_get(session->versions, "torch"));
-    g_autoptr(json_t) json = gnaw_json_with(kase->json, "settings", settings);
-    g_autoptr(GnawCase) adapted =
-        add_config_of_variables(session, settings, error) ? gnaw_case_new(json, kase->store, error) : NULL;
-    return adapted ? gnaw_case_move(adapted, session->store, error) : NULL;
+        settings->torch = gnaw_json_get_string(session->versions, "torch");
+    bool has_config = add_config_of_variables(session, &draft.kase, error);
+    g_autoptr(GnawCase) adapted = gnaw_draft_finish(&draft);
+    return has_config ? gnaw_case_move(adapted, session->store, error) : NULL;
 }
 
 bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint attempts, GError **error) {
-    GnawSearchOptions options = {.oracle = session->oracle,
+    GnawSearchOptions options = {.type = &gnaw_graph_subject,
+                                 .oracle = session->oracle,
                                  .journal = session->journal,
                                  .limit = gnaw_session_timeout(session),
                                  .disk_limit = session->setup.disk_limit};
@@ -161,19 +162,18 @@ bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint att
     session->phase = NULL;
     if (!gnaw_search_find_failure(session->search, attempts, error))
         return false;
-    const json_t *verdict = session->search->best.verdict;
-    const char *message = gnaw_json_get_string(verdict, "message");
-    if (json_object_get(verdict, "unjudged"))
+    const GnawVerdict *verdict = session->search->best.verdict;
+    const char *message = verdict->message;
+    if (verdict->unjudged)
         gnaw_session_note(session,
                           "values are not checked: the backend draws other random numbers than eager mode");
-    if (gnaw_verdict_is(verdict, "ok") && message)
+    if (gnaw_verdict_is(verdict, GNAW_OK) && message)
         gnaw_session_note(session, "there is a failure, but without the text of --check-str: %.300s",
                           message);
-    if (!gnaw_verdict_is(verdict, "invalid"))
+    if (!gnaw_verdict_is(verdict, GNAW_INVALID))
         return true;
-    if (gnaw_json_get_bool(verdict, "memory"))
+    if (verdict->memory)
         return gnaw_cannot(error, "the case cannot be run: %s", message);
-    return gnaw_bad_input(
-        error, "%s%s",
-        gnaw_json_get_bool(verdict, "eager") ? "the case fails without the compiler too: " : "", message);
+    return gnaw_bad_input(error, "%s%s", verdict->eager ? "the case fails without the compiler too: " : "",
+                          message);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "oracle/workers.h"
-#include "reduce/search.h"
+#include "reduce/subject.h"
 #include "session/output.h"
 #include "session/session.h"
 
@@ -14,7 +14,8 @@ typedef struct {
     char *local;          /* the workers' folder, if `work` is not on this machine's own disk */
     json_t *versions;     /* of Python and torch */
     json_t *gpu_versions; /* of the GPU and its software, once a case is known to use one */
-    json_t *settings;     /* those that the command line gives */
+    GnawArena *arena;
+    GnawSettings settings; /* those that the command line gives */
     GnawWorkerOptions setup;
     GnawOracle *workers; /* NULL if the options have an oracle */
     GnawOracle *oracle;
@@ -55,6 +56,9 @@ json_t *gnaw_session_fingerprint(const GnawSession *session, GError **error);
 /* Writes case/, repro.py and result.json for the search's best case, and gives that result. */
 json_t *gnaw_session_save(GnawSession *session, const char *status, GError **error);
 
+/* Writes the best case's script in `folder`. */
+bool gnaw_session_write_repro(const GnawSession *session, const char *folder, bool without_compiler,
+                              GError **error);
 /* Adds the keys of `more` (stolen) to the result, and writes it. */
 bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more, GError **error);
 
@@ -62,6 +66,8 @@ bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more
 
 /* All that follows a search that has run to its end, or else was `stopped`. */
 json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error);
+/* Removes the script that the steps of the search have saved, and ends the run. */
+bool gnaw_session_end_without_repro(GnawSession *session, GError **error);
 
 /* blame.c */
 
@@ -78,5 +84,6 @@ bool gnaw_session_try_on_cpu(GnawSession *session, json_t *result, GError **erro
 
 /* confirm.c */
 
-/* Runs repro.py in a fresh Python. `shows` says whether it failed the way that it should. */
-bool gnaw_session_confirm(GnawSession *session, bool *shows, GError **error);
+/* Runs repro.py in a fresh Python, and in another with the compiler off. `holds` says whether the first
+ * failed in the way that it should, and the second passed. */
+bool gnaw_session_confirm(GnawSession *session, bool *holds, GError **error);

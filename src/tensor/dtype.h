@@ -11,17 +11,14 @@ typedef enum {
     GNAW_DTYPE_COMPLEX,
 } GnawDtypeKind;
 
-typedef struct GnawDtype {
+struct GnawDtype {
     const char *name; /* as in torch, without "torch." */
     GnawDtypeKind kind;
     int size;       /* of one element, in bytes */
     double epsilon; /* the gap between 1 and the next value; 0 for exact types */
     /* Converts `count` numbers that lie `stride` numbers apart. For a complex type a number is one part. */
     void (*read)(const void *from, int64_t stride, int64_t count, double *to);
-} GnawDtype;
-
-/* NULL for an unknown name, or for NULL. */
-const GnawDtype *gnaw_dtype_find(const char *name);
+};
 
 /* Each dtype in turn, and NULL past the last. */
 const GnawDtype *gnaw_dtype_at(size_t index);

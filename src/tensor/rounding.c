@@ -1,4 +1,4 @@
-#include "tensor/rounding.h"
+#include "tensor/dtype.h"
 
 static bool is_one_of(const char *target, const char *names) {
     g_autofree char *pattern = g_strdup_printf("(^|\\.)_*(%s)_*(\\.|$)", names);

@@ -4,14 +4,7 @@
 
 #include "base/error.h"
 
-enum { GNAW_HASH_SIZE = 33 }; /* 32 hex digits of XXH3-128, and a NUL */
-
-void gnaw_store_hash(const void *data, size_t size, char hash[GNAW_HASH_SIZE]);
 bool gnaw_store_is_hash(const char *text);
-
-/* Writes the bytes unless they are there already. The folder must exist. */
-bool gnaw_store_put(const char *store, const void *data, size_t size, char hash[GNAW_HASH_SIZE],
-                    GError **error);
 
 /* Maps a storage. One that is missing or does not match its name is GNAW_ERROR_INPUT. */
 GBytes *gnaw_store_map(const char *store, const char *hash, GError **error);

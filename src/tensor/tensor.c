@@ -125,8 +125,11 @@ void gnaw_tensor_append_float(GString *text, double value, double epsilon) {
         return;
     }
     char digits[G_ASCII_DTOSTR_BUF_SIZE], format[8];
-    /* A quarter of epsilon is less than half a gap, even just below a power of two. */
-    double slack = epsilon > 0x1p-52 ? fabs(value) * epsilon / 4.001 : 0;
+    /* Less than half the gap to each neighbour. Below a power of two the gap is half as wide. */
+    int exponent;
+    bool is_power_of_two = fabs(frexp(value, &exponent)) == 0.5;
+    double slack =
+        epsilon > 0x1p-52 && value ? ldexp(epsilon, exponent - 1) / (is_power_of_two ? 4.01 : 2.01) : 0;
     int whole_digits = fabs(value) >= 1 && fabs(value) < 1e6 ? (int)log10(fabs(value)) + 1 : 1;
     for (int precision = whole_digits; precision <= 17; precision++) {
         g_snprintf(format, sizeof format, "%%.%dg", precision);

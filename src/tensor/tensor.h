@@ -1,20 +1,10 @@
-/* A strided view of memory that someone else owns. python/gnaw/tensors.py mirrors the struct. */
+/* Working with the GnawTensor of gnaw.h. */
 #pragma once
 
 #include "tensor/dtype.h"
 
-enum {
-    GNAW_MAX_RANK = 64,
-    GNAW_BLOCK = 512, /* numbers that a loop converts at once: several such blocks fit the first cache */
-};
-
-typedef struct {
-    const void *data; /* the first element */
-    const GnawDtype *dtype;
-    int rank;
-    int64_t shape[GNAW_MAX_RANK + 1];  /* the spare axis is for the parts of complex numbers */
-    int64_t stride[GNAW_MAX_RANK + 1]; /* in elements */
-} GnawTensor;
+/* The numbers that a loop converts at once: several such blocks fit the first cache. */
+enum { GNAW_BLOCK = 512 };
 
 int64_t gnaw_tensor_count(const GnawTensor *tensor);
 

@@ -8,11 +8,6 @@
 /* NULL if gnaw_tensor_compare finds them the same. */
 json_t *gnaw_difference_find(const GnawTensor *a, const GnawTensor *b, GnawTolerance tolerance);
 
-/* The same with the witnesses of gnaw_tensor_compare, as text for g_free. It has "open" if one more witness
- * could still explain it. Without a `tolerance` it takes gnaw's own. */
-char *gnaw_difference_text(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
-                           int n_witnesses, const GnawTolerance *tolerance);
-
 /* For two tensors of an index whose files are not at hand. Beside the above, it may give the name of a
  * "statistic" and its two "values". */
 json_t *gnaw_difference_of_records(const json_t *a, const json_t *b, GnawTolerance tolerance);

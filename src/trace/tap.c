@@ -1,4 +1,4 @@
-#include "trace/tap.h"
+#include "trace/recorder.h"
 
 #include "trace/stream.h"
 

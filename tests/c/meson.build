@@ -5,6 +5,8 @@ foreach name, parts : {
   'machine': [],
   'graph': [],
   'json': [],
+  'numbers': [],
+  'passes': [],
   'search': [],
   'session': ['faults.c'],
   'stats': [],

@@ -1,6 +1,6 @@
 /* Verifying, saving and printing cases. */
 #include "base/file.h"
-#include "graph/print.h"
+#include "print/print.h"
 #include "support.h"
 
 #define X "{'name': 'x', 'value': {'dtype': 'float32', 'shape': [2], 'fill': 1}}"
@@ -15,7 +15,7 @@
 static GnawCase *sound_case(json_t *stolen, const char *store) {
     g_autoptr(json_t) json = stolen;
     g_autoptr(GError) error = NULL;
-    GnawCase *kase = gnaw_case_new(json, store, &error);
+    GnawCase *kase = gnaw_case_from_json(json, store, &error);
     g_assert_no_error(error);
     return kase;
 }
@@ -23,7 +23,7 @@ static GnawCase *sound_case(json_t *stolen, const char *store) {
 static void expect_refusal(json_t *stolen, const char *message) {
     g_autoptr(json_t) json = stolen;
     GError *error = NULL;
-    g_assert_null(gnaw_case_new(json, NULL, &error));
+    g_assert_null(gnaw_case_from_json(json, NULL, &error));
     test_expect_bad_input(&error, message);
 }
 
@@ -127,9 +127,8 @@ static void a_folder_holds_the_whole_case(void) {
     gnaw_case_key(loaded, loaded_key);
     g_assert_cmpstr(key, ==, loaded_key);
     g_assert_cmpuint(gnaw_store_size(loaded->store), ==, 4);
-    g_assert_cmpuint(json_array_size(json_object_get(loaded->json, "origins")), ==, 1);
-    g_assert_cmpstr(gnaw_json_get_string(gnaw_case_origin(loaded, &loaded->graph->nodes[1]), "name"), ==,
-                    "b");
+    g_assert_cmpuint(gnaw_arg_count(loaded->plain_origins), ==, 1);
+    g_assert_cmpstr(loaded->graph->nodes[1].origin->name, ==, "b");
     GnawTensor tensor;
     g_autoptr(GBytes) bytes = gnaw_case_map_input(loaded, &loaded->graph->nodes[0], &tensor, NULL);
     g_assert_cmpmem(tensor.data, 3, "bcd", 3);
@@ -175,7 +174,7 @@ static void ops_read_as_users_write_them(void) {
         {"'target': 'f', 'kwargs': {'from': 1}", "f(**{'from': 1})"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
-        g_autofree char *expected = g_strdup_printf("def model(x):\n    y = %s\n    return y\n", forms[i][1]);
+        g_autofree char *expected = g_strdup_printf("def model(x):\n    return %s\n", forms[i][1]);
         expect_source(test_json(WITH_OP("%s"), forms[i][0]), 0, expected);
     }
 }
@@ -210,8 +209,18 @@ static void text_stays_text(void) {
             "'origins': [{'stack': [{'file': 'a\\nf()', 'line': 1}], 'modules': [{'path': 'b\\rf()'}]}]}"),
         GNAW_PRINT_TYPES | GNAW_PRINT_ORIGINS,
         "def model(torch_1: 'int8[\\'): f(\\'=2]'):\n"
-        "    lambda_1 = getattr(torch_1, '\\');f(\\n\\\\')  # a f():1, in b f()\n"
-        "    return lambda_1\n");
+        "    return getattr(torch_1, '\\');f(\\n\\\\')  # a f():1, in b f()\n");
+}
+
+static void a_key_covers_the_ranges(void) {
+    char keys[2][GNAW_HASH_SIZE];
+    for (int i = 0; i < 2; i++) {
+        json_t *json = test_json(WITH_SETTING(""));
+        json_object_set_new(json, "ranges", test_json("{'s0': [2, %d]}", 8 + i));
+        g_autoptr(GnawCase) kase = sound_case(json, NULL);
+        gnaw_case_key(kase, keys[i]);
+    }
+    g_assert_cmpstr(keys[0], !=, keys[1]);
 }
 
 int main(int argc, char **argv) {
@@ -220,6 +229,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/verify/names", code_is_no_name);
     g_test_add_func("/verify/limits", limits_are_kept);
     g_test_add_func("/verify/operands", operands_are_indexed);
+    g_test_add_func("/key/ranges", a_key_covers_the_ranges);
     g_test_add_func("/folder/whole", a_folder_holds_the_whole_case);
     g_test_add_func("/folder/damaged", a_damaged_folder_names_the_damage);
     g_test_add_func("/print/ops", ops_read_as_users_write_them);

@@ -1,3 +1,4 @@
+/* Both readers of JSON: jansson, and the quicker one for cases. */
 #include "support.h"
 
 static void numbers_and_text_survive(void) {
@@ -8,6 +9,10 @@ static void numbers_and_text_survive(void) {
     g_assert_cmpstr(g_strdelimit(text, "\"", '\''), ==,
                     "{'a':[-9223372036854775808,9223372036854775807,-0.0,4.9406564584124654e-324,1.0],"
                     "'b\\n':['😀 é',null,true,{}]}");
+    g_autoptr(GnawArena) arena = gnaw_arena_new(NULL);
+    g_autofree char *written = gnaw_json_text(json);
+    g_autoptr(json_t) again = gnaw_arg_plain_json(gnaw_arg_parse(arena, written, strlen(written), NULL));
+    g_assert_true(json_equal(json, again));
     g_autoptr(json_t) bare = test_json("7");
     g_assert_cmpint(json_integer_value(bare), ==, 7);
 }
@@ -24,21 +29,28 @@ static void faults_are_placed(void) {
         {"[\"\\u0000\"]", "holds a NUL"},
         {"{\"\xc0\x80\": 1}", "not UTF-8"},
     };
+    g_autoptr(GnawArena) arena = gnaw_arena_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
         GError *error = NULL;
-        g_assert_null(gnaw_json_parse(faults[i][0], strlen(faults[i][0]), &error));
+        g_assert_null(gnaw_arg_parse(arena, faults[i][0], strlen(faults[i][0]), &error));
         test_expect_bad_input(&error, faults[i][1]);
+        g_assert_null(gnaw_json_parse(faults[i][0], strlen(faults[i][0]), &error));
+        test_expect_bad_input(&error, i == 1 ? "not valid JSON at line 2" : "not valid JSON at line 1");
     }
 }
 
 static void limits_are_kept(void) {
+    g_autoptr(GnawArena) arena = gnaw_arena_new(NULL);
     g_autofree char *opening = g_strnfill(GNAW_JSON_MAX_DEPTH, '[');
     g_autofree char *closing = g_strnfill(GNAW_JSON_MAX_DEPTH, ']');
     json_decref(test_json("%s1%s", opening, closing));
-    g_autofree char *deeper = g_strconcat("[", opening, NULL);
+    g_autofree char *deeper = g_strconcat("[", opening, closing, "]", NULL);
     GError *error = NULL;
-    g_assert_null(gnaw_json_parse(deeper, strlen(deeper), &error));
+    g_assert_nonnull(gnaw_arg_parse(arena, deeper + 1, strlen(deeper) - 2, &error));
+    g_assert_null(gnaw_arg_parse(arena, deeper, strlen(deeper), &error));
     test_expect_bad_input(&error, "column 129: nested deeper than the limit of 128 levels");
+    g_assert_null(gnaw_json_parse(deeper, strlen(deeper), &error));
+    test_expect_bad_input(&error, "nested deeper than the limit of 128 levels");
     g_assert_null(gnaw_json_parse("", GNAW_JSON_MAX_BYTES + 1, &error));
     test_expect_bad_input(&error, "over the limit of 536870912");
 }

@@ -4,10 +4,10 @@
 #include "base/file.h"
 #include "oracle/cgroup.h"
 #include "oracle/gpus.h"
-#include "oracle/verdict.h"
-#include "reduce/journal.h"
+#include "search/journal.h"
+#include "search/verdict.h"
 #include "session/lock.h"
-#include "tensor/rounding.h"
+#include "tensor/dtype.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -140,10 +140,10 @@ static void out_of_memory_is_known_by_any_of_its_messages(void) {
         "a worker ended with exit status 1:\nTraceback\nMemoryError",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(messages); i++)
-        g_assert_true(gnaw_verdict_is_out_of_memory(messages[i]));
+        g_assert_true(gnaw_is_out_of_memory(messages[i]));
     g_assert_false(
-        gnaw_verdict_is_out_of_memory("RuntimeError: CUDA error: an illegal memory access was encountered"));
-    g_assert_false(gnaw_verdict_is_out_of_memory(
+        gnaw_is_out_of_memory("RuntimeError: CUDA error: an illegal memory access was encountered"));
+    g_assert_false(gnaw_is_out_of_memory(
         "RuntimeError: No valid triton configs. OutOfMemoryError: out of resource: triton_tem_0"));
 }
 

@@ -2,15 +2,13 @@
 #include "support.h"
 #include "toy.h"
 
-#include "graph/cut.h"
-#include "reduce/rank.h"
-#include "reduce/search.h"
+#include "reduce/subject.h"
 #include "report/result.h"
 
 #include <math.h>
 
 /* What a compiler's queries cost, as against a predicate's. */
-static const double op_costs[] = {0, 0.05};
+static const double part_costs[] = {0, 0.05};
 
 static guint pick(guint32 seed, guint from, guint to) {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -20,7 +18,7 @@ static guint pick(guint32 seed, guint from, guint to) {
 static Toy *seeded_toy(guint32 seed) {
     Toy *toy = toy_new();
     toy->seed = seed;
-    toy->oracle.op_cost = op_costs[seed % G_N_ELEMENTS(op_costs)];
+    toy->base.oracle.part_cost = part_costs[seed % G_N_ELEMENTS(part_costs)];
     g_test_message("seed %u", seed);
     return toy;
 }
@@ -28,7 +26,8 @@ static Toy *seeded_toy(guint32 seed) {
 static GnawSearch *reduce_with(GnawSearchOptions options, const GnawCase *kase) {
     g_autoptr(GError) error = NULL;
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, &error);
-    g_autoptr(json_t) verdict = gnaw_verdict_new("compile-error", "planted", "RuntimeError: planted");
+    g_autoptr(GnawVerdict) verdict = gnaw_verdict_new(GNAW_COMPILE_ERROR, "planted", "RuntimeError: planted");
+    options.type = &gnaw_graph_subject;
     options.journal = journal;
     options.limit = 60;
     GnawSearch *search = gnaw_search_new(&options, kase, verdict);
@@ -38,14 +37,14 @@ static GnawSearch *reduce_with(GnawSearchOptions options, const GnawCase *kase) 
 }
 
 static GnawSearch *reduce(Toy *toy, const GnawCase *kase) {
-    return reduce_with((GnawSearchOptions){.oracle = &toy->oracle}, kase);
+    return reduce_with((GnawSearchOptions){.oracle = &toy->base.oracle}, kase);
 }
 
 /* Gives the number of queries. */
 static guint expect_culprits(Toy *toy, const GnawCase *kase) {
     g_autoptr(GnawSearch) search =
-        reduce_with((GnawSearchOptions){.oracle = &toy->oracle, .ops_only = true}, kase);
-    toy_expect_minimal(toy, search->best.kase);
+        reduce_with((GnawSearchOptions){.oracle = &toy->base.oracle, .cutting_only = true}, kase);
+    toy_expect_minimal(toy, gnaw_best_case(search));
     g_test_message("%u queries", g_hash_table_size(toy->answered));
     return g_hash_table_size(toy->answered);
 }
@@ -90,7 +89,7 @@ static void test_in_place_ops(void) {
         toy_plant(toy, pick(seed, 0, 60));
         toy->result = toy_result(kase, toy->culprits->pdata[0]);
         g_autoptr(GnawSearch) search = reduce(toy, kase);
-        toy_expect_minimal(toy, search->best.kase);
+        toy_expect_minimal(toy, gnaw_best_case(search));
     }
 }
 
@@ -105,11 +104,11 @@ static void test_a_later_update_is_a_suspect(void) {
         json_array_append_new(json_object_get(json_object_get(json, "graph"), "ops"),
                               test_json("{'name': '%s', 'target': '%s', 'args': [{'node': '%s'}]}", ops[i][0],
                                         ops[i][1], ops[i][2]));
-    g_autoptr(GnawCase) kase = gnaw_case_new(json, test_folder(), NULL);
+    g_autoptr(GnawCase) kase = gnaw_case_from_json(json, test_folder(), NULL);
     g_autoptr(Toy) toy = toy_new();
-    g_autoptr(json_t) run = toy->oracle.record(&toy->oracle, kase, NULL, NULL);
-    g_autoptr(GnawRecording) recording = gnaw_recording_new(kase, run);
-    g_autoptr(json_t) verdict = test_json("{'difference': {'what': 'output', 'path': [0]}}");
+    g_autoptr(json_t) run = toy->base.record(&toy->base.oracle, kase, NULL, NULL);
+    g_autoptr(GnawRecording) recording = gnaw_recording_from_json(kase, run);
+    const GnawVerdict *verdict = &(GnawVerdict){.wrong = {.what = GNAW_OUTPUT, .depth = 1}};
     g_autofree bool *related = gnaw_rank_slice(recording, kase, verdict);
     g_assert_true(related[gnaw_graph_find(kase->graph, "later")]);
     g_assert_false(related[gnaw_graph_find(kase->graph, "other")]);
@@ -119,11 +118,11 @@ static GnawCase *without(Toy *toy, const GnawCase *kase, guint node) {
     g_autoptr(json_t) all = json_array();
     for (guint i = 0; i < kase->graph->n_nodes; i++)
         json_array_append_new(all, json_pack("{si}", "node", i));
-    g_autoptr(json_t) recording = toy->oracle.record(&toy->oracle, kase, all, NULL);
-    g_autoptr(json_t) names = json_pack("[s]", kase->graph->nodes[node].name);
-    g_autofree char *text = gnaw_cut_away(kase, recording, names, NULL);
-    g_autoptr(json_t) json = gnaw_json_parse(text, strlen(text), NULL);
-    return gnaw_case_new(json, kase->store, NULL);
+    g_autoptr(json_t) recording = toy->base.record(&toy->base.oracle, kase, all, NULL);
+    g_autofree char *values = gnaw_json_text(recording);
+    g_autofree char *names = g_strdup_printf("[\"%s\"]", kase->graph->nodes[node].name);
+    g_autofree char *text = gnaw_case_cut_away(kase, values, names, NULL);
+    return gnaw_case_parse(text, strlen(text), kase->store, NULL);
 }
 
 /* Between two culprits, an update of a storage that both use may be needed too. Then a cut with more ops can
@@ -137,7 +136,7 @@ static void test_no_single_op_can_go(void) {
         toy_plant(toy, pick(seed, 0, 30) + 1 + seed % 9);
         toy->result = toy_result(kase, toy->culprits->pdata[1]);
         g_autoptr(GnawSearch) search = reduce(toy, kase);
-        const GnawCase *best = search->best.kase;
+        const GnawCase *best = gnaw_best_case(search);
         g_assert_true(toy_has_bug(toy, best));
         with_helpers += gnaw_graph_count_ops(best->graph) > 2;
         for (guint i = best->graph->n_inputs; i < best->graph->n_nodes; i++) {
@@ -161,7 +160,7 @@ static void test_one_time_in_three(void) {
         if (seed % 3 == 0)
             toy_plant(toy, pick(seed, 50, 100));
         g_autoptr(GnawSearch) search = reduce(toy, kase);
-        g_assert_true(toy_has_bug(toy, search->best.kase));
+        g_assert_true(toy_has_bug(toy, gnaw_best_case(search)));
         g_autoptr(json_t) result = gnaw_result_new("reduced", search);
         if (gnaw_json_get_int(result, "ops_after") == toy->culprits->len &&
             gnaw_json_get_int(result, "trials") >= 20) {
@@ -179,15 +178,15 @@ static void test_order_of_answers(void) {
         for (guint width = 1; width <= 8; width *= 2) {
             g_autoptr(GnawCase) kase = toy_case(seed, 60, true, test_folder());
             g_autoptr(Toy) toy = seeded_toy(seed);
-            toy->oracle.width = width;
+            toy->base.oracle.width = width;
             toy->finishing = g_rand_new_with_seed(seed + width);
             toy->one_time_in = seed < 6 ? 0 : 3;
             toy_plant(toy, pick(seed, 0, 50));
             toy_plant(toy, pick(seed, 0, 50) + 2 + seed);
             toy->result = toy_result(kase, toy->culprits->pdata[1]);
             g_autoptr(GnawSearch) search = reduce(toy, kase);
-            g_assert_true(toy_has_bug(toy, search->best.kase));
-            gnaw_case_key(search->best.kase, width == 1 ? first : key);
+            g_assert_true(toy_has_bug(toy, gnaw_best_case(search)));
+            gnaw_case_key(gnaw_best_case(search), width == 1 ? first : key);
             g_assert_cmpstr(width == 1 ? first : key, ==, first);
         }
     }
@@ -199,10 +198,11 @@ static void test_another_bug_is_kept_not_followed(void) {
     toy_plant(toy, 80);
     toy->other_bug = "op3";
     g_autoptr(GnawSearch) search = reduce(toy, kase);
-    toy_expect_minimal(toy, search->best.kase);
+    toy_expect_minimal(toy, gnaw_best_case(search));
     const GnawFinding *other = g_hash_table_lookup(search->others, "another");
     g_assert_nonnull(other);
-    g_assert_cmpint(gnaw_graph_find(other->kase->graph, "op3"), >=, other->kase->graph->n_inputs);
+    const GnawGraph *graph = ((const GnawCase *)other->subject)->graph;
+    g_assert_cmpint(gnaw_graph_find(graph, "op3"), >=, graph->n_inputs);
 }
 
 static void test_a_bug_that_never_shows(void) {
@@ -210,7 +210,7 @@ static void test_a_bug_that_never_shows(void) {
     g_autoptr(Toy) toy = toy_new();
     g_autoptr(GnawSearch) search = reduce(toy, kase);
     g_assert_false(search->confirmed);
-    g_assert_cmpuint(gnaw_graph_count_ops(search->best.kase->graph), ==, 100);
+    g_assert_cmpuint(gnaw_graph_count_ops(gnaw_best_case(search)->graph), ==, 100);
 }
 
 static void test_disk_limit(void) {
@@ -220,19 +220,25 @@ static void test_disk_limit(void) {
     toy_plant(toy, 130);
     toy_plant(toy, 333);
     toy->result = toy_result(kase, "op333");
-    g_autoptr(GnawSearch) search =
-        reduce_with((GnawSearchOptions){.oracle = &toy->oracle, .disk_limit = LIMIT, .ops_only = true}, kase);
-    toy_expect_minimal(toy, search->best.kase);
+    g_autoptr(GnawSearch) search = reduce_with(
+        (GnawSearchOptions){.oracle = &toy->base.oracle, .disk_limit = LIMIT, .cutting_only = true}, kase);
+    toy_expect_minimal(toy, gnaw_best_case(search));
     g_assert_cmpuint(gnaw_store_size(kase->store), <=, LIMIT);
+}
+
+static GnawVerdict *passed_after(double seconds) {
+    GnawVerdict *verdict = gnaw_verdict_new(GNAW_OK, NULL, NULL);
+    verdict->seconds = seconds;
+    return verdict;
 }
 
 /* Each op takes half a second to compile, which is slow enough for a healthy graph to seem to hang. */
 static bool ask_slowly(GnawOracle *oracle, GnawQuery *queries, G_GNUC_UNUSED guint count,
                        G_GNUC_UNUSED GError **error) {
-    double seconds = 0.5 * gnaw_graph_count_ops(queries->kase->graph);
-    queries->verdict = seconds > queries->limit || toy_has_bug((Toy *)oracle, queries->kase)
-                           ? gnaw_verdict_new("hang", "does not end", "still compiling")
-                           : json_pack("{sssf}", "kind", "ok", "seconds", seconds);
+    double seconds = 0.5 * gnaw_graph_count_ops(((const GnawCase *)queries->subject)->graph);
+    queries->verdict = seconds > queries->limit || toy_has_bug((Toy *)oracle, queries->subject)
+                           ? gnaw_verdict_new(GNAW_HANG, "does not end", "still compiling")
+                           : passed_after(seconds);
     return true;
 }
 
@@ -240,23 +246,28 @@ static void test_a_hang_on_a_slow_machine(void) {
     g_autoptr(GnawCase) kase = toy_case(0, 300, false, test_folder());
     g_autoptr(Toy) toy = seeded_toy(1);
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, NULL);
-    g_autoptr(json_t) verdict = gnaw_verdict_new("hang", "does not end", "still compiling");
-    GnawSearchOptions options = {.oracle = &toy->oracle, .journal = journal, .limit = 1800, .ops_only = true};
-    toy->oracle.ask = ask_slowly;
+    g_autoptr(GnawVerdict) verdict = gnaw_verdict_new(GNAW_HANG, "does not end", "still compiling");
+    GnawSearchOptions options = {.type = &gnaw_graph_subject,
+                                 .oracle = &toy->base.oracle,
+                                 .journal = journal,
+                                 .limit = 1800,
+                                 .cutting_only = true};
+    toy->base.oracle.ask = ask_slowly;
     toy_plant(toy, 250);
     g_autoptr(GnawSearch) search = gnaw_search_new(&options, kase, verdict);
     g_assert_true(gnaw_search_run(search, NULL));
-    toy_expect_minimal(toy, search->best.kase);
+    toy_expect_minimal(toy, gnaw_best_case(search));
 }
 
 /* Five more ops double the time, and the op named "first" counts as five. */
 static bool ask_exponentially(G_GNUC_UNUSED GnawOracle *oracle, GnawQuery *queries, G_GNUC_UNUSED guint count,
                               G_GNUC_UNUSED GError **error) {
-    const GnawGraph *graph = queries->kase->graph;
+    const GnawGraph *graph = ((const GnawCase *)queries->subject)->graph;
     bool has_first = gnaw_graph_find(graph, "first") >= (int)graph->n_inputs;
     double seconds = exp2((gnaw_graph_count_ops(graph) + 4 * has_first) / 5.0);
-    queries->verdict = seconds > queries->limit ? gnaw_verdict_new("hang", "does not end", "still compiling")
-                                                : json_pack("{sssf}", "kind", "ok", "seconds", seconds);
+    queries->verdict = seconds > queries->limit
+                           ? gnaw_verdict_new(GNAW_HANG, "does not end", "still compiling")
+                           : passed_after(seconds);
     return true;
 }
 
@@ -275,15 +286,19 @@ static void test_a_hang_grows_back_to_its_loop_alone(void) {
     json_array_foreach (json_object_get(json_object_get(json, "graph"), "ops"), index, op)
         json_object_set(op, "value", value);
     json_decref(value);
-    g_autoptr(GnawCase) kase = gnaw_case_new(json, test_folder(), NULL);
+    g_autoptr(GnawCase) kase = gnaw_case_from_json(json, test_folder(), NULL);
     g_autoptr(Toy) toy = seeded_toy(1);
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, NULL);
-    g_autoptr(json_t) verdict = gnaw_verdict_new("hang", "does not end", "still compiling");
-    GnawSearchOptions options = {.oracle = &toy->oracle, .journal = journal, .limit = 40, .ops_only = true};
-    toy->oracle.ask = ask_exponentially;
+    g_autoptr(GnawVerdict) verdict = gnaw_verdict_new(GNAW_HANG, "does not end", "still compiling");
+    GnawSearchOptions options = {.type = &gnaw_graph_subject,
+                                 .oracle = &toy->base.oracle,
+                                 .journal = journal,
+                                 .limit = 40,
+                                 .cutting_only = true};
+    toy->base.oracle.ask = ask_exponentially;
     g_autoptr(GnawSearch) search = gnaw_search_new(&options, kase, verdict);
     g_assert_true(gnaw_search_run(search, NULL));
-    const GnawGraph *graph = search->best.kase->graph;
+    const GnawGraph *graph = gnaw_best_case(search)->graph;
     g_assert_cmpfloat(exp2(gnaw_graph_count_ops(graph) / 5.0), >, 3 * options.limit);
     g_assert_cmpint(gnaw_graph_find(graph, "first"), <, (int)graph->n_inputs);
 }

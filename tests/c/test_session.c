@@ -40,7 +40,7 @@ static void set_up(Job *job, gconstpointer n_ops) {
     job->toy->other_bug = "op0";
     job->toy->answering = note_query;
     job->options = (GnawSessionOptions){
-        .oracle = &job->toy->oracle, .folder = job->folder, .input = job->input, .rtol = -1, .atol = -1};
+        .oracle = &job->toy->base.oracle, .folder = job->folder, .input = job->input, .rtol = -1, .atol = -1};
     asked->count = 0;
 }
 
@@ -299,13 +299,14 @@ static void test_resumed_and_stopped_at_once(Job *job, gconstpointer n_ops) {
     kill_at(job, n_writes * 3 / 4);
     g_autoptr(GnawCase) before = open_case(job, "out/case");
     g_assert_cmpuint(gnaw_graph_count_ops(before->graph), <, GPOINTER_TO_UINT(n_ops));
-    job->toy->oracle.record = refuse_to_record;
+    job->toy->base.record = refuse_to_record;
     for (size_t i = 0; i < G_N_ELEMENTS(troubles); i++) {
         g_autoptr(GError) error = NULL;
         trouble = troubles[i];
         g_assert_false(reduce(job, &error));
         g_autoptr(GnawCase) after = open_case(job, "out/case");
-        g_assert_true(json_equal(before->json, after->json));
+        g_autofree char *old = gnaw_case_text(before), *text = gnaw_case_text(after);
+        g_assert_cmpstr(old, ==, text);
     }
 }
 

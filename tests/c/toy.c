@@ -1,7 +1,5 @@
 #include "toy.h"
 
-#include "graph/edit.h"
-
 enum { N_INPUTS = 3, REACH = 12 };
 
 static json_t *tensor_value(void) {
@@ -37,7 +35,7 @@ GnawCase *toy_case(guint32 seed, guint n_ops, bool in_place, const char *store) 
         json_pack("{sis{}s{sosos[{so}]}}", "format", GNAW_CASE_FORMAT, "settings", "graph", "inputs", inputs,
                   "ops", ops, "outputs", "node", name_of((int)n_ops - 1));
     g_autoptr(GError) error = NULL;
-    GnawCase *kase = gnaw_case_new(json, store, &error);
+    GnawCase *kase = gnaw_case_from_json(json, store, &error);
     g_assert_no_error(error);
     return kase;
 }
@@ -51,8 +49,8 @@ typedef struct {
 } Step;
 
 static int64_t read_input(const GnawCase *kase, const GnawNode *input) {
-    if (!json_object_get(input->value, "data"))
-        return gnaw_json_get_int(input->value, "fill");
+    if (!input->value->data)
+        return gnaw_arg_int(input->value->fill);
     GnawTensor tensor;
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) bytes = gnaw_case_map_input(kase, input, &tensor, &error);
@@ -61,9 +59,10 @@ static int64_t read_input(const GnawCase *kase, const GnawNode *input) {
 }
 
 static guint first_view(const GnawGraph *graph, guint input) {
-    const json_t *shared = json_object_get(graph->nodes[input].value, "storage");
+    const GnawValue *value = graph->nodes[input].value;
     guint first = 0;
-    while (first < input && !json_equal(shared, json_object_get(graph->nodes[first].value, "storage")))
+    while (first < input && !(value->has_storage && graph->nodes[first].value->has_storage &&
+                              value->storage == graph->nodes[first].value->storage))
         first++;
     return first;
 }
@@ -162,16 +161,16 @@ void toy_expect_minimal(const Toy *toy, const GnawCase *kase) {
     g_assert_cmpuint(gnaw_graph_count_ops(kase->graph), ==, toy->culprits->len);
 }
 
-static json_t *answer(Toy *toy, const GnawQuery *query) {
+static GnawVerdict *answer(Toy *toy, const GnawQuery *query) {
     g_assert_true(g_hash_table_add(toy->answered, g_strdup(query->key)));
     if (toy->answering)
         toy->answering(query);
     g_autoptr(GRand) luck = g_rand_new_with_seed(g_str_hash(query->key) ^ toy->seed);
-    if (toy_has_bug(toy, query->kase) && g_rand_int(luck) % MAX(toy->one_time_in, 1) == 0)
-        return gnaw_verdict_new("compile-error", "planted", "RuntimeError: planted");
-    if (has_op(query->kase, toy->other_bug))
-        return gnaw_verdict_new("compile-error", "another", "KeyError: another");
-    return gnaw_verdict_new("ok", NULL, NULL);
+    if (toy_has_bug(toy, query->subject) && g_rand_int(luck) % MAX(toy->one_time_in, 1) == 0)
+        return gnaw_verdict_new(GNAW_COMPILE_ERROR, "planted", "RuntimeError: planted");
+    if (has_op(query->subject, toy->other_bug))
+        return gnaw_verdict_new(GNAW_COMPILE_ERROR, "another", "KeyError: another");
+    return gnaw_verdict_new(GNAW_OK, NULL, NULL);
 }
 
 static bool ask(GnawOracle *oracle, GnawQuery *queries, guint count, G_GNUC_UNUSED GError **error) {
@@ -186,7 +185,7 @@ static bool ask(GnawOracle *oracle, GnawQuery *queries, guint count, G_GNUC_UNUS
 
 Toy *toy_new(void) {
     Toy *toy = g_new(Toy, 1);
-    *toy = (Toy){.oracle = {.ask = ask, .record = record, .width = 1},
+    *toy = (Toy){.base = {.oracle = {.ask = ask, .width = 1}, .record = record},
                  .culprits = g_ptr_array_new_with_free_func(g_free),
                  .answered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return toy;

@@ -4,10 +4,10 @@
  * that into its first operand, and "toy.view" shares its operand's storage. */
 #pragma once
 
-#include "oracle/oracle.h"
+#include "oracle/case_oracle.h"
 
 typedef struct {
-    GnawOracle oracle;
+    GnawCaseOracle base;
 
     /* The bug shows in a graph that has all the ops of these names, and of which the rest holds too. */
     GPtrArray *culprits;

@@ -1,22 +1,23 @@
 #include "fuzz.h"
 
-#include "graph/edit.h"
-#include "graph/print.h"
+#include "graph/draft.h"
+#include "print/print.h"
 
 void fuzz_use_case(const GnawCase *kase) {
     static const GnawPrintFlags styles[] = {GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES,
-                                            GNAW_PRINT_NAMES | GNAW_PRINT_OFFLOAD};
+                                            GNAW_PRINT_NAMES | GNAW_PRINT_OFFLOAD | GNAW_PRINT_DEL};
     if (!kase)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(styles); i++) {
-        g_autofree char *printed = gnaw_case_print_json(kase, styles[i]);
+        g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, styles[i]);
         g_assert_nonnull(printed);
     }
     char key[GNAW_HASH_SIZE];
     gnaw_case_key(kase, key);
     g_assert_cmpint(gnaw_case_input_bytes(kase), >=, 0);
-    g_autoptr(GnawCase) trimmed =
-        gnaw_case_with_graph(kase, gnaw_graph_drop_unused_inputs(json_incref(kase->graph->json)));
+    GnawDraft draft = gnaw_draft_begin(kase);
+    gnaw_draft_drop_unused_inputs(&draft);
+    g_autoptr(GnawCase) trimmed = gnaw_draft_finish(&draft);
     g_assert_cmpuint(gnaw_graph_count_ops(trimmed->graph), ==, gnaw_graph_count_ops(kase->graph));
 }
 

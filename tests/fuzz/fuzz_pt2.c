@@ -2,7 +2,7 @@
  * string holds base64, and any other is JSON. */
 #include "fuzz.h"
 
-#include "graph/pt2.h"
+#include "pt2/pt2.h"
 
 #include <zip.h>
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.utils.serialization
-from gnaw.from_fx import Converter
+from gnaw.case.from_fx import Converter
 from torch.nn.attention.flex_attention import flex_attention
 from torch.utils.checkpoint import checkpoint
 

@@ -52,7 +52,7 @@ def test_the_kernel_that_faults_is_the_one_that_never_returned(project, way):
 
 def test_a_failed_copy_is_reported(project):
     source = """
-    from gnaw import tensors
+    from gnaw.case import tensors
 
     def refuse(_):
         raise torch.OutOfMemoryError("no room for a packed copy")

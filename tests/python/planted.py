@@ -173,3 +173,31 @@ def count_mapped(module, _):
             return super().run_node(node)
 
     return Counter(module).run
+
+
+def _off_when_strided(x):
+    return torch.erf(x) + (x.requires_grad and not x.is_leaf and x.stride() == (8, 2))
+
+
+def wrong_on_a_strided_non_leaf(module, _):
+    return _replace(module, _off_when_strided)
+
+
+def _doubled(*args, **kwargs):
+    return 2 * torch.nn.functional.dropout(*args, **kwargs)
+
+
+def wrong_dropout(module, _):
+    return _replace(module, _doubled, torch.nn.functional.dropout)
+
+
+def _in_a_script():
+    return os.path.basename(sys.argv[0]) == "repro.py"
+
+
+def wrong_but_not_in_a_script(module, _):
+    return module.forward if _in_a_script() else wrong(module, _)
+
+
+def wrong_in_a_script_only_when_large(module, inputs):
+    return module.forward if _in_a_script() and inputs[0].numel() < 36 else wrong(module, inputs)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import torch
-from gnaw import tensors
+from gnaw.case import tensors
 
 COMMANDS = ["show"], ["check"], ["reduce"], ["export", "--to", "pt2", "-o", "out.pt2"]
 

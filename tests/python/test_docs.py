@@ -5,7 +5,7 @@ A page's fenced blocks run in order, in a folder of their own that holds a copy 
 - A block whose first line is a comment with just a file name, such as `# model.py`, is saved as that file.
 - Any other `python` block is run as a script, and has to end normally.
 - In a `console` block, each line that starts with `$ ` is run by bash. The lines below it have to appear in
-  its output, in that order. There `...` stands for any text, and a number for any number. The command has to
+  its output, in that order. There `...` stands for any text, such as a time. The command has to
   exit with 0, or with the status that it names in a comment: `$ gnaw check case  # exits with 1`.
 - Other blocks (`sh`, `text`, `json`) are not run. They are for synopses, formats and installing.
 
@@ -25,7 +25,6 @@ import torch
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 
 
 def run(words, folder, status=0):
@@ -44,11 +43,11 @@ def run(words, folder, status=0):
 
 
 def assert_shows(output, shown):
-    def blurred(text):
-        return [" ".join(re.sub(NUMBER, "0", line).split()) for line in text.splitlines()]
+    def lines_of(text):
+        return [" ".join(line.split()) for line in text.splitlines()]
 
-    lines = iter(blurred(output))
-    for wanted in blurred(shown):
+    lines = iter(lines_of(output))
+    for wanted in lines_of(shown):
         pattern = ".*".join(re.escape(part.strip()) for part in wanted.split("..."))
         found = wanted in ("", "...") or any(re.fullmatch(pattern, line) for line in lines)
         assert found, f"{wanted!r} is not in\n{output}"
@@ -94,7 +93,7 @@ def test_options_and_links_exist(page, gnaw):
 
 
 def test_an_example_that_has_gone_stale_is_noticed(tmp_path):
-    run_examples("```console\n$ echo took 12 s in all\ntook 3.5 s ...\n```\n", tmp_path)
-    for stale in "$ echo one\ntwo", "$ echo one; echo two\ntwo\none", "$ false", "$ true  # exits with 1":
+    run_examples("```console\n$ echo took 12 s in all\ntook ... s ...\n```\n", tmp_path)
+    for stale in "$ echo 1 op\n2 op", "$ echo one; echo two\ntwo\none", "$ false", "$ true  # exits with 1":
         with pytest.raises(AssertionError):
             run_examples(f"```console\n{stale}\n```\n", tmp_path)

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 import torch
-from gnaw import tensors
+from gnaw.case import tensors
 
 PROGRAM = """
 import glob, os, shutil

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import torch
 from conftest import write_case
-from gnaw.export import export
-from gnaw.hlo import xla
+from gnaw.export import xla
+from gnaw.export.files import export
 from torch import nn
 from torch.utils import _pytree as pytree
 

@@ -7,16 +7,13 @@ import operator
 import zipfile
 
 import gnaw as package
+import internal
 import pytest
 import torch
-from gnaw import lib, to_fx
-from gnaw.case import Case
+from gnaw.case import Case, to_fx
 from torch import nn
 from torch._higher_order_ops import while_loop
 from torch.export import Dim
-
-_map = lib.fallible("gnaw_file_map", ctypes.c_void_p, lib.Text, ctypes.c_uint64)
-_parse = lib.fallible("gnaw_pt2_parse", ctypes.c_void_p, ctypes.c_void_p, lib.Text)
 
 
 @pytest.fixture
@@ -24,7 +21,10 @@ def read(gnaw, tmp_path):
     def read(program):
         path = tmp_path / "model.pt2"
         torch.export.save(program, path)
-        assert _parse(_map(path, 2**40), tmp_path)  # fills the store, which `show` has no need of
+        # This fills the store, which `show` has no need of.
+        assert internal.call(
+            "gnaw_pt2_parse", internal.call("gnaw_file_map", path, ctypes.c_uint64(2**40)), tmp_path
+        )
         return Case(json.loads(gnaw("show", "--json", path).stdout)["case"], str(tmp_path))
 
     return read

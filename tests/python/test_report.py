@@ -44,12 +44,11 @@ RESULT = {
 
 
 def write_reports(folder, result):
-    from gnaw import lib
-    from gnaw.case import Case, native_json
+    import internal
 
-    write = lib.fallible("gnaw_report_write", ctypes.c_bool, ctypes.c_void_p, ctypes.c_void_p, lib.Text)
-    with Case(CASE, folder).native() as case, native_json(result) as parsed:
-        write(case, parsed, folder)
+    texts = [(text, ctypes.c_size_t(len(text))) for text in map(json.dumps, (CASE, result))]
+    case = internal.call("gnaw_case_parse", *texts[0], folder)
+    internal.call("gnaw_report_write", case, internal.call("gnaw_json_parse", *texts[1]), folder)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from gnaw.internals import config
-from gnaw.judge import wide
+from gnaw.run import wide
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,6 @@ def test_a_setting_of_generated_code_is_not_taken_for_a_cache():
 
 
 def test_text_about_nul_stays_text(tmp_path):
-    source = r"import sys, gnaw.scene; gnaw.scene.Scene(sys.argv[1]).write('x', ['a\0b', r'a\u0000b'])"
+    source = r"import sys, gnaw.run.job_dir as j; j.JobDir(sys.argv[1]).write('x', ['a\0b', r'a\u0000b'])"
     subprocess.run([sys.executable, "-c", source, tmp_path], check=True)
     assert json.loads((tmp_path / "x").read_text()) == ["a b", r"a\u0000b"]

@@ -6,8 +6,8 @@ import gnaw
 import pytest
 import torch
 import torch.nn.functional as F
-from gnaw.hlo import lower, xla
-from gnaw.hlo.bundle import ExportWarning
+from gnaw.export import lower, xla
+from gnaw.export.bundle import ExportWarning
 from torch.export import Dim
 
 aten = torch.ops.aten

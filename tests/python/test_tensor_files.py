@@ -5,28 +5,30 @@ import ctypes
 import os
 import zipfile
 
+import internal
 import numpy as np
 import pytest
 import torch
-from gnaw import lib, tensors
+from gnaw import native
+from gnaw.case import tensors
 from gnaw.errors import GnawError
 
 
 class Saved(ctypes.Structure):
-    _fields_ = [("name", ctypes.c_char_p), ("tensor", tensors.View)]
+    _fields_ = [("name", ctypes.c_char_p), ("tensor", native.GnawTensor)]
 
 
 class SavedList(ctypes.Structure):
     _fields_ = [("items", ctypes.POINTER(ctypes.POINTER(Saved))), ("length", ctypes.c_uint)]
 
 
-_read = lib.fallible("gnaw_saved_read", ctypes.POINTER(SavedList), lib.Text)
-_free = lib.function("g_ptr_array_unref", None, ctypes.c_void_p)
-write_pt = lib.fallible("gnaw_pt_write", ctypes.c_bool, lib.Text, ctypes.POINTER(tensors.View))
-write_npy = lib.fallible("gnaw_npy_write", ctypes.c_bool, lib.Text, ctypes.POINTER(tensors.View))
+def write_pt(path, view):
+    internal.call("gnaw_pt_write", path, ctypes.byref(view))
 
+
+write_npy = native.gnaw_npy_write
 DTYPES = {
-    tensors.find_dtype(dtype): dtype
+    internal.call("gnaw_dtype_find", tensors.dtype_name(dtype)).value: dtype
     for dtype in vars(torch).values()
     if isinstance(dtype, torch.dtype) and tensors.find_dtype(dtype)
 }
@@ -43,10 +45,10 @@ def copy_of(view):
 
 
 def read(path):
-    found = _read(path)
+    found = internal.call("gnaw_saved_read", path, result=ctypes.POINTER(SavedList))
     items = [item.contents for item in found.contents.items[: found.contents.length]]
     result = {item.name.decode(): copy_of(item.tensor) for item in items}
-    _free(found)
+    internal.LIBRARY.g_ptr_array_unref(found)
     return result
 
 

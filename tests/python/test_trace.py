@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gnaw.lib as gnaw_lib
+import gnaw.native as gnaw_lib
 import pytest
 import torch
 from conftest import GNAW

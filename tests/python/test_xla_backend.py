@@ -88,7 +88,7 @@ import runpy, sys, torch
 sys.modules["gnaw"] = None
 repro = runpy.run_path("gnaw-out/repro.py")
 eager, compiled = torch.zeros(2, *repro["run"](lambda x: x).shape)
-repro["model"](eager), repro["xla"](compiled)
+repro["model"](eager), repro["compiled"](compiled)
 assert eager.any() and eager.equal(compiled)
 """
     subprocess.run([sys.executable, "-c", fixed], cwd=tmp_path, check=True)

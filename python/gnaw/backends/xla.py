@@ -2,20 +2,22 @@
 
 import importlib.metadata
 import itertools
-from collections.abc import Callable
-from typing import Any
 
 import torch
 
-from gnaw import arguments, retrace, to_fx
-from gnaw.case import Case
-from gnaw.hlo import cases, lower, running, xla
-from gnaw.lib import Json
-from gnaw.scene import Scene
+from gnaw.case import Case, arguments, retrace
+from gnaw.export import cases, xla
+from gnaw.export.lower import lower as lower_function
+from gnaw.native import Json
 
 
-def _describe(case: Case, function: lower.Function) -> Json:
-    """What src/report/script_xla.c needs to make the same call."""
+def lower(case: Case) -> Json:
+    """What src/harness/backends/xla.c needs. XLA compiles only static sizes: those of the inputs."""
+    xla.require()
+    module = retrace.CaseModule(case)
+    function = cases.lower_case(module, dynamic=False, metadata=False)
+    # This refuses a module that gnaw has lowered wrongly, before XLA can be blamed for it.
+    xla.refine(function.text, xla.shapes_of([*module.examples, *function.constants]))
     positions = itertools.count()
     leaves = [
         None
@@ -38,31 +40,10 @@ def _describe(case: Case, function: lower.Function) -> Json:
     }
 
 
-def build(case: Case) -> Callable[..., Any]:
-    """XLA compiles only static sizes, so the case is lowered at those of its inputs."""
-    scene = Scene.current
-    # Whatever goes wrong in this phase, a crash included, is not XLA's failure.
-    with scene.during("lower"), retrace.refusing("lower the graph", "gnaw"):
-        xla.require()
-        module = retrace.CaseModule(case)
-        function = cases.lower_case(module, dynamic=False, metadata=False)
-        executable, examples = xla.Executable(function.text), [*module.examples, *function.constants]
-        refined, description = executable.refine(examples), _describe(case, function)
-    scene.write("stablehlo.json", description)
-    executable.compile(examples, refined)
-    run = running.runner(function, executable)
-
-    def call(*inputs: Any) -> Any:
-        scene.write("stablehlo.json", description)  # A program may have built other graphs since.
-        return run(*(given() if isinstance(given, to_fx.Deferred) else given for given in inputs))
-
-    return call
-
-
 def warm_up() -> None:
     """Loads what lowering needs. XLA's client is left to each query, since it starts threads."""
     square = torch.ones(4, 4)
-    function = lower.lower(lambda x: (x @ x).softmax(-1).sum(), [square])
+    function = lower_function(lambda x: (x @ x).softmax(-1).sum(), [square])
     if xla.is_installed():
-        xla.Executable(function.text).refine([square])
+        xla.refine(function.text, xla.shapes_of([square]))
         importlib.import_module("jaxlib.xla_client")

@@ -1,5 +1,6 @@
 """Standing between the program and AOTInductor: around its compiles, and the calls of their packages."""
 
+import copy
 import dataclasses
 import functools
 import io
@@ -13,15 +14,14 @@ import torch
 from torch import fx
 from torch.utils import _pytree as pytree
 
-from gnaw import gpu, internals, settings
-from gnaw.backends.aoti import copy_of
-from gnaw.capture.calls import Watched
+from gnaw import internals
+from gnaw.capture.calls import CheckedGraph
 from gnaw.capture.graph import Graph
-from gnaw.capture.process import Watch
-from gnaw.case import Case
-from gnaw.internals import config, dynamo
-from gnaw.judge import observe
-from gnaw.lib import Json
+from gnaw.capture.process import Process
+from gnaw.case import Case, settings
+from gnaw.internals import config, dynamo, gpu
+from gnaw.native import Json
+from gnaw.run import observe
 
 
 def _runs_by_itself(options: Json) -> bool:
@@ -31,6 +31,11 @@ def _runs_by_itself(options: Json) -> bool:
         )
 
     return setting("package_constants_in_so") and not setting("package_cpp_only")
+
+
+def _copy(given: Any) -> Any:
+    """With the same strides and offset."""
+    return copy.deepcopy(given.detach()) if isinstance(given, torch.Tensor) else given
 
 
 class _Exported(Graph):
@@ -51,17 +56,17 @@ class _Exported(Graph):
         return dataclasses.replace(case, json=case.json | {"ranges": self.ranges}) if self.ranges else case
 
 
-class _Packaged(Watched):
+class _Packaged(CheckedGraph):
     """An exported program. Its package is checked on the examples, and then on the program's first calls."""
 
-    def __init__(self, watch: Watch, program: Any, options: Json, build: Callable[[], Any]) -> None:
+    def __init__(self, process: Process, program: Any, options: Json, build: Callable[[], Any]) -> None:
         module = program.module(check_guards=False)
         module.graph.set_codegen(fx.graph.CodeGen())
         module.recompile()
         examples = pytree.tree_leaves(program.example_inputs)
         kept = {name: value for name, value in options.items() if not config.is_incidental(name)}
         self.handover = dynamo.Handover(module, examples, self._build, "aoti", {"options": kept})
-        super().__init__(watch, self.handover, functools.partial(_Exported, program))
+        super().__init__(process, self.handover, functools.partial(_Exported, program))
         self.build, self.path = build, None
         self.runs_by_itself = _runs_by_itself(options)
         self.loaded = threading.local()
@@ -74,17 +79,17 @@ class _Packaged(Watched):
         """What aoti_compile_and_package returns."""
         self.compile(self.handover)
         if self.bypassed or not self.runs_by_itself:
-            with self.watch.checking(self.number), settings.no_modes():
-                if self.calls_left:
-                    self._conclude(self._replay(self.watch.cases[self.number]))
-            self.calls_left = 0
+            with self.process.checking(self.number), settings.no_modes():
+                if self.checks.calls_left:
+                    self._conclude(self._replay(self.process.cases[self.number]))
+            self.checks.calls_left = 0
             return self.build() if self.path is None else self.path
         path = io.BytesIO(self.path.getvalue()) if isinstance(self.path, io.BytesIO) else self.path
-        with self.watch.checking(self.number):
-            own = self.watch.trial.guarded("compile", torch._inductor.aoti_load_package, path)
+        with self.process.checking(self.number):
+            own = self.process.trial.guarded("compile", torch._inductor.aoti_load_package, path)
         with torch.random.fork_rng(gpu.in_use()):
-            self.call(own.loader.boxed_run, [copy_of(example) for example in self.handover.inputs])
-        self.calls_left += self.calls_left > 0
+            self.call(own.loader.boxed_run, [_copy(example) for example in self.handover.inputs])
+        self.checks.calls_left += self.checks.calls_left > 0  # that call was not one of the program's
         return self.path
 
     def call(self, run: Callable[..., Any], inputs: Sequence[Any]) -> Any:
@@ -95,7 +100,9 @@ class _Packaged(Watched):
         expected = super()._expect(case)
         for index, weight in enumerate(self.graph.converter.constants, len(self.handover.inputs)):
             if not torch.equal(expected.values[observe.Place("input", (index,))], weight.cpu()):
-                self.calls_left = 0  # from now on a package's weights are not those that the case would have
+                self.checks.calls_left = (
+                    0  # from now on a package's weights are not those that the case would have
+                )
         return expected
 
 
@@ -103,16 +110,16 @@ def _key(path: Any) -> Any:
     return os.path.realpath(path) if isinstance(path, str | os.PathLike) else id(path)
 
 
-def intercept(watch_of: Callable[[], Watch]) -> None:
+def intercept(process_of: Callable[[], Process]) -> None:
     built: dict[Any, _Packaged] = {}  # by the package's path
     loaded: weakref.WeakKeyDictionary[Any, _Packaged] = weakref.WeakKeyDictionary()
 
     def compile(original: Any, program: Any, *args: Any, **kwargs: Any) -> Any:
-        watch, build = watch_of(), functools.partial(original, program, *args, **kwargs)
-        if watch.checker == threading.get_ident() or getattr(program, "example_inputs", None) is None:
+        process, build = process_of(), functools.partial(original, program, *args, **kwargs)
+        if process.checker == threading.get_ident() or getattr(program, "example_inputs", None) is None:
             return build()
-        with watch.checking(watch.count):
-            packaged = _Packaged(watch, program, dict(kwargs.get("inductor_configs") or {}), build)
+        with process.checking(process.count):
+            packaged = _Packaged(process, program, dict(kwargs.get("inductor_configs") or {}), build)
         path = packaged.package()
         built[_key(path)] = packaged
         return path
@@ -120,7 +127,7 @@ def intercept(watch_of: Callable[[], Watch]) -> None:
     def load(original: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
         model = original(path, *args, **kwargs)
         packaged = built.get(_key(path))
-        if packaged and not packaged.bypassed and packaged.watch.checker != threading.get_ident():
+        if packaged and not packaged.bypassed and packaged.process.checker != threading.get_ident():
             loaded[model] = packaged
         return model
 

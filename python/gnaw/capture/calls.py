@@ -1,46 +1,43 @@
-"""Standing between the program and one of its compiled graphs."""
+"""Standing between the program and one of its compiled graphs. src/api/checks.c decides what is checked."""
 
+import json
 import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gnaw import backends, gpu, randomness, settings
+from gnaw import native
 from gnaw.capture.graph import Graph
-from gnaw.capture.process import Watch
-from gnaw.case import Case
+from gnaw.capture.process import Process
+from gnaw.case import Case, randomness, settings
 from gnaw.errors import CANNOT, GnawError
-from gnaw.internals import cudagraphs, dynamo
-from gnaw.judge import command, observe
-from gnaw.judge.trial import Found, describe_failure
-from gnaw.lib import Json
+from gnaw.internals import cudagraphs, dynamo, gpu
+from gnaw.native import Json
+from gnaw.run import observe
+from gnaw.run.findings import Found, describe_failure
+from gnaw.run.harness import Harness
 
 
 def _with_eager_randomness(case: Case) -> Case:
-    return case.with_settings(settings.with_eager_randomness(case.settings))
+    with case.pointer() as pointer:
+        return case.with_settings(json.loads(native.gnaw_checks_judgeable(pointer)))
 
 
-def _lacks_memory(finding: Json) -> bool:
-    error = finding.get("exception")
-    return gpu.is_out_of_memory(
-        f"{error['type']}: {error['message']}" if error else finding.get("invalid", "")
-    )
-
-
-class Watched:
+class CheckedGraph:
     """A graph of the program: compiles it, and checks its first calls."""
 
-    def __init__(self, watch: Watch, handover: dynamo.Handover, graph: Callable[..., Graph] = Graph) -> None:
-        self.watch, self.number = watch, watch.count
-        watch.count += 1
-        self.graph = graph(handover, watch.plan["settings"], watch.store)
-        self.calls_left = watch.plan["calls"]
+    def __init__(
+        self, process: Process, handover: dynamo.Handover, graph: Callable[..., Graph] = Graph
+    ) -> None:
+        self.process, self.number = process, process.count
+        process.count += 1
+        self.graph = graph(handover, process.plan["settings"], process.store)
+        self.checks = native.gnaw_checks_new(process.plan["every_call"], self.graph.collective)
         # The program itself runs eagerly when another compiler is under test.
-        self.bypassed = self.graph.replaced or "test" in watch.plan["rules"]
+        self.bypassed = self.graph.replaced or "test" in process.plan["rules"]
         self.compiled: Callable[..., Any] = handover.module.forward
-        self._replays: dict[str, Any] = {}
+        self._replays: dict[str, Harness] = {}
         self._first: Case | None = None
-        self._status = ""  # see src/oracle/capture.c
 
     def save(self, inputs: Sequence[Any]) -> Case | None:
         """The case of a call. It is on disk before the compiler gets to see it."""
@@ -53,33 +50,32 @@ class Watched:
         except GnawError as error:
             if error.code == CANNOT:
                 raise
-            self.watch.note(f"a graph cannot be saved, so it is not checked: {error}")
-            self.watch.scene.write(f"{self.number}.json", {"unsaved": str(error)})
-            self.calls_left = 0
+            self.process.note(f"a graph cannot be saved, so it is not checked: {error}")
+            self.process.job_dir.write(f"{self.number}.json", {"unsaved": str(error)})
+            self.checks.calls_left = 0
             return None
         return case
 
     def publish(self, case: Case) -> None:
-        self.watch.cases[self.number] = case
-        self.watch.scene.write(
+        self.process.cases[self.number] = case
+        self.process.job_dir.write(
             f"{self.number}.json", {"case": case.json, "lost": self.graph.describe_foreign()}
         )
 
     def compile(self, handover: dynamo.Handover) -> Callable[..., Any]:
-        with self.watch.checking(self.number):
+        with self.process.checking(self.number):
             with dynamo.outside_tracing():
                 if not gpu.is_capturing():
-                    self._first = self.save(handover.inputs) and self.watch.cases[self.number]
+                    self._first = self.save(handover.inputs) and self.process.cases[self.number]
             try:
-                with self.watch.scene.during("compile"):
+                with self.process.job_dir.during("compile"):
                     self.compiled = self.compiled if self.bypassed else handover.compile()
             except Exception as error:
                 if dynamo.is_request(error) or (isinstance(error, GnawError) and error.code == CANNOT):
                     raise
-                finding = describe_failure(error, True)
-                if _lacks_memory(finding):
+                if gpu.is_out_of_memory(error):
                     raise
-                raise Found(finding) from None
+                raise Found(describe_failure(error, True)) from None
 
         def call(*inputs: Any) -> Any:
             return self._call(inputs)
@@ -87,41 +83,39 @@ class Watched:
         return call
 
     def _call(self, inputs: Sequence[Any]) -> Any:
-        watch = self.watch
-        if watch.pid != os.getpid() or watch.checker == threading.get_ident():
+        process = self.process
+        if process.pid != os.getpid() or process.checker == threading.get_ident():
             return self.compiled(*inputs)
-        if self.calls_left == 0 or not watch.may_check():
+        if not (self.checks.calls_left and process.may_check() and native.gnaw_checks_take_call(self.checks)):
             return self._call_unchecked(inputs)
-        self.calls_left -= 1
         if self.graph.collective:
-            self.calls_left = 0
-            with watch.checking(self.number), settings.no_modes():
-                self._conclude(self._replay(watch.cases[self.number]))
+            with process.checking(self.number), settings.no_modes():
+                self._conclude(self._replay(process.cases[self.number]))
             return self._call_unchecked(inputs)
-        with watch.checking(self.number):
+        with process.checking(self.number):
             case = self.save(inputs)
             outcome = self._call_checked(case, inputs) if case else None
-            watch.prune()
+            process.prune()
         if isinstance(outcome, BaseException):
             raise outcome
         return outcome[0] if outcome else self._call_unchecked(inputs)
 
     def _call_unchecked(self, inputs: Sequence[Any]) -> Any:
         try:
-            self.watch.note_unchecked_work(True)
-            with self.watch.scene.during("unchecked", self.number):
+            self.process.note_unchecked_work(True)
+            with self.process.job_dir.during("unchecked", self.number):
                 return self.compiled(*inputs)
         except Exception as error:
-            if gpu.is_out_of_memory(error) or not self.watch.may_check():
+            if gpu.is_out_of_memory(error) or not self.process.may_check():
                 raise
-            with self.watch.checking(self.number), settings.no_modes():
+            with self.process.checking(self.number), settings.no_modes():
                 case = None if self.bypassed or self.graph.collective else self.save(inputs)
                 if case and self._runs_eagerly(case):
                     raise Found(describe_failure(error, False)) from None
             raise
 
     def _expect(self, case: Case) -> observe.Observation:
-        return self.watch.trial.expect(case)
+        return self.process.trial.expect(case)
 
     def _runs_eagerly(self, case: Case) -> bool:
         try:
@@ -139,10 +133,12 @@ class Watched:
             return None
         before = randomness.state()
         try:
-            returned = self.watch.trial.guarded("run", self.compiled, *inputs)
+            returned = self.process.trial.guarded("run", self.compiled, *inputs)
         except Found as found:
             with settings.no_modes():
-                if found.__cause__ is None or (not _lacks_memory(found.finding) and self._runs_eagerly(case)):
+                if found.__cause__ is None or (
+                    not gpu.is_out_of_memory(found.__cause__) and self._runs_eagerly(case)
+                ):
                     raise
             return found.__cause__
         values = observe.visible(case.graph, returned, inputs)
@@ -152,8 +148,8 @@ class Watched:
             try:
                 expected = self._expect(case)
             except Found as found:
-                self._skip(found.finding)
-                if self._status == "postponed":
+                self._conclude(found.finding, compiled_ran=True)
+                if self.checks.status == native.GNAW_POSTPONED:
                     self._await_backward(case)
                 return (returned,)
             if drew or expected.drawn:
@@ -161,7 +157,7 @@ class Watched:
                 case = _with_eager_randomness(case)
                 self._conclude(self._replay(case))
             else:
-                self._conclude(self.watch.trial.judge(case, observe.Observation(values), expected))
+                self._conclude(self.process.trial.judge(case, observe.Observation(values), expected))
         self._await_backward(case)
         return (returned,)
 
@@ -169,21 +165,22 @@ class Watched:
         return place.what == "input" and place.path[0] in self.graph.floats
 
     def _await_backward(self, case: Case) -> None:
-        needed = any(node["value"].get("requires_grad") for node in case.graph["inputs"])
-        if needed and case.settings.get("grad") and backends.has_gradients(case):
-            self.watch.waiting.append(
+        with case.pointer() as pointer:
+            needed = native.gnaw_checks_want_gradients(pointer)
+        if needed:
+            self.process.waiting.append(
                 (self.check_gradients, case.with_settings(case.settings | {"backward": True}))
             )
 
     def check_gradients(self, case: Case) -> None:
-        if self._status == "postponed":
+        if self.checks.status == native.GNAW_POSTPONED:
             return self.publish(case) if not self.graph.foreign else None
-        with self.watch.checking(self.number), settings.no_modes(), cudagraphs.bypassed():
+        with self.process.checking(self.number), settings.no_modes(), cudagraphs.bypassed():
             # Dynamo hands a graph its streams anew before each call.
             if self._replays or self.graph.converter.lost_streams:
                 return self._conclude(self._replay(case))
             self.publish(self.graph.portable(case))
-            self._conclude(self.watch.trial.replay(case, lambda _: self._call_on_copies))
+            self._conclude(self.process.trial.replay(case, self._call_on_copies))
 
     def _call_on_copies(self, *inputs: Any) -> Any:
         return self.compiled(*self.graph.arguments(inputs))
@@ -197,43 +194,27 @@ class Watched:
         try:
             settings.import_modules(case.settings)
         except GnawError as error:
-            self.watch.stop(error.as_answer())
-
-        def build(case: Case) -> Any:
-            key = f"{case.settings.get('config')} {backends.reuse_key(case)}"
-            if key not in self._replays:
-                self._replays[key] = backends.build(case)
-            return self._replays[key]
-
-        finding, judgeable = self.watch.trial.replay(case, build), _with_eager_randomness(case)
+            self.process.stop(error.as_answer())
+        finding, judgeable = self._run_harness(case), _with_eager_randomness(case)
         if "unjudged" not in finding or judgeable.settings == case.settings:
             return finding
         self.publish(judgeable)
-        return self.watch.trial.replay(judgeable, build)
+        return self._run_harness(judgeable)
 
-    def _set_status(self, status: str) -> None:
-        if self._status not in (status, "postponed") and (self._status, status) != ("checked", "skipped"):
-            self._status = status
-            self.watch.scene.write(f"{self.number}.status", status)
+    def _run_harness(self, case: Case) -> Json:
+        trial = self.process.trial
+        harness = Harness(case, trial.job_dir, trial.rules, is_whole=False)
+        if harness.parts["ask"]:
+            return trial.query(harness)
+        harness = self._replays.setdefault(str(harness.parts["reuse_key"]), harness)
+        return trial.replay(case, harness.call_on, harness.parts["held"])
 
-    def _skip(self, finding: Json) -> None:
-        if _lacks_memory(finding):
-            self.watch.note(
-                "a graph's check does not fit beside the program, so it is made once that has ended"
-            )
-            self._set_status("postponed")
-            self.calls_left = 0
-            return
-        reason = finding["invalid"].replace(":\n  ", ": ").splitlines()[0]
-        self.watch.note(f"a graph is not checked: {reason}")
-        self._set_status("skipped")
-
-    def _conclude(self, finding: Json) -> None:
-        if _lacks_memory(finding) or ("invalid" in finding and not finding["eager"]):
-            self._skip(finding)
-        elif "unjudged" in finding:
-            self.watch.note("a graph's values are not checked: it draws other random numbers than eager mode")
-        elif "invalid" not in finding:
-            if finding and not command.passes(finding):
-                raise Found(finding)
-            self._set_status("checked")
+    def _conclude(self, finding: Json, compiled_ran: bool = False) -> None:
+        native.gnaw_checks_conclude(
+            self.checks, json.dumps(finding).replace("\\u0000", "\\u0020"), compiled_ran
+        )
+        if self.checks.stops:
+            raise Found(finding)
+        if self.checks.note:
+            self.process.note(self.checks.note.decode(errors="replace"))
+        self.process.job_dir.write(f"{self.number}.status", self.checks.status)

@@ -1,6 +1,5 @@
 """One graph of the program, and the case of each call of it."""
 
-import ctypes
 import dataclasses
 import json
 from collections.abc import Sequence
@@ -8,15 +7,14 @@ from typing import Any
 
 import torch
 
-from gnaw import arguments, from_fx, lib, record, settings
-from gnaw.capture.homes import Homes
-from gnaw.case import Case, native_json
+from gnaw import native
+from gnaw.capture.imports import Imports
+from gnaw.case import Case, arguments, from_fx, settings
+from gnaw.case.loans import Loans
 from gnaw.errors import GnawError
 from gnaw.internals import config, dynamo
-from gnaw.lib import Json
-from gnaw.loans import Loans
-
-_cut_away = lib.fallible("gnaw_cut_away", ctypes.c_void_p, *[ctypes.c_void_p] * 3)
+from gnaw.native import Json
+from gnaw.run import record
 
 
 def is_collective(op: Json) -> bool:
@@ -31,13 +29,13 @@ class Graph:
         placeholders = [node for node in handover.module.graph.nodes if node.op == "placeholder"]
         self.floats = [index for index, node in enumerate(placeholders) if dynamo.is_wrapped_float(node)]
         self._unwrap_floats()
-        homes = Homes()
+        imports = Imports()
         graph = self.converter.graph
         self.collective = any(map(is_collective, graph["ops"]))
         # The ops that no worker can run.
-        self.foreign = [op for op in graph["ops"] if is_collective(op) or not self._is_portable(op, homes)]
+        self.foreign = [op for op in graph["ops"] if is_collective(op) or not self._is_portable(op, imports)]
         self.losses: list[str] = []  # what of the program's settings no worker can have
-        self.settings = settings.current() | self._name_settings(handover, homes) | homes.settings()
+        self.settings = settings.current() | self._name_settings(handover, imports) | imports.settings()
         self.replaced = overrides.get("backend", self.settings["backend"]) != self.settings["backend"]
         if self.replaced:
             self.losses.clear()
@@ -52,13 +50,13 @@ class Graph:
             if op["target"] == ".item" and op["args"][0]["node"] in names:
                 op["target"] = "torch.sym_float"
 
-    def _is_portable(self, op: Json, homes: Homes) -> bool:
+    def _is_portable(self, op: Json, imports: Imports) -> bool:
         subgraphs = self.converter.graph.get("subgraphs", {})
         used = [subgraphs[name] for name in arguments.mentions(op, "graph") if name in subgraphs]
-        return all(homes.can_rebuild(part) for part in (op, *used))
+        return all(imports.can_rebuild(part) for part in (op, *used))
 
-    def _name_settings(self, handover: dynamo.Handover, homes: Homes) -> Json:
-        backend = handover.backend if isinstance(handover.backend, str) else homes.name(handover.backend)
+    def _name_settings(self, handover: dynamo.Handover, imports: Imports) -> Json:
+        backend = handover.backend if isinstance(handover.backend, str) else imports.name(handover.backend)
         if backend is None:
             backend = str(getattr(handover.backend, "__name__", "unnamed")).replace(":", "")
             self.losses.append(f"the backend {backend}")
@@ -67,8 +65,8 @@ class Graph:
             named["mode"] = handover.keywords["mode"]
         for key, given in ("options", handover.keywords.get("options", {})), ("config", config.changed()):
             for name, setting in given.items():
-                encoded = homes.encode(setting)
-                if homes.can_rebuild({"args": encoded}):
+                encoded = imports.encode(setting)
+                if imports.can_rebuild({"args": encoded}):
                     named.setdefault(key, {})[name] = encoded
                 else:
                     self.losses.append(name)
@@ -105,10 +103,9 @@ class Graph:
         except Exception as error:
             raise GnawError(f"it fails in eager mode: {type(error).__name__}: {error}") from None
         names = [op["name"] for op in self.foreign]
-        with case.native() as pointer, native_json(recording) as values, native_json(names) as foreign:
-            return dataclasses.replace(
-                case, json=json.loads(lib.take_text(_cut_away(pointer, values, foreign)))
-            )
+        with case.pointer() as pointer:
+            rest = native.gnaw_case_cut_away(pointer, json.dumps(recording), json.dumps(names))
+        return dataclasses.replace(case, json=json.loads(rest))
 
     def describe_foreign(self) -> list[str]:
         def describe(op: Json) -> str:

@@ -16,9 +16,9 @@ def install() -> None:
 
             intercept.install(plan)
     except GnawError as error:
-        # A Scene needs the parts of torch that may be what is missing. gnaw ends the program.
-        scene = Path(plan["folder"], str(os.getpid()))
-        scene.mkdir(exist_ok=True)
-        (scene / "partial").write_text(json.dumps(error.as_answer()))
-        (scene / "partial").rename(scene / "answer.json")
+        # A JobDir needs the parts of torch that may be what is missing. gnaw ends the program.
+        job_dir = Path(plan["folder"], str(os.getpid()))
+        job_dir.mkdir(exist_ok=True)
+        (job_dir / "partial").write_text(json.dumps(error.as_answer()))
+        (job_dir / "partial").rename(job_dir / "answer.json")
         signal.pause()

@@ -8,47 +8,50 @@ from typing import Any
 
 import torch
 
-from gnaw import gpu
 from gnaw.capture import aoti
-from gnaw.capture.calls import Watched
-from gnaw.capture.process import Watch
-from gnaw.internals import cudagraphs, dynamo, inductor
+from gnaw.capture.calls import CheckedGraph
+from gnaw.capture.process import Process
+from gnaw.internals import cudagraphs, dynamo, gpu, inductor
 from gnaw.internals.canaries import Canaries
-from gnaw.lib import Json
+from gnaw.native import Json
 
 
 def install(plan: Json) -> None:
-    watch_of = functools.cache(lambda pid: Watch(plan, canaries))
+    process_of = functools.cache(lambda pid: Process(plan, canaries))
 
     def compile(handover: dynamo.Handover) -> Callable[..., Any]:
-        watch = watch_of(os.getpid())
-        if watch.checker == threading.get_ident():
-            with watch.scene.during("compile" if watch.scene.phase == "run" else watch.scene.phase):
+        process = process_of(os.getpid())
+        if process.checker == threading.get_ident():
+            with process.job_dir.during(
+                "compile" if process.job_dir.phase == "run" else process.job_dir.phase
+            ):
                 return handover.compile()
-        if not watch.may_check() and not gpu.is_capturing():
+        if not process.may_check() and not gpu.is_capturing():
             return handover.compile()
-        with watch.checking(watch.count):
-            watched = Watched(watch, handover)
-        return watched.compile(handover)
+        with process.checking(process.count):
+            checked = CheckedGraph(process, handover)
+        return checked.compile(handover)
 
     def backward(run: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        watch = watch_of(os.getpid()) if watch_of.cache_info().currsize else None
-        if not watch or watch.checker is not None or torch.compiler.is_compiling():
+        process = process_of(os.getpid()) if process_of.cache_info().currsize else None
+        if not process or process.checker is not None or torch.compiler.is_compiling():
             return run(*args, **kwargs)
-        if len(watch.waiting) == watch.waiting.maxlen:
-            watch.note(f"gradients are checked in only the last {len(watch.waiting)} calls before backward()")
-        checked = bool(watch.waiting) and watch.may_check()
-        while checked and watch.waiting:
-            check, case = watch.waiting[0]
+        if len(process.waiting) == process.waiting.maxlen:
+            process.note(
+                f"gradients are checked in only the last {len(process.waiting)} calls before backward()"
+            )
+        checked = bool(process.waiting) and process.may_check()
+        while checked and process.waiting:
+            check, case = process.waiting[0]
             torch.compiler.disable(check)(case)
-            watch.waiting.popleft()
-        before = watch.scene.phase
-        watch.scene.enter("backward")
-        watch.note_unchecked_work(True)
-        gradients = run(*args, **kwargs)  # if it raises, the scene says where
+            process.waiting.popleft()
+        before = process.job_dir.phase
+        process.job_dir.enter("backward")
+        process.note_unchecked_work(True)
+        gradients = run(*args, **kwargs)  # if it raises, the job_dir says where
         if checked:
-            watch.may_check()
-        watch.scene.enter(before)
+            process.may_check()
+        process.job_dir.enter(before)
         return gradients
 
     inductor.prepare()
@@ -56,4 +59,4 @@ def install(plan: Json) -> None:
     canaries = Canaries()
     dynamo.intercept(compile)
     dynamo.intercept_backward(backward)
-    aoti.intercept(lambda: watch_of(os.getpid()))
+    aoti.intercept(lambda: process_of(os.getpid()))

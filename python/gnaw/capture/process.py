@@ -10,21 +10,22 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from gnaw import gpu
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError, private_api
+from gnaw.internals import gpu
 from gnaw.internals.canaries import Canaries
-from gnaw.judge.trial import Found, Trial
-from gnaw.lib import Json
-from gnaw.scene import Scene
+from gnaw.native import Json
+from gnaw.run.findings import Found
+from gnaw.run.job_dir import JobDir
+from gnaw.run.trial import Trial
 
 
-class Watch:
+class Process:
     def __init__(self, plan: Json, canaries: Canaries) -> None:
         self.plan, self.pid = plan, os.getpid()
-        self.scene = Scene(os.path.join(plan["folder"], str(self.pid)))
-        self.trial = Trial(self.scene, canaries, plan["rules"])
-        self.store = os.path.join(self.scene.folder, "tensors")
+        self.job_dir = JobDir(os.path.join(plan["folder"], str(self.pid)))
+        self.trial = Trial(self.job_dir, canaries, plan["rules"])
+        self.store = os.path.join(self.job_dir.folder, "tensors")
         os.makedirs(self.store, exist_ok=True)
         self.cases: dict[int, Case] = {}  # the last of each graph
         self.waiting = collections.deque[tuple[Callable[[Case], None], Case]](maxlen=plan["waiting"])
@@ -39,13 +40,13 @@ class Watch:
         """Whether compiled code may have run on a GPU since it was last seen to be free of faults."""
         if self._gpu.get("unchecked") != unchecked and "fault" not in self._gpu and gpu.in_use():
             self._gpu["unchecked"] = unchecked
-            self.scene.write("gpu.json", self._gpu)
+            self.job_dir.write("gpu.json", self._gpu)
 
     def _note_fault(self) -> bool:
         fault = self.pid == os.getpid() and gpu.fault()
         if fault:
             self._gpu["fault"] = fault
-            self.scene.write("gpu.json", self._gpu)
+            self.job_dir.write("gpu.json", self._gpu)
         return bool(fault)
 
     def may_check(self) -> bool:
@@ -61,7 +62,7 @@ class Watch:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
-            self.scene.write("notes.json", self.notes)
+            self.job_dir.write("notes.json", self.notes)
 
     def stop(self, finding: Json) -> NoReturn:
         """gnaw ends the program once it has read this."""
@@ -69,9 +70,9 @@ class Watch:
             with contextlib.suppress(Exception):
                 stream.flush()
         try:
-            self.scene.write("answer.json", finding if "error" in finding else {"result": finding})
+            self.job_dir.write("answer.json", finding if "error" in finding else {"result": finding})
         except OSError as error:
-            sys.exit(f"gnaw cannot write in {self.scene.folder}: {error.strerror}")
+            sys.exit(f"gnaw cannot write in {self.job_dir.folder}: {error.strerror}")
         while True:
             signal.pause()
 
@@ -85,7 +86,7 @@ class Watch:
     @contextlib.contextmanager
     def checking(self, number: int) -> Iterator[None]:
         """What is found in the block ends the program, unless the graph fails in eager mode too."""
-        with self.lock, self.scene.during("eager", number):
+        with self.lock, self.job_dir.during("eager", number):
             self.checker = threading.get_ident()
             try:
                 with private_api():
@@ -96,9 +97,9 @@ class Watch:
             except Found as found:
                 self.stop(found.finding)
             except OSError as error:
-                if not str(error.filename or self.scene.folder).startswith(self.scene.folder):
+                if not str(error.filename or self.job_dir.folder).startswith(self.job_dir.folder):
                     raise
-                self.stop(GnawError(f"cannot write in {self.scene.folder}: {error}", CANNOT).as_answer())
+                self.stop(GnawError(f"cannot write in {self.job_dir.folder}: {error}", CANNOT).as_answer())
             except GnawError as error:
                 self.stop(error.as_answer())
             finally:

@@ -8,7 +8,7 @@ import sys
 import warnings
 
 from gnaw.dumps.script import Script
-from gnaw.lib import Json
+from gnaw.native import Json
 
 
 def read(request: Json) -> Json:

@@ -28,7 +28,7 @@ def trace(
     places: dict[int, tuple[str, int]] = {}
     for name, given, symbolic in zip(names, inputs, axes, strict=True):
         if isinstance(given, torch.Tensor):
-            dynamo.mark(given, [axis for axis in range(given.dim()) if axis not in symbolic], symbolic)
+            dynamo.mark(given, symbolic)
         for axis in symbolic:
             places.setdefault(given.size(axis), (name, axis))
     sizes = {

@@ -6,13 +6,13 @@ from unittest import mock
 
 import torch
 
-from gnaw import arguments, randomness, settings, tensors
+from gnaw.case import arguments, randomness, settings, tensors
+from gnaw.case.from_fx import Converter
 from gnaw.dumps import graph, inputs
 from gnaw.dumps.script import Script
 from gnaw.errors import GnawError
-from gnaw.from_fx import Converter
 from gnaw.internals import config, minifier
-from gnaw.lib import Json
+from gnaw.native import Json
 
 
 def _encoded(script: Script, chosen: dict[str, Any]) -> Json:

@@ -1,1 +1,1 @@
-"""StableHLO: PyTorch decomposes a graph, libgnaw lowers it, and jaxlib serialises and runs it."""
+"""Import paths of earlier releases, which programs and stored cases may name."""

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 
 from gnaw import internals
-from gnaw.lib import Json
+from gnaw.native import Json
 
-# src/report/script_run.c prints the same guard.
+# src/harness/repro.c prints the same guard.
 _PATTERN = b"\xa5" * 1024
 # Dead buffers are let go once this many bytes have been allocated.
 _SWEEP_BYTES = 1 << 20

@@ -10,7 +10,7 @@ import torch
 from torch import fx
 
 from gnaw import internals
-from gnaw.lib import Json
+from gnaw.native import Json
 
 
 @dataclass
@@ -81,11 +81,9 @@ def outside_tracing() -> Any:
     return internals.find("torch._guards:tracing")(None)
 
 
-def mark(tensor: torch.Tensor, static: Sequence[int], own: Sequence[int]) -> None:
-    for axis in static:
-        torch._dynamo.mark_static(tensor, axis)
-    for axis in own:
-        torch._dynamo.maybe_mark_dynamic(tensor, axis)
+def mark(tensor: torch.Tensor, symbolic: Sequence[int]) -> None:
+    for axis in range(tensor.dim()):
+        (torch._dynamo.maybe_mark_dynamic if axis in symbolic else torch._dynamo.mark_static)(tensor, axis)
 
 
 def find_backend(name: str) -> Any:

@@ -17,33 +17,26 @@ from torch._inductor import scheduler
 from torch._inductor.virtualized import V
 from torch._prims_common import clone_preserve_strides
 
-from gnaw import gpu, lib, tensors
-from gnaw.internals import around, inductor
-from gnaw.judge.compare import Tolerance
-from gnaw.lib import Json
+from gnaw import native
+from gnaw.case import tensors
+from gnaw.internals import around, gpu, inductor
+from gnaw.native import Json
 from gnaw.trace import claims, eager, hooks, lineage, runtime, sites, wrappers
 from gnaw.trace.eager import Unknown
 from gnaw.trace.plan import Output, Plan, Planner, Step
 
-_number_of = lib.function("gnaw_launch_number", ctypes.c_int64, ctypes.c_void_p)
-_find_difference = lib.function(
-    "gnaw_difference_text", ctypes.c_void_p, *[ctypes.c_void_p] * 3, ctypes.c_int, ctypes.POINTER(Tolerance)
-)
-
 
 def _difference(actual: torch.Tensor, expected: torch.Tensor, witnesses: list[torch.Tensor]) -> Json | None:
     views = [tensors.view(tensor) for tensor in (actual, expected, *witnesses)]
-    array = (tensors.View * len(witnesses))(*views[2:])
-    text = _find_difference(
-        ctypes.byref(views[0]), ctypes.byref(views[1]), array, len(witnesses), _Call.tolerance
-    )
-    return json.loads(lib.take_text(text)) if text else None
+    array = (native.GnawTensor * len(witnesses))(*views[2:])
+    text = native.gnaw_difference_text(views[0], views[1], array, len(witnesses), _Call.tolerance)
+    return json.loads(text) if text else None
 
 
 class _Call:
     """One call of a compiled graph."""
 
-    tolerance: Tolerance | None = None
+    tolerance: Any = None
 
     def __init__(self, plan: Plan, given: Sequence[Any]) -> None:
         self.plan = plan
@@ -127,7 +120,7 @@ class _Call:
         actuals = [self.actual(output, given) for output in step.outputs]
         checks, values = [], {}
         if launch:
-            self.launches[number] = _number_of(launch)
+            self.launches[number] = native.gnaw_launch_number(launch)
             missing = Unknown("one of its inputs cannot be read")
             values = eager.run(
                 step.to_run, {op: self.known.get(op, missing) for op in step.reads}, self.evaluate
@@ -170,7 +163,7 @@ def observe(launch: int | None, key: str, given: Sequence[Any]) -> None:
             else:
                 _calls[graph, threading.get_ident()] = _Call(_plans[graph], given)
     if launch:
-        runtime.end(launch, checks)
+        native.gnaw_launch_end(launch, checks)
 
 
 _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
@@ -178,7 +171,7 @@ _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
 )
 
 
-@ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p, ctypes.POINTER(ctypes.c_void_p), ctypes.c_int)
+@native.GnawTapObserver
 def _observe_tap(launch: int | None, key: bytes, handles: Any, count: int) -> None:
     take = torch._C._aoti.alloc_tensor_by_stealing_from_void_ptr
     observe(
@@ -189,7 +182,7 @@ def _observe_tap(launch: int | None, key: bytes, handles: Any, count: int) -> No
 
 
 def install(tolerance: Json | None = None) -> None:
-    _Call.tolerance = Tolerance(**tolerance) if tolerance else None
+    _Call.tolerance = native.GnawTolerance(**tolerance) if tolerance else None
     inductor.turn_off_graph_caches()  # a cached graph comes without the plan for it
     planners: list[tuple[str, Planner]] = []  # a graph's, then those of the subgraphs being generated
 
@@ -207,4 +200,4 @@ def install(tolerance: Json | None = None) -> None:
     lineage.install()
     claims.install()
     hooks.install(lambda site: f"{planners[-1][0]}:{planners[-1][1].add(site)}")
-    lib.function("gnaw_tap_observe", None, ctypes.c_void_p)(_observe_tap)
+    native.gnaw_tap_observe(_observe_tap)

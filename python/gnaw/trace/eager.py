@@ -9,7 +9,7 @@ from torch import fx
 from torch._subclasses import FakeTensor
 from torch.utils import _pytree as pytree
 
-from gnaw.judge import wide
+from gnaw.run import wide
 
 aten = torch.ops.aten
 
@@ -73,24 +73,12 @@ def _call(node: fx.Node, args: Any, kwargs: Any) -> Any:
 def _call_wide(node: fx.Node, args: Any, kwargs: Any, narrow: Any, probe: int | None) -> Any:
     if node.target is aten.view.dtype:  # of bits, which have no wider form
         return narrow
-
-    def nudged(widened: Any, like: Any) -> Any:
-        if probe is None or not isinstance(like, torch.Tensor):
-            return widened
-        return wide.nudged(
-            widened, like.dtype, wide.rounding_of(str(node.target), like.dtype, like.device), probe
-        )
-
-    given, first = pytree.tree_map(wide.widen, (args, kwargs)), next(iter(pytree.tree_leaves(narrow)), None)
-    if (
-        isinstance(first, torch.Tensor)
-        and wide.rounding_of(str(node.target), first.dtype, first.device).operands
-    ):
-        given = pytree.tree_map(lambda part: nudged(part, first), given)
-    widened = pytree.tree_map(wide.widen, _call(node, *given))
-    if getattr(node.target, "is_view", False) or node.target is operator.getitem:
-        return widened
-    return pytree.tree_map(nudged, widened, narrow)
+    target, gives = str(node.target), wide.types_of(narrow)
+    result = wide.call(target, lambda *given, **named: _call(node, given, named), args, kwargs, gives, probe)
+    result = pytree.tree_map(wide.widen, result)
+    if not getattr(node.target, "is_view", False):
+        wide.disturb(target, result, (args, kwargs), gives, probe)
+    return result
 
 
 def _attribute(node: fx.Node) -> Any:

@@ -1,7 +1,6 @@
 """Puts hooks around each launch as Inductor writes its wrapper. By then fusion and the reuse of buffers are
 settled, so the kernels are those of a run without hooks."""
 
-import ctypes
 import functools
 import hashlib
 import os
@@ -17,11 +16,9 @@ from torch._inductor.codegen.wrapper import PythonWrapperCodegen
 from torch._inductor.virtualized import V
 from torch.export.pt2_archive._package import AOTICompiledModel
 
-from gnaw import lib
+from gnaw import native
 from gnaw.internals import around, cudagraphs
 from gnaw.trace import sites, wrappers
-
-_count_launches = lib.function("gnaw_launch_count", ctypes.c_int64)
 
 
 @dataclass
@@ -110,9 +107,9 @@ def _notice_packages() -> None:
 
     @around(AOTICompiledModel, "__call__")
     def call(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
-        launches = _count_launches()
+        launches = native.gnaw_launch_count()
         result = original(model, *args, **kwargs)
-        if _count_launches() == launches and not vars(model).get("gnaw_noticed"):
+        if native.gnaw_launch_count() == launches and not vars(model).get("gnaw_noticed"):
             model.gnaw_noticed = True
             print("gnaw: this package was built without hooks; build it under gnaw trace", file=sys.stderr)
         return result

@@ -11,8 +11,8 @@ from torch import fx
 from torch._inductor import ir
 from torch._inductor.virtualized import V
 
-from gnaw import origins
-from gnaw.lib import Json
+from gnaw.case import origins
+from gnaw.native import Json
 
 FORMAT = 1
 

@@ -10,7 +10,7 @@ from torch._inductor.virtualized import V
 
 from gnaw.trace.sites import Site
 
-# Without GNAW_TAP the hooks do nothing, so a package that has them runs anywhere. See src/trace/tap.h.
+# Without GNAW_TAP the hooks do nothing, so a package that has them runs anywhere. See src/gnaw.h.
 _CPP_PRELUDE = """
 #include <dlfcn.h>
 #include <stdio.h>

@@ -3,10 +3,10 @@
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from gnaw import retrace, settings
-from gnaw.from_fx import Converter
-from gnaw.judge.trial import invalid
-from gnaw.lib import Json
+from gnaw.case import retrace, settings
+from gnaw.case.from_fx import Converter
+from gnaw.native import Json
+from gnaw.run.findings import invalid
 from gnaw.worker.jobs import Job
 
 

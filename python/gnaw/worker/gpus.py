@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from gnaw import gpu
-from gnaw.lib import Json
+from gnaw.internals import gpu
+from gnaw.native import Json
 
 
 def choose(place: Json, count: int) -> None:

@@ -5,16 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from gnaw import backends, internals, record
-from gnaw.backends import printed
+from gnaw import internals
 from gnaw.case import Case
 from gnaw.errors import GnawError
 from gnaw.internals import dynamo
 from gnaw.internals.canaries import Canaries
 from gnaw.internals.inductor import Kernels
-from gnaw.judge.trial import Found, Trial, describe_failure, invalid
-from gnaw.lib import Json
-from gnaw.scene import Scene
+from gnaw.native import Json
+from gnaw.run import harness, record
+from gnaw.run.findings import Found, describe_failure, invalid
+from gnaw.run.job_dir import JobDir
+from gnaw.run.trial import Trial
 
 _LABEL = re.compile(r"# (\w+)$", re.MULTILINE)
 
@@ -23,7 +24,7 @@ _LABEL = re.compile(r"# (\w+)$", re.MULTILINE)
 class Job:
     case: Case  # its settings for the whole process are in force
     request: Json
-    scene: Scene
+    dir: JobDir
     kernels: Kernels
     canaries: Canaries
 
@@ -33,16 +34,16 @@ def query(job: Job) -> Json:
     shallow = job.kernels.skipped = job.request.get("shallow", False)
 
     def compile(handover: dynamo.Handover) -> Callable[..., Any]:
-        if job.scene.phase != "run":  # some ops use torch.compile even in eager mode
+        if job.dir.phase != "run":  # some ops use torch.compile even in eager mode
             return handover.compile()
         labels = {
             node.name: label[1]
             for node in handover.module.graph.nodes
             if (label := _LABEL.search(node.meta.get("stack_trace") or ""))
         }
-        job.scene.write("names.json", labels)
+        job.dir.write("names.json", labels)
         try:
-            with job.scene.during("compile"):
+            with job.dir.during("compile"):
                 compiled = handover.compile()
         except Exception as error:
             if dynamo.is_request(error) or isinstance(error, GnawError):
@@ -59,11 +60,12 @@ def query(job: Job) -> Json:
 
     dynamo.intercept(compile)
     internals.wrap("torch._inductor.codecache:AotCodeCompiler.compile", build_package)
-    return Trial(job.scene, job.canaries, job.request["rules"]).replay(job.case, calls=job.case.count_calls())
+    rules = job.request["rules"]
+    return Trial(job.dir, job.canaries, rules).query(harness.Harness(job.case, job.dir, rules))
 
 
 def record_values(job: Job) -> Json:
-    request, deferred = job.request, printed.loaded_inputs(job.case)
+    request, deferred = job.request, harness.print_parts(job.case)["loaded"] if job.case.offload else ()
     try:
         return record.record(job.case, request.get("wanted"), request["budget"], deferred)
     except Exception as error:
@@ -71,12 +73,13 @@ def record_values(job: Job) -> Json:
 
 
 def verify_backend(job: Job) -> Json:
-    backends.verify(job.case.settings.get("backend", "inductor"))
+    if harness.print_parts(job.case)["compiled"]:
+        harness.verify_backend(job.case.settings.get("backend", "inductor"))
     return {}
 
 
 def export_case(job: Job) -> Json:
-    from gnaw.export import export
+    from gnaw.export.files import export
 
     try:
         export(job.request["export"])

@@ -13,13 +13,12 @@ import warnings
 
 import torch
 
-from gnaw import gpu, settings
-from gnaw.case import Case
+from gnaw.case import Case, settings
 from gnaw.errors import GnawError, private_api
-from gnaw.internals import cuda, inductor
+from gnaw.internals import cuda, gpu, inductor
 from gnaw.internals.canaries import Canaries
-from gnaw.lib import Json
-from gnaw.scene import Scene
+from gnaw.native import Json
+from gnaw.run.job_dir import JobDir
 from gnaw.worker import gpus
 from gnaw.worker.jobs import Job
 
@@ -90,7 +89,7 @@ class Zygote:
         os.dup2(log, 1)
         os.dup2(log, 2)
         os.environ["TMPDIR"] = tempfile.tempdir = folder
-        scene = Scene(folder)
+        job_dir = JobDir(folder)
         with open(os.path.join(folder, "request.json"), encoding="utf-8") as file:
             request = json.load(file)
         case = Case(request["case"], request["store"], request.get("offload", False))
@@ -98,15 +97,15 @@ class Zygote:
         try:
             with private_api():
                 gpus.choose(request.get("gpus", {}), self.guard.count)
-                settings.apply_to_process(case.settings, self.threads)
-                job = Job(case, request, scene, self.kernels, self.canaries)
+                settings.apply_to_process(case, self.threads)
+                job = Job(case, request, job_dir, self.kernels, self.canaries)
                 answer = {"result": pkgutil.resolve_name(request["function"])(job)}
         except GnawError as error:
             answer = error.as_answer()
         fault = gpu.fault()
         if fault and not {"gpu_fault", "invalid"} & answer.get("result", {}).keys():
             answer = {"result": {"invalid": fault, "eager": True}}
-        scene.write("answer.json", answer)
+        job_dir.write("answer.json", answer)
         if not fault:
             gc.collect()  # freeing what the compiled code allocated is where a corrupt heap shows
 
@@ -149,13 +148,13 @@ def main() -> None:
                 elif "headers" in order:
                     zygote.build_headers(order["headers"])
                 else:
-                    pid = zygote.start(order["scene"])
-                    folders[pid] = order["scene"]
-                    _tell({"scene": order["scene"], "pid": pid})
-                if "scene" not in order and zygote.guard.count and cuda.is_driver_initialised():
+                    pid = zygote.start(order["job_dir"])
+                    folders[pid] = order["job_dir"]
+                    _tell({"job_dir": order["job_dir"], "pid": pid})
+                if "job_dir" not in order and zygote.guard.count and cuda.is_driver_initialised():
                     print("warming up has initialised CUDA, so the queries start cold", flush=True)
                     os.execve(sys.executable, sys.orig_argv, os.environ | {_RESTARTED: json.dumps(folders)})
             for pid in list(folders):
                 ended, status = os.waitpid(pid, os.WNOHANG)
                 if ended:
-                    _tell({"scene": folders.pop(pid), "status": status})
+                    _tell({"job_dir": folders.pop(pid), "status": status})

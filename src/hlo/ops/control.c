@@ -1,13 +1,13 @@
 /* Tuples, checks, and higher-order ops, whose arguments are positional. */
 #include "hlo/call.h"
 
-static const json_t *positional(const HloCall *c, size_t position) {
-    return json_array_get(c->node->args, position);
+static const GnawArg *positional(const HloCall *c, size_t position) {
+    return gnaw_arg_at(&c->node->args, position);
 }
 
 static Hlo lower_getitem(const HloCall *c) {
     Hlo tuple = hlo_result_of(c, positional(c, 0));
-    int64_t index = json_integer_value(positional(c, 1));
+    int64_t index = gnaw_arg_int(positional(c, 1));
     return index >= 0 && index < tuple->n_items ? tuple->items[index] : NULL;
 }
 
@@ -18,29 +18,30 @@ static Hlo lower_nothing(const HloCall *c) {
 static Hlo lower_assertion(const HloCall *c) {
     HloSize condition, denominator;
     if (hlo_fraction(c, hlo_arg(c, "self"), &condition, &denominator))
-        hlo_size_assert(c->b, condition, json_string_value(hlo_arg(c, "assert_msg")));
+        hlo_size_assert(c->b, condition, gnaw_arg_string(hlo_arg(c, "assert_msg")));
     else if (c->row->flags & HLO_EXACT)
         return hlo_refuse(c->b, hlo_format(c->b, "StableHLO cannot check that %s",
-                                           json_string_value(hlo_arg(c, "assert_msg"))));
+                                           gnaw_arg_string(hlo_arg(c, "assert_msg"))));
     return lower_nothing(c);
 }
 
 /* `first`, then the items of a list. Numbers that follow from sizes stay so. */
-static Hlo inputs_of(const HloCall *c, const Hlo *first, int n_first, const json_t *list) {
-    const json_t *items = gnaw_arg_items(list);
-    Hlo inputs = hlo_tuple(c->b, NULL, n_first + (int)json_array_size(items));
+static Hlo inputs_of(const HloCall *c, const Hlo *first, int n_first, const GnawArg *list) {
+    const GnawArg *items = gnaw_arg_sequence(list);
+    Hlo inputs = hlo_tuple(c->b, NULL, n_first + (int)gnaw_arg_count(items));
     for (int i = 0; i < inputs->n_items; i++) {
-        const json_t *arg = i < n_first ? NULL : json_array_get(items, i - n_first);
+        const GnawArg *arg = i < n_first ? NULL : gnaw_arg_at(items, i - n_first);
         inputs->items[i] = i < n_first ? first[i] : hlo_result_of(c, arg);
         if (!inputs->items[i])
-            inputs->items[i] = json_is_integer(arg) ? hlo_number(c->b, c->b->i64, hlo_size(c, arg), 1)
-                                                    : hlo_operand(c, arg, NULL);
+            inputs->items[i] = gnaw_arg_is(arg, GNAW_ARG_INT)
+                                   ? hlo_number(c->b, c->b->i64, hlo_size(c, arg), 1)
+                                   : hlo_operand(c, arg, NULL);
     }
     return inputs;
 }
 
 /* The text of a region that runs a subgraph on `state` and on the items of a list. Sets `outputs`. */
-static const char *region_of(const HloCall *c, const json_t *graph, Hlo state, const json_t *list,
+static const char *region_of(const HloCall *c, const GnawArg *graph, Hlo state, const GnawArg *list,
                              Hlo *outputs) {
     HloRegion region = hlo_region_open(c->b, state->items, state->n_items);
     *outputs = hlo_inline(c, graph, inputs_of(c, region.arguments, state->n_items, list)->items);
@@ -68,10 +69,10 @@ static Hlo lower_cond(const HloCall *c) {
 }
 
 static Hlo lower_while(const HloCall *c) {
-    const json_t *carried = gnaw_arg_items(positional(c, 2));
-    Hlo state = hlo_tuple(c->b, NULL, (int)json_array_size(carried)), verdict, next;
+    const GnawArg *carried = gnaw_arg_sequence(positional(c, 2));
+    Hlo state = hlo_tuple(c->b, NULL, (int)gnaw_arg_count(carried)), verdict, next;
     for (int i = 0; i < state->n_items; i++)
-        state->items[i] = hlo_operand(c, json_array_get(carried, i), NULL);
+        state->items[i] = hlo_operand(c, gnaw_arg_at(carried, i), NULL);
     const char *condition = region_of(c, positional(c, 0), state, positional(c, 3), &verdict);
     const char *body = region_of(c, positional(c, 1), state, positional(c, 3), &next);
     if (!verdict || !next)

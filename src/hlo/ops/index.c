@@ -84,10 +84,10 @@ typedef struct {
 } Subscript;
 
 static Subscript read_subscript(const HloCall *c, Hlo x) {
-    const json_t *items = gnaw_arg_items(hlo_arg(c, "indices"));
+    const GnawArg *items = gnaw_arg_sequence(hlo_arg(c, "indices"));
     Subscript s = {0};
-    for (int axis = 0; axis < (int)json_array_size(items); axis++) {
-        Hlo index = hlo_result_of(c, json_array_get(items, axis));
+    for (int axis = 0; axis < (int)gnaw_arg_count(items); axis++) {
+        Hlo index = hlo_result_of(c, gnaw_arg_at(items, axis));
         if (!index)
             continue;
         if (index->dtype->size == 1) {

@@ -21,9 +21,9 @@ typedef struct {
     const GnawDtype *dtype;
 } Vote;
 
-static Vote vote_of(const HloCall *c, const json_t *arg) {
+static Vote vote_of(const HloCall *c, const GnawArg *arg) {
     const GnawNode *node = gnaw_graph_node_of(c->graph, arg);
-    if (node && gnaw_value_is_tensor(node->value))
+    if (node && node->value->dtype)
         return (Vote){hlo_rank(hlo_result_of(c, arg)) ? TENSOR : SCALAR_TENSOR, hlo_result_of(c, arg)->dtype};
     const GnawDtype *dtype = node ? hlo_result_of(c, arg)->dtype : hlo_dtype_of_literal(c->b, arg);
     return (Vote){NUMBER, dtype == c->b->f64 ? c->default_dtype : dtype};

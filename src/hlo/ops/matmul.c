@@ -1,6 +1,8 @@
 /* Products of matrices, and distances between their rows. */
 #include "hlo/call.h"
 
+#include <math.h>
+
 /* Of matrices, or of batches of them. 16-bit floats are summed in float32. */
 static Hlo multiply(const HloCall *c, const char *left, const char *right) {
     Hlo x = hlo_arg_cast(c, left), y = hlo_arg_cast(c, right);
@@ -30,7 +32,7 @@ static Hlo norm(const HloCall *c, Hlo difference) {
         return hlo_reduce("add", hlo_convert(hlo_is(x, "NE", 0), x->dtype), last, false);
     if (hlo_arg_is(c, "p", 2))
         return hlo_unary("sqrt", hlo_reduce("add", hlo_multiply(x, x), last, false));
-    if (json_object_get(hlo_arg(c, "p"), "float"))
+    if (hlo_arg_is(c, "p", INFINITY) || hlo_arg_is(c, "p", -INFINITY))
         return hlo_binary("maximum", hlo_reduce("maximum", x, last, false), hlo_like(x, 0));
     return hlo_binary("power", hlo_reduce("add", hlo_binary("power", x, p), last, false),
                       hlo_divide(hlo_like(p, 1), p));

@@ -71,8 +71,8 @@ static Hlo lower_batch_norm(const HloCall *c) {
     x = hlo_subtract(x, hlo_broadcast_axes(hlo_arg_wide(c, "running_mean"), x->shape, HLO_LIST(1)));
     x = scale_and_shift(c, hlo_multiply(x, hlo_broadcast_axes(inverse, x->shape, HLO_LIST(1))), HLO_LIST(1));
     /* The statistics that go with it are empty on the CPU, and these on other devices. */
-    const json_t *statistic = json_array_get(json_object_get(c->node->value, "items"), 1);
-    bool empty = gnaw_json_int_at(json_object_get(statistic, "shape"), 0) == 0;
+    const GnawValue *statistic = c->node->value->n_items > 1 ? &c->node->value->items[1] : NULL;
+    bool empty = !statistic || statistic->rank == 0 || statistic->shape[0] == 0;
     Hlo results = HLO_TUPLE(c->b, x, hlo_arg_tensor(c, "running_mean"), inverse);
     for (int i = 1; i < 3; i++)
         results->items[i] = !hlo_is_used(c, i) ? NULL

@@ -64,7 +64,7 @@ static Hlo lower_extreme(const HloCall *c) {
     Hlo x = flat ? hlo_reshape(self, HLO_LIST(hlo_size_product(b, self->shape))) : self;
     HloList axis = HLO_LIST(flat ? 0 : hlo_arg_axis(c, "dim", hlo_rank(x)));
     Hlo extreme = hlo_reduce(c->row->op, x, axis, false), position = NULL;
-    if (gnaw_value_is_tensor(c->node->value) || hlo_is_used(c, 1)) {
+    if (c->node->value->dtype || hlo_is_used(c, 1)) {
         Hlo found = is_extreme(x, hlo_keep_axes(extreme, x, axis));
         position =
             hlo_select(found, hlo_iota(b, x->shape, (int)axis.at[0]), hlo_identity(b, b->i64, "minimum"));

@@ -87,13 +87,13 @@ static Hlo lower_repeat(const HloCall *c) {
 }
 
 static Hlo lower_cat(const HloCall *c) {
-    const json_t *tensors = gnaw_arg_items(hlo_arg(c, "tensors"));
-    Hlo *parts = hlo_tuple(c->b, NULL, (int)json_array_size(tensors))->items;
+    const GnawArg *tensors = gnaw_arg_sequence(hlo_arg(c, "tensors"));
+    Hlo *parts = hlo_tuple(c->b, NULL, (int)gnaw_arg_count(tensors))->items;
     int n = 0;
-    for (size_t i = 0; i < json_array_size(tensors); i++) {
+    for (size_t i = 0; i < gnaw_arg_count(tensors); i++) {
         /* torch skips a tensor of shape [0], whatever the rank of the others. */
-        if (!hlo_list_equal(hlo_result_of(c, json_array_get(tensors, i))->shape, HLO_LIST(0)))
-            parts[n++] = hlo_operand(c, json_array_get(tensors, i), c->dtype);
+        if (!hlo_list_equal(hlo_result_of(c, gnaw_arg_at(tensors, i))->shape, HLO_LIST(0)))
+            parts[n++] = hlo_operand(c, gnaw_arg_at(tensors, i), c->dtype);
     }
     return hlo_concatenate(parts, n, hlo_arg_axis(c, "dim", hlo_rank(parts[0])));
 }
@@ -166,12 +166,12 @@ static Hlo lower_select_scatter(const HloCall *c) {
 }
 
 static Hlo lower_split(const HloCall *c) {
-    const json_t *sizes = gnaw_arg_items(hlo_arg(c, "split_sizes"));
-    Hlo x = hlo_arg_tensor(c, "self"), parts = hlo_tuple(c->b, NULL, (int)json_array_size(sizes));
+    const GnawArg *sizes = gnaw_arg_sequence(hlo_arg(c, "split_sizes"));
+    Hlo x = hlo_arg_tensor(c, "self"), parts = hlo_tuple(c->b, NULL, (int)gnaw_arg_count(sizes));
     int axis = hlo_arg_axis(c, "dim", hlo_rank(x));
     HloSize start = 0;
     for (int i = 0; i < parts->n_items; i++) {
-        HloSize count = hlo_size(c, json_array_get(sizes, i));
+        HloSize count = hlo_size(c, gnaw_arg_at(sizes, i));
         parts->items[i] = hlo_is_used(c, i) ? hlo_slice(x, axis, start, count, 1) : NULL;
         start = hlo_size_add(c->b, start, count);
         /* torch.chunk is traced with a fixed number of parts, and with no guard on it. */

@@ -1,33 +1,51 @@
-/* Leaves arguments to their defaults: a keyword, or the last of several. */
+/* Leaves an argument to its default: a keyword, or the last of several. Also rounds long numbers. */
 #include "reduce/passes/pass.h"
 
-static void list(GnawSearch *search, json_t *moves) {
-    const GnawGraph *graph = search->best.kase->graph;
-    for (const GnawNode *op = graph->nodes + graph->n_inputs; op < graph->nodes + graph->n_nodes; op++) {
-        const char *key;
-        json_t *arg;
-        json_object_foreach ((json_t *)op->kwargs, key, arg)
-            json_array_append_new(moves, json_pack("{ssss}", "op", op->name, "keyword", key));
-        size_t count = json_array_size(op->args);
-        const json_t *last = json_array_get(op->args, count - 1);
+typedef struct {
+    guint op;
+    const GnawArg *dropped; /* NULL to round the op's numbers */
+    bool is_keyword;
+} Move;
+
+static bool is_short(const GnawArg *arg, G_GNUC_UNUSED void *data) {
+    return arg->kind != GNAW_ARG_FLOAT || gnaw_pass_shorten(arg->real) == arg->real;
+}
+
+static void list(GnawSearch *search, GnawMoves *moves) {
+    const GnawGraph *graph = gnaw_best_case(search)->graph;
+    if (gnaw_case_launches_triton(search->best.subject))
+        return;
+    gnaw_foreach_op (op, graph) {
+        guint index = op - graph->nodes, count = op->args.count;
+        const GnawArg *last = gnaw_arg_at(&op->args, count - 1);
+        gnaw_arg_foreach (keyword, &op->kwargs)
+            gnaw_add_move(moves, ((Move){index, keyword, true}), "%s %s", op->name, keyword->key);
         if (count > 2 && !g_str_has_prefix(op->target, "operator.") &&
-            (op->target[0] != '.' || !json_is_integer(last)))
-            json_array_append_new(moves, json_pack("{sssi}", "op", op->name, "position", (int)count - 1));
+            (op->target[0] != '.' || !gnaw_arg_is(last, GNAW_ARG_INT)))
+            gnaw_add_move(moves, ((Move){index, last, false}), "%s %u", op->name, count);
+        if (!gnaw_node_walk(op, is_short, NULL))
+            gnaw_add_move(moves, ((Move){.op = index}), "%s", op->name);
     }
 }
 
-static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int variant) {
-    const GnawGraph *graph = search->best.kase->graph;
-    const GnawNode *op = gnaw_pass_node(search, move, "op");
-    const char *keyword = gnaw_json_get_string(move, "keyword");
-    json_t *rest = keyword ? gnaw_json_with(op->kwargs, keyword, NULL) : json_copy((json_t *)op->args);
-    if (!keyword)
-        json_array_remove(rest, gnaw_json_get_int(move, "position"));
-    else if (json_object_size(rest) == 0)
-        g_clear_pointer(&rest, json_decref);
-    json_t *changed = gnaw_json_with(op->json, keyword ? "kwargs" : "args", rest);
-    return gnaw_case_with_graph(search->best.kase, gnaw_graph_drop_unused_inputs(gnaw_graph_with_node(
-                                                       graph, op - graph->nodes, changed)));
+static bool shorten(GnawArg *part, G_GNUC_UNUSED void *data) {
+    if (part->kind == GNAW_ARG_FLOAT)
+        part->real = gnaw_pass_shorten(part->real);
+    return false;
 }
 
-const GnawPass gnaw_pass_arguments = {"dropping arguments", list, apply, 1, true};
+static void *apply(GnawSearch *search, const void *data, G_GNUC_UNUSED int variant) {
+    const Move *move = data;
+    GnawDraft draft = gnaw_draft_begin(search->best.subject);
+    GnawNode *op = &draft.graph.nodes[move->op];
+    if (!move->dropped)
+        gnaw_node_map(draft.kase.arena, op, shorten, NULL);
+    else if (move->is_keyword)
+        op->kwargs = gnaw_arg_with(draft.kase.arena, &op->kwargs, move->dropped->key, NULL);
+    else
+        op->args.count--;
+    gnaw_draft_drop_unused_inputs(&draft);
+    return gnaw_draft_finish(&draft);
+}
+
+const GnawPass gnaw_pass_arguments = {.phase = "simplifying arguments", .list = list, .apply = apply};

@@ -1,80 +1,80 @@
-/* Drops axes of size 1: all of them, or the one at a place that is counted from the last. */
+/* Drops axes of size 1: all of them, or the one at some place. */
 #include "reduce/passes/pass.h"
 
 enum { SAME_ARGUMENTS, LOWER_AXES, SHORTER_LISTS, N_VARIANTS };
 
-static int highest_rank(const GnawGraph *graph) {
-    size_t highest = 0;
-    for (guint i = 0; i < graph->n_inputs; i++)
-        highest = MAX(highest, json_array_size(json_object_get(graph->nodes[i].value, "shape")));
-    return (int)highest;
-}
+typedef struct {
+    int axis; /* counted from the last; -1 for all */
+    int rank; /* the highest of any input */
+    GnawArena *arena;
+} Move;
 
-static void list(GnawSearch *search, json_t *moves) {
-    const GnawGraph *graph = search->best.kase->graph;
-    int highest = highest_rank(graph);
-    g_autoptr(json_t) single = json_array();
-    for (int axis = highest; axis-- > 0;) {
-        bool all_ones = true;
-        for (guint i = 0; i < graph->n_inputs; i++) {
-            const json_t *shape = json_object_get(graph->nodes[i].value, "shape");
-            int rank = (int)json_array_size(shape);
-            all_ones &= axis >= rank || gnaw_json_int_at(shape, rank - 1 - axis) == 1;
-        }
-        /* A tensor of one axis reads as well as a tensor of none. */
-        if (all_ones && highest > 1)
-            json_array_append_new(single, json_pack("{sisi}", "axis", axis, "rank", highest));
+static void list(GnawSearch *search, GnawMoves *moves) {
+    const GnawGraph *graph = gnaw_best_case(search)->graph;
+    bool is_long[GNAW_MAX_RANK] = {0};
+    int highest = 0, n_ones = 0;
+    gnaw_foreach_input (input, graph) {
+        highest = MAX(highest, input->value->rank);
+        for (int axis = 0; axis < input->value->rank; axis++)
+            is_long[axis] |= input->value->shape[input->value->rank - 1 - axis] != 1;
     }
-    if (json_array_size(single) > 1)
-        json_array_append_new(moves, json_object());
-    json_array_extend(moves, single);
+    /* A tensor of one axis reads as well as a tensor of none. */
+    if (highest < 2 || gnaw_case_launches_triton(search->best.subject))
+        return;
+    for (int axis = 0; axis < highest; axis++)
+        n_ones += !is_long[axis];
+    if (n_ones > 1)
+        gnaw_add_move(moves, ((Move){.axis = -1}), "all");
+    for (int axis = highest; axis-- > 0;)
+        if (!is_long[axis])
+            gnaw_add_move(moves, ((Move){axis, highest, NULL}), "%d of %d", axis, highest);
 }
 
-static json_t *squeeze(G_GNUC_UNUSED GnawSearch *search, const GnawNode *input, const json_t *move) {
-    if (!gnaw_value_is_tensor(input->value))
-        return NULL;
-    const json_t *only = json_object_get(move, "axis"), *symbols = json_object_get(input->value, "sym");
-    GnawTensor old = gnaw_value_layout(input->value), layout = old;
-    g_autoptr(json_t) kept_symbols = json_array();
+static void squeeze(const GnawInputEdit *edit, const void *data) {
+    const Move *move = data;
+    if (!edit->value->dtype)
+        return;
+    GnawTensor old = gnaw_value_layout(edit->value), layout = old;
+    const char **symbols = gnaw_arena_array(edit->arena, const char *, old.rank);
     layout.rank = 0;
     for (int axis = 0; axis < old.rank; axis++) {
         bool is_last_left = axis == old.rank - 1 && layout.rank == 0;
-        if (old.shape[axis] == 1 && (only ? json_integer_value(only) == old.rank - 1 - axis : !is_last_left))
+        if (old.shape[axis] == 1 && (move->axis < 0 ? !is_last_left : move->axis == old.rank - 1 - axis))
             continue;
-        json_array_append(kept_symbols, json_array_get(symbols, axis));
+        symbols[layout.rank] = gnaw_value_symbol(edit->value, axis);
         layout.shape[layout.rank] = old.shape[axis];
         layout.stride[layout.rank++] = old.stride[axis];
     }
-    json_t *value = gnaw_pass_with_layout(input->value, &layout);
-    if (symbols)
-        json_object_set(value, "sym", kept_symbols);
-    return value;
+    gnaw_value_set_layout(edit->arena, edit->value, &layout);
+    edit->value->symbols = edit->value->symbols ? symbols : NULL;
 }
 
-static json_t *lower_axis(const json_t *arg, void *move) {
-    int64_t rank = gnaw_json_get_int(move, "rank"), gone = rank - 1 - gnaw_json_get_int(move, "axis");
-    int64_t number = json_integer_value(arg);
-    return number > gone && number < rank ? json_integer(number - 1) : NULL;
+static bool lower_axis(GnawArg *part, void *data) {
+    const Move *move = data;
+    if (gnaw_arg_int(part) > move->rank - 1 - move->axis && gnaw_arg_int(part) < move->rank)
+        part->integer--;
+    return false;
 }
 
-static json_t *shorten_list(const json_t *arg, void *move) {
-    int64_t rank = gnaw_json_get_int(move, "rank"), gone = rank - 1 - gnaw_json_get_int(move, "axis");
-    json_t *items = gnaw_arg_items(arg);
-    if ((int64_t)json_array_size(items) != rank || !json_is_integer(json_array_get(items, 0)))
+static bool shorten_list(GnawArg *part, void *data) {
+    const Move *move = data;
+    bool has_each_axis =
+        gnaw_arg_sequence(part) && (int)part->count == move->rank && part->items[0].kind == GNAW_ARG_INT;
+    if (has_each_axis)
+        *part = gnaw_arg_without(move->arena, part, &part->items[move->rank - 1 - move->axis]);
+    return has_each_axis;
+}
+
+static void *apply(GnawSearch *search, const void *data, int variant) {
+    Move move = *(const Move *)data;
+    if (variant != SAME_ARGUMENTS && move.axis < 0)
         return NULL;
-    json_t *shorter = json_copy(items);
-    json_array_remove(shorter, gone);
-    return items == arg ? shorter : json_pack("{so}", "tuple", shorter);
+    GnawDraft draft = gnaw_pass_change_inputs(search, NULL, squeeze, &move);
+    move.arena = draft.kase.arena;
+    if (variant != SAME_ARGUMENTS)
+        gnaw_draft_map(&draft, variant == LOWER_AXES ? lower_axis : shorten_list, &move);
+    return gnaw_draft_finish(&draft);
 }
 
-static GnawCase *apply(GnawSearch *search, const json_t *move, int variant) {
-    if (variant != SAME_ARGUMENTS && !json_object_get(move, "axis"))
-        return NULL;
-    GnawCase *kase = gnaw_pass_change_inputs(search, move, squeeze);
-    return variant == SAME_ARGUMENTS
-               ? kase
-               : gnaw_pass_change_arguments(kase, variant == LOWER_AXES ? lower_axis : shorten_list,
-                                            (void *)move);
-}
-
-const GnawPass gnaw_pass_axes = {"dropping axes", list, apply, N_VARIANTS, true};
+const GnawPass gnaw_pass_axes = {
+    .phase = "dropping axes", .list = list, .apply = apply, .n_variants = N_VARIANTS};

@@ -1,4 +1,5 @@
-#include "reduce/passes/crop.h"
+/* Cutting an input down to a smaller shape. */
+#include "reduce/passes/pass.h"
 
 #include <math.h>
 
@@ -17,15 +18,10 @@ static int64_t find_special(const GnawTensor *tensor) {
 }
 
 /* The element to keep: one that is not finite, or else the one that lines up with the worst wrong value. */
-static void find_anchor(const GnawTensor *tensor, const json_t *verdict, int64_t *anchor) {
-    const json_t *difference = json_object_get(verdict, "difference");
-    const json_t *wrong_shape = json_object_get(json_object_get(difference, "expected"), "shape");
-    int64_t special = find_special(tensor),
-            position = special < 0 ? gnaw_json_get_int(difference, "worst") : special;
-    for (int axis = tensor->rank, other = (int)json_array_size(wrong_shape); axis-- > 0;) {
-        int64_t size = special >= 0 ? tensor->shape[axis]
-                       : other > 0  ? gnaw_json_int_at(wrong_shape, --other)
-                                    : 0;
+static void find_anchor(const GnawTensor *tensor, const GnawWrongValue *wrong, int64_t *anchor) {
+    int64_t special = find_special(tensor), position = special < 0 ? wrong->worst : special;
+    for (int axis = tensor->rank, other = wrong->rank; axis-- > 0;) {
+        int64_t size = special >= 0 ? tensor->shape[axis] : other > 0 ? wrong->shape[--other] : 0;
         anchor[axis] = size && size == tensor->shape[axis] ? position % size : 0;
         position /= MAX(size, 1);
     }
@@ -42,45 +38,34 @@ static GBytes *wrap_indices(GBytes *bytes, int64_t old_bound, int64_t new_bound)
     return g_bytes_new_take(numbers, size);
 }
 
-/* A view with gaps, or one that shares its storage, keeps its strides. */
-static json_t *narrow_view(GnawSearch *search, const json_t *value, const GnawTensor *narrowed,
-                           GBytes *storage) {
-    if (!storage || json_object_get(value, "storage"))
-        return gnaw_pass_with_layout(value, narrowed);
-    int64_t offset = gnaw_json_get_int(value, "offset");
-    g_autoptr(GBytes) used =
-        g_bytes_new_from_bytes(storage, 0, offset * narrowed->dtype->size + gnaw_tensor_span(narrowed));
-    json_t *changed = gnaw_pass_with_data(search, value, narrowed, used);
-    if (offset)
-        json_object_set_new(changed, "offset", json_integer(offset));
-    return changed;
-}
-
-json_t *gnaw_pass_crop(GnawSearch *search, const GnawNode *input, const int64_t *shape, bool from_end,
-                       int64_t old_bound, int64_t new_bound) {
-    GnawTensor tensor = gnaw_value_layout(input->value);
-    g_autoptr(GBytes) storage = NULL;
-    if (json_object_get(input->value, "data") &&
-        !(storage = gnaw_case_map_input(search->best.kase, input, &tensor, &search->error)))
-        return NULL;
+void gnaw_pass_crop(const GnawInputEdit *edit, const int64_t *shape, bool from_end, int64_t old_bound,
+                    int64_t new_bound) {
+    const GnawValue *old = edit->input->value;
+    GnawTensor tensor = gnaw_value_layout(old);
+    g_autoptr(GBytes) storage = old->data ? gnaw_pass_map(edit, &tensor) : NULL;
     int64_t anchor[GNAW_MAX_RANK] = {0}, skipped = 0;
     if (tensor.data)
-        find_anchor(&tensor, search->best.verdict, anchor);
+        find_anchor(&tensor, &edit->search->best.verdict->wrong, anchor);
     for (int axis = 0; axis < tensor.rank; axis++) {
         int64_t last = tensor.shape[axis] - shape[axis],
                 aligned = anchor[axis] / MAX(shape[axis], 1) * shape[axis];
-        /* The other end is the one that the anchor is not in. */
+        /* With `from_end` it takes the end that the anchor is not in. */
         skipped += tensor.stride[axis] * (from_end ? (aligned ? 0 : last) : MIN(aligned, last));
         tensor.shape[axis] = shape[axis];
     }
-    if (!gnaw_pass_is_dense(input->value) || (storage && !tensor.data))
-        return narrow_view(search, input->value, &tensor, tensor.data ? storage : NULL);
-    if (tensor.data)
-        tensor.data = (const char *)tensor.data + skipped * tensor.dtype->size;
-    g_autoptr(GBytes) bytes = gnaw_pass_pack_in_order(&tensor);
-    if (!bytes)
-        return gnaw_pass_with_layout(input->value, &tensor);
-    if (g_str_equal(tensor.dtype->name, "int64"))
-        bytes = wrap_indices(bytes, old_bound, new_bound);
-    return gnaw_pass_with_data(search, input->value, &tensor, bytes);
+    g_autoptr(GBytes) bytes = NULL;
+    if (gnaw_value_is_dense(old) && (tensor.data || !old->data)) {
+        tensor.data = tensor.data ? (const char *)tensor.data + skipped * tensor.dtype->size : NULL;
+        bytes = gnaw_pack_in_order(&tensor);
+        if (bytes && g_str_equal(tensor.dtype->name, "int64"))
+            bytes = wrap_indices(bytes, old_bound, new_bound);
+    } else if (tensor.data && !old->has_storage) {
+        /* A view with gaps keeps its strides and its offset, and loses only the end of its storage. */
+        bytes =
+            g_bytes_new_from_bytes(storage, 0, old->offset * tensor.dtype->size + gnaw_tensor_span(&tensor));
+    }
+    if (bytes)
+        gnaw_pass_set_data(edit, &tensor, bytes);
+    gnaw_value_set_layout(edit->arena, edit->value, &tensor);
+    edit->value->offset = old->offset;
 }

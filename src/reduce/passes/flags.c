@@ -1,25 +1,31 @@
 /* Makes inputs ordinary: no parameters, no gradients, no lazy conjugates. */
 #include "reduce/passes/pass.h"
 
-static bool has_flag(const json_t *value, const json_t *move) {
-    return json_object_get(value, gnaw_json_get_string(move, "flag"));
+enum { PARAMETER, WEIGHT, REQUIRES_GRAD, CONJ, NEG, N_FLAGS };
+
+static bool has_flag(const GnawValue *value, int flag) {
+    return (bool[]){value->parameter, value->weight, value->requires_grad, value->conj, value->neg}[flag];
 }
 
-static void list(GnawSearch *search, json_t *moves) {
-    static const char *const flags[] = {"parameter", "weight", "requires_grad", "conj", "neg"};
-    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
-        gnaw_pass_list_inputs(search, moves, json_pack("{ss}", "flag", flags[i]), has_flag);
+static void list(GnawSearch *search, GnawMoves *moves) {
+    for (int i = 0; i < 2 * N_FLAGS; i++)
+        gnaw_pass_list_inputs(search, moves, i / 2, i % 2, has_flag);
 }
 
-static json_t *clear_flag(G_GNUC_UNUSED GnawSearch *search, const GnawNode *input, const json_t *move) {
-    json_t *value = gnaw_json_with(input->value, gnaw_json_get_string(move, "flag"), NULL);
-    if (!json_object_get(value, "requires_grad"))
-        json_object_del(value, "non_leaf");
-    return value;
+static void clear_flag(const GnawInputEdit *edit, const void *move) {
+    int flag = ((const GnawInputMove *)move)->way;
+    GnawValue *value = edit->value;
+    value->parameter &= flag != PARAMETER;
+    value->weight = flag == WEIGHT ? NULL : value->weight;
+    value->requires_grad &= flag != REQUIRES_GRAD;
+    value->non_leaf &= value->requires_grad;
+    value->conj &= flag != CONJ;
+    value->neg &= flag != NEG;
 }
 
-static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int variant) {
-    return gnaw_pass_change_inputs(search, move, clear_flag);
+static void *apply(GnawSearch *search, const void *move, G_GNUC_UNUSED int variant) {
+    GnawDraft draft = gnaw_pass_change_inputs(search, ((const GnawInputMove *)move)->input, clear_flag, move);
+    return gnaw_draft_finish(&draft);
 }
 
-const GnawPass gnaw_pass_flags = {"simplifying inputs", list, apply, 1, false};
+const GnawPass gnaw_pass_flags = {.phase = "simplifying inputs", .list = list, .apply = apply};

@@ -1,81 +1,92 @@
 /* Replaces a higher-order op by one of its subgraphs, which takes the last of the op's operands. */
 #include "reduce/passes/pass.h"
 
-static void list(GnawSearch *search, json_t *moves) {
-    const GnawGraph *graph = search->best.kase->graph;
-    size_t index;
-    json_t *arg;
-    for (const GnawNode *op = graph->nodes + graph->n_inputs; op < graph->nodes + graph->n_nodes; op++)
-        json_array_foreach (op->args, index, arg)
-            if (json_object_get(arg, "graph"))
-                json_array_append_new(
-                    moves, json_pack("{sssO}", "op", op->name, "graph", json_object_get(arg, "graph")));
+typedef struct {
+    const GnawNode *op;
+    const GnawGraph *body;
+} Move;
+
+static void list(GnawSearch *search, GnawMoves *moves) {
+    const GnawGraph *graph = gnaw_best_case(search)->graph;
+    gnaw_foreach_op (op, graph)
+        gnaw_arg_foreach (arg, &op->args) {
+            Move move = {op, gnaw_graph_subgraph_of(graph, arg)};
+            if (move.body && move.body->n_inputs <= op->n_operands)
+                gnaw_add_move(moves, move, "%s %s", op->name, move.body->name);
+        }
 }
 
 /* `stand_ins` has the argument for each name that has gone. */
-static json_t *substitute(const json_t *arg, void *stand_ins) {
-    const char *name = gnaw_arg_node(arg);
-    return name ? json_incref(json_object_get(stand_ins, name)) : NULL;
+static bool substitute(GnawArg *part, void *stand_ins) {
+    const GnawArg *stand_in = gnaw_arg_node(part) ? g_hash_table_lookup(stand_ins, part->text) : NULL;
+    if (stand_in)
+        *part = *stand_in;
+    return stand_in;
 }
 
-/* What the body returns, in the names that its ops have once they are appended to `ops`. */
-static json_t *append_body(const GnawNode *op, const GnawGraph *outer, const GnawGraph *body, json_t *ops) {
-    g_autoptr(json_t) stand_ins = json_object();
-    for (guint i = 0; i < body->n_inputs; i++) {
-        const char *operand = outer->nodes[op->operands[op->n_operands - body->n_inputs + i]].name;
-        json_object_set_new(stand_ins, body->nodes[i].name, json_pack("{ss}", "node", operand));
+static void set_stand_in(GnawArena *arena, GHashTable *stand_ins, const char *name, GnawArg stand_in) {
+    g_hash_table_insert(stand_ins, (char *)name, gnaw_arena_copy(arena, &stand_in, sizeof stand_in));
+}
+
+/* What the body returns, in the names that its ops have once they are appended to `nodes`. */
+static GnawArg append_body(const Move *move, const GnawGraph *outer, GnawArena *arena, GArray *nodes) {
+    const GnawGraph *body = move->body;
+    const guint *operands = move->op->operands + move->op->n_operands - body->n_inputs;
+    g_autoptr(GHashTable) stand_ins = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < body->n_nodes; i++) {
+        GnawNode node = body->nodes[i];
+        node.name = node.target ? gnaw_arena_printf(arena, "%s_%u_%u", node.name,
+                                                    (guint)(move->op - outer->nodes), body->n_nodes)
+                                : outer->nodes[operands[i]].name;
+        gnaw_node_map(arena, &node, substitute, stand_ins);
+        set_stand_in(arena, stand_ins, body->nodes[i].name, GNAW_ARG_OF_TEXT(GNAW_ARG_NODE, node.name));
+        if (node.target)
+            g_array_append_val(nodes, node);
     }
-    for (const GnawNode *inner = body->nodes + body->n_inputs; inner < body->nodes + body->n_nodes; inner++) {
-        g_autoptr(json_t) moved = gnaw_node_map(inner->json, substitute, stand_ins);
-        g_autofree char *name =
-            g_strdup_printf("%s_%u_%u", inner->name, (guint)(op - outer->nodes), body->n_nodes);
-        json_array_append_new(ops, gnaw_json_with(moved, "name", json_string(name)));
-        json_object_set_new(stand_ins, inner->name, json_pack("{ss}", "node", name));
-    }
-    g_autoptr(json_t) outputs = gnaw_arg_map(body->outputs, substitute, stand_ins);
-    return gnaw_json_get_bool(body->json, "bare_output") ? json_incref(json_array_get(outputs, 0))
-                                                         : json_pack("{sO}", "tuple", outputs);
+    GnawArg returned = gnaw_arg_map(arena, &body->outputs, substitute, stand_ins);
+    returned.kind = GNAW_ARG_TUPLE;
+    returned = body->bare_output ? returned.items[0] : returned;
+    /* The forward half of an autograd.Function also returns what it saves. */
+    return gnaw_arg_sequence(gnaw_arg_at(&returned, 0)) ? returned.items[0] : returned;
 }
 
 /* The item that an op picks from a tuple that is written out, or NULL. */
-static json_t *picked_item(const json_t *op) {
-    const json_t *args = json_object_get(op, "args"), *index = json_array_get(args, 1);
-    return g_str_equal(gnaw_json_get_string(op, "target"), "operator.getitem") && json_is_integer(index)
-               ? json_array_get(gnaw_arg_items(json_array_get(args, 0)), json_integer_value(index))
+static const GnawArg *picked_item(const GnawNode *op) {
+    const GnawArg *index = gnaw_arg_at(&op->args, 1);
+    return g_strcmp0(op->target, "operator.getitem") == 0 && gnaw_arg_is(index, GNAW_ARG_INT)
+               ? gnaw_arg_at(gnaw_arg_sequence(op->args.items), index->integer)
                : NULL;
 }
 
-static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int variant) {
-    const GnawCase *kase = search->best.kase;
-    const GnawGraph *graph = kase->graph;
-    const GnawGraph *body = g_hash_table_lookup(graph->subgraphs, gnaw_json_get_string(move, "graph"));
-    const GnawNode *chosen = gnaw_pass_node(search, move, "op");
-    if (body->n_inputs > chosen->n_operands)
-        return NULL;
-    g_autoptr(json_t) stand_ins = json_object();
-    json_t *ops = json_array();
-    for (const GnawNode *op = graph->nodes + graph->n_inputs; op < graph->nodes + graph->n_nodes; op++) {
-        g_autoptr(json_t) mapped = gnaw_node_map(op->json, substitute, stand_ins);
-        if (op == chosen) {
-            g_autoptr(json_t) returned = append_body(op, graph, body, ops);
-            /* The forward half of an autograd.Function also returns what it saves. */
-            json_t *first = json_array_get(gnaw_arg_items(returned), 0);
-            json_object_set(stand_ins, op->name, gnaw_arg_items(first) ? first : returned);
-        } else if (!json_equal(mapped, op->json) && picked_item(mapped)) {
-            json_object_set(stand_ins, op->name, picked_item(mapped));
-        } else {
-            json_array_append(ops, mapped);
-        }
+static void *apply(GnawSearch *search, const void *data, G_GNUC_UNUSED int variant) {
+    const Move *move = data;
+    const GnawGraph *graph = gnaw_best_case(search)->graph;
+    GnawDraft draft = gnaw_draft_begin(search->best.subject);
+    GnawArena *arena = draft.kase.arena;
+    g_autoptr(GHashTable) stand_ins = g_hash_table_new(g_str_hash, g_str_equal);
+    GArray *nodes = g_array_new(FALSE, FALSE, sizeof(GnawNode));
+    for (guint i = 0; i < graph->n_nodes; i++) {
+        GnawNode *node = &draft.graph.nodes[i];
+        gnaw_node_map(arena, node, substitute, stand_ins);
+        if (&graph->nodes[i] == move->op)
+            set_stand_in(arena, stand_ins, node->name, append_body(move, graph, arena, nodes));
+        else if (!picked_item(&graph->nodes[i]) && picked_item(node))
+            set_stand_in(arena, stand_ins, node->name, *picked_item(node));
+        else
+            g_array_append_val(nodes, *node);
     }
-    json_t *inlined = gnaw_graph_assemble(graph, json_incref(json_object_get(graph->json, "inputs")), ops,
-                                          gnaw_arg_map(graph->outputs, substitute, stand_ins));
-    if (json_object_get(body->json, "subgraphs")) {
-        json_t *subgraphs = json_copy(json_object_get(body->json, "subgraphs"));
-        json_object_update_missing(subgraphs, json_object_get(inlined, "subgraphs"));
-        json_object_set_new(inlined, "subgraphs", subgraphs);
-    }
-    g_autoptr(json_t) json = gnaw_json_with(kase->json, "graph", gnaw_graph_drop_unused_inputs(inlined));
-    return gnaw_case_new(json, kase->store, NULL);
+    g_free(draft.graph.nodes);
+    draft.graph.n_nodes = nodes->len;
+    draft.graph.nodes = (GnawNode *)g_array_free(nodes, FALSE);
+    draft.graph.outputs = gnaw_arg_map(arena, &graph->outputs, substitute, stand_ins);
+    /* Of two subgraphs with one name, the later is kept: the outer graph's. */
+    draft.graph.n_subgraphs += move->body->n_subgraphs;
+    draft.graph.subgraphs = gnaw_arena_array(arena, const GnawGraph *, draft.graph.n_subgraphs);
+    for (guint i = 0, n_inner = move->body->n_subgraphs; i < draft.graph.n_subgraphs; i++)
+        draft.graph.subgraphs[i] = i < n_inner ? move->body->subgraphs[i] : graph->subgraphs[i - n_inner];
+    gnaw_draft_drop_unused_inputs(&draft);
+    return gnaw_draft_finish(&draft);
 }
 
-const GnawPass gnaw_pass_inline = {"inlining subgraphs", list, apply, 1, false};
+const GnawPass gnaw_pass_inline = {
+    .phase = "inlining subgraphs", .list = list, .apply = apply, .adds_parts = true};

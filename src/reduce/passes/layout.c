@@ -2,35 +2,36 @@
  */
 #include "reduce/passes/pass.h"
 
-static bool applies(const json_t *value, const json_t *move) {
-    return gnaw_value_is_tensor(value) &&
-           (!gnaw_pass_is_dense(value) ||
-            (!gnaw_json_get_bool(move, "in_order") && json_object_get(value, "stride")));
+enum { ROW_MAJOR, IN_ORDER, N_WAYS };
+
+static bool applies(const GnawValue *value, int way) {
+    return value->dtype && (!gnaw_value_is_dense(value) || (way == ROW_MAJOR && value->stride));
 }
 
-static void list(GnawSearch *search, json_t *moves) {
-    gnaw_pass_list_inputs(search, moves, json_pack("{sb}", "in_order", false), applies);
-    gnaw_pass_list_inputs(search, moves, json_pack("{sb}", "in_order", true), applies);
+static void list(GnawSearch *search, GnawMoves *moves) {
+    for (int i = 0; i < 2 * N_WAYS && !gnaw_case_launches_triton(search->best.subject); i++)
+        gnaw_pass_list_inputs(search, moves, i / 2, i % 2, applies);
 }
 
-static json_t *repack(GnawSearch *search, const GnawNode *input, const json_t *move) {
-    if (!applies(input->value, move))
-        return NULL;
-    if (!json_object_get(input->value, "data"))
-        return gnaw_json_with(input->value, "stride", NULL);
+static void repack(const GnawInputEdit *edit, const void *move) {
+    int way = ((const GnawInputMove *)move)->way;
+    if (!applies(edit->value, way))
+        return;
     GnawTensor tensor;
-    g_autoptr(GBytes) mapped = gnaw_case_map_input(search->best.kase, input, &tensor, &search->error);
+    g_autoptr(GBytes) mapped = edit->value->data ? gnaw_pass_map(edit, &tensor) : NULL;
+    if (!edit->value->data)
+        edit->value->stride = NULL;
     if (!mapped || !tensor.data)
-        return NULL;
-    bool in_order = gnaw_json_get_bool(move, "in_order");
-    g_autoptr(GBytes) bytes = in_order ? gnaw_pass_pack_in_order(&tensor) : gnaw_tensor_gather(&tensor);
-    if (!in_order)
+        return;
+    g_autoptr(GBytes) bytes = way == IN_ORDER ? gnaw_pack_in_order(&tensor) : gnaw_tensor_gather(&tensor);
+    if (way == ROW_MAJOR)
         gnaw_tensor_pack(&tensor);
-    return gnaw_pass_with_data(search, input->value, &tensor, bytes);
+    gnaw_pass_set_data(edit, &tensor, bytes);
 }
 
-static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int variant) {
-    return gnaw_pass_change_inputs(search, move, repack);
+static void *apply(GnawSearch *search, const void *move, G_GNUC_UNUSED int variant) {
+    GnawDraft draft = gnaw_pass_change_inputs(search, ((const GnawInputMove *)move)->input, repack, move);
+    return gnaw_draft_finish(&draft);
 }
 
-const GnawPass gnaw_pass_layout = {"simplifying strides", list, apply, 1, true};
+const GnawPass gnaw_pass_layout = {.phase = "simplifying strides", .list = list, .apply = apply};

@@ -1,3 +1,3 @@
-sources += files('crop.c', 'editing.c', 'table.c')
-sources += files('bodies.c', 'bypass.c', 'inline.c', 'ops.c', 'outputs.c')
-sources += files('arguments.c', 'axes.c', 'flags.c', 'layout.c', 'settings.c', 'sizes.c', 'symbols.c', 'values.c')
+sources += files('arguments.c', 'axes.c', 'bodies.c', 'bypass.c', 'crop.c', 'editing.c', 'flags.c',
+  'inline.c', 'keywords.c', 'layout.c', 'ops.c', 'outputs.c', 'settings.c', 'sizes.c', 'symbols.c',
+  'values.c')

@@ -1,41 +1,46 @@
-/* Cuts away one op, or all ops of one kind. */
+/* Cuts away one op; or, where each query may wait for a hang and the ops are many, all ops of one kind. */
 #include "reduce/passes/pass.h"
-#include "reduce/rank.h"
 
-static void list_ops(GnawSearch *search, json_t *moves) {
-    const GnawGraph *graph = search->best.kase->graph;
-    guint n_ops = gnaw_graph_count_ops(graph);
-    for (guint i = graph->n_nodes;
-         n_ops > 1 && (n_ops <= GNAW_FEW_OPS || !search->hasty) && i-- > graph->n_inputs;)
-        json_array_append_new(moves, json_pack("{ss}", "op", graph->nodes[i].name));
+typedef struct {
+    const GnawNode *op;
+    bool with_its_kind;
+} Move;
+
+static bool goes_by_kinds(const GnawSearch *search) {
+    return search->short_timeout && gnaw_graph_count_ops(gnaw_best_case(search)->graph) > GNAW_FEW_PARTS;
 }
 
-static void list_kinds(GnawSearch *search, json_t *moves) {
-    const GnawGraph *graph = search->best.kase->graph;
+static void list_ops(GnawSearch *search, GnawMoves *moves) {
+    const GnawGraph *graph = gnaw_best_case(search)->graph;
+    for (guint i = graph->n_nodes;
+         gnaw_graph_count_ops(graph) > 1 && !goes_by_kinds(search) && i-- > graph->n_inputs;)
+        gnaw_add_move(moves, ((Move){&graph->nodes[i], false}), "%s", graph->nodes[i].name);
+}
+
+static void list_kinds(GnawSearch *search, GnawMoves *moves) {
     g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = graph->n_inputs;
-         search->hasty && gnaw_graph_count_ops(graph) > GNAW_FEW_OPS && i < graph->n_nodes; i++) {
-        char *kind = gnaw_rank_kind(search->best.kase, &graph->nodes[i]);
-        g_autoptr(json_t) move = json_pack("{ss}", "kind", kind);
-        if (g_hash_table_add(kinds, kind))
-            json_array_append(moves, move);
+    gnaw_foreach_op (op, gnaw_best_case(search)->graph) {
+        char *kind = goes_by_kinds(search) ? gnaw_rank_kind(op) : NULL;
+        if (kind && g_hash_table_add(kinds, kind))
+            gnaw_add_move(moves, ((Move){op, true}), "%s", kind);
     }
 }
 
-static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int variant) {
+static void *apply(GnawSearch *search, const void *data, G_GNUC_UNUSED int variant) {
+    const Move *move = data;
     GnawRecording *recording = gnaw_search_recording(search);
     if (!recording)
         return NULL;
-    const GnawGraph *graph = recording->kase->graph;
-    const char *kind = gnaw_json_get_string(move, "kind"), *name = gnaw_json_get_string(move, "op");
+    const GnawGraph *graph = gnaw_best_case(search)->graph;
+    g_autofree char *kind = gnaw_rank_kind(move->op);
     g_autofree bool *keep = g_new0(bool, graph->n_nodes + 1);
-    for (guint i = graph->n_inputs; i < graph->n_nodes; i++) {
-        g_autofree char *own = kind ? gnaw_rank_kind(recording->kase, &graph->nodes[i]) : NULL;
-        keep[i] = kind ? !g_str_equal(own, kind) : !g_str_equal(graph->nodes[i].name, name);
+    gnaw_foreach_op (op, graph) {
+        g_autofree char *own = move->with_its_kind ? gnaw_rank_kind(op) : NULL;
+        keep[op - graph->nodes] = op != move->op && g_strcmp0(own, kind) != 0;
     }
     gnaw_cut_open(recording, keep);
     return gnaw_search_cut(search, recording, keep, GNAW_CUT_HIDE_USED, true);
 }
 
-const GnawPass gnaw_pass_ops = {"dropping ops", list_ops, apply, 1, false};
-const GnawPass gnaw_pass_kinds = {"dropping ops", list_kinds, apply, 1, false};
+const GnawPass gnaw_pass_ops = {.phase = "dropping ops", .list = list_ops, .apply = apply};
+const GnawPass gnaw_pass_kinds = {.phase = "dropping ops", .list = list_kinds, .apply = apply};

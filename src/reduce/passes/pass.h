@@ -1,55 +1,55 @@
-/* A pass only says what could be simpler; table.c does the asking. */
+/* What the passes over graphs share. A pass need not know what the ops mean: it guesses, and eager mode
+ * refuses a wrong guess. Nothing refuses one for a user's Triton kernel, so the passes that change what an op
+ * may read or write leave a case that has such a kernel alone. */
 #pragma once
 
-#include "graph/edit.h"
-#include "reduce/steps.h"
-
-typedef struct {
-    const char *phase;
-    /* Appends the moves that might simplify the best case, the boldest first. A move is any JSON object. It
-     * is tried once, and known again by its "id" if it has one, or else by all of it. */
-    void (*list)(GnawSearch *search, json_t *moves);
-    /* The best case after a move, or NULL. A pass need not know what the ops mean: while eager mode refuses a
-     * variant, it is asked for the next, up to `n_variants`. */
-    GnawCase *(*apply)(GnawSearch *search, const json_t *move, int variant);
-    int n_variants;
-    /* It changes what an op may read or write, and relies on eager mode to refuse what is out of bounds. */
-    bool needs_bounds_checks;
-} GnawPass;
+#include "graph/devices.h"
+#include "graph/draft.h"
+#include "reduce/subject.h"
+#include "search/steps.h"
 
 extern const GnawPass gnaw_pass_outputs, gnaw_pass_kinds, gnaw_pass_ops, gnaw_pass_bypass, gnaw_pass_inline,
     gnaw_pass_bodies, gnaw_pass_settings, gnaw_pass_flags, gnaw_pass_symbols, gnaw_pass_layout,
-    gnaw_pass_sizes, gnaw_pass_axes, gnaw_pass_values, gnaw_pass_arguments;
+    gnaw_pass_sizes, gnaw_pass_axes, gnaw_pass_values, gnaw_pass_keywords, gnaw_pass_arguments;
 
-/* The node of the best case that a move names under `key`, or NULL. */
-const GnawNode *gnaw_pass_node(const GnawSearch *search, const json_t *move, const char *key);
+/* Finishes a draft of the best case in which only the uses of nodes have changed, and drops what nothing
+ * depends on any more. */
+GnawCase *gnaw_pass_keep_live(GnawSearch *search, GnawDraft *draft);
 
-/* The best case with another graph (stolen) of the same nodes, less those that nothing depends on any more.
- */
-GnawCase *gnaw_pass_keep_live(GnawSearch *search, json_t *graph);
+/* A change to the inputs. The pass says what each `way` means. */
+typedef struct {
+    const GnawNode *input; /* NULL for all */
+    int way;
+} GnawInputMove;
 
-/* The best case with each input's value changed: `change` gives a new one, or NULL to keep it. If the move
- * names an "input", only that one is changed. */
-typedef json_t *(*GnawInputChange)(GnawSearch *search, const GnawNode *input, const json_t *move);
-GnawCase *gnaw_pass_change_inputs(GnawSearch *search, const json_t *move, GnawInputChange change);
+/* Adds one move for all inputs together, if `applies` to several; or else, with `each`, one for each. */
+void gnaw_pass_list_inputs(GnawSearch *search, GnawMoves *moves, int way, bool each,
+                           bool (*applies)(const GnawValue *value, int way));
 
-/* Steals a case, and gives it back after gnaw_arg_map over the arguments of its ops. */
-GnawCase *gnaw_pass_change_arguments(GnawCase *kase, json_t *(*replace)(const json_t *arg, void *data),
-                                     void *data);
+/* An input of the best case, while it is being changed. */
+typedef struct {
+    GnawSearch *search;
+    GnawArena *arena;
+    const GnawNode *input;
+    GnawValue *value; /* a copy of the input's, to change */
+} GnawInputEdit;
 
-/* Appends a move (stolen) for all inputs together if `applies` to several, and then one for each. */
-void gnaw_pass_list_inputs(GnawSearch *search, json_t *moves, json_t *move,
-                           bool (*applies)(const json_t *value, const json_t *move));
+/* A draft of the best case in which `change` has been called for the input `only`, or for all if that is
+ * NULL. */
+GnawDraft gnaw_pass_change_inputs(GnawSearch *search, const GnawNode *only,
+                                  void (*change)(const GnawInputEdit *edit, const void *move),
+                                  const void *move);
 
-/* Whether a tensor value has its storage to itself, and fills it. */
-bool gnaw_pass_is_dense(const json_t *value);
+/* gnaw_case_map_input, whose error becomes the search's. */
+GBytes *gnaw_pass_map(const GnawInputEdit *edit, GnawTensor *tensor);
+/* Gives the input a storage of its own that holds `bytes`, in this layout. */
+void gnaw_pass_set_data(const GnawInputEdit *edit, const GnawTensor *layout, GBytes *bytes);
 
-/* A copy of a value with another layout. */
-json_t *gnaw_pass_with_layout(const json_t *value, const GnawTensor *layout);
+/* The number with two significant digits. */
+double gnaw_pass_shorten(double number);
 
-/* Packs `tensor`, so that its axes lie in memory in the order that they did, and gives its bytes if it has
- * data. */
-GBytes *gnaw_pass_pack_in_order(GnawTensor *tensor);
-
-/* A copy of a value that holds `bytes` in this layout. NULL after an error. */
-json_t *gnaw_pass_with_data(GnawSearch *search, const json_t *value, const GnawTensor *layout, GBytes *bytes);
+/* crop.c: cuts the input down to `shape`. It keeps the part that is likeliest to matter, or with `from_end`
+ * another. Integers that look like indices into an axis of `old_bound` are wrapped into `new_bound`; 0 stands
+ * for any bound. */
+void gnaw_pass_crop(const GnawInputEdit *edit, const int64_t *shape, bool from_end, int64_t old_bound,
+                    int64_t new_bound);

@@ -1,64 +1,58 @@
 /* Drops modes, options and imports. */
 #include "reduce/passes/pass.h"
 
-static const char *const optional[] = {
-    "backward", "grad",          "inference",        "autocast",       "mode",           "options", "config",
-    "threads",  "default_dtype", "matmul_precision", "fp32_precision", "deterministic",  "imports", "path",
-    "device",   "flags",         "sdpa_in_order",    "sdpa",           "flush_denormal",
-};
+typedef struct {
+    const GnawSetting *setting; /* NULL for all that can go */
+    const GnawArg *entry;       /* of a dict, or NULL for all of it */
+} Move;
 
-static bool is_plainly_needed(const GnawSearch *search, const char *key) {
-    const json_t *settings = search->best.kase->settings;
-    const char *backend = gnaw_json_get_string(settings, "backend");
-    const char *wrong = gnaw_json_get_string(json_object_get(search->best.verdict, "difference"), "what");
+static bool can_go(const GnawSearch *search, const GnawSetting *setting) {
+    const GnawSettings *settings = &gnaw_best_case(search)->settings;
+    const char *key = setting->key;
+    if (gnaw_settings_get(settings, setting).kind == GNAW_ARG_NONE || g_str_equal(key, "torch") ||
+        g_str_equal(key, "backend"))
+        return false;
     if (g_str_equal(key, "path"))
-        return (backend && strchr(backend, ':')) || json_object_get(settings, "imports");
-    return (g_str_equal(key, "backward") || g_str_equal(key, "grad")) && g_strcmp0(wrong, "gradient") == 0;
+        return !strchr(gnaw_settings_backend(settings), ':') && settings->imports.kind == GNAW_ARG_NONE;
+    return search->best.verdict->wrong.what != GNAW_GRADIENT ||
+           !(g_str_equal(key, "backward") || g_str_equal(key, "grad"));
 }
 
-static void list(GnawSearch *search, json_t *moves) {
-    g_autoptr(json_t) all = json_array();
-    g_autoptr(json_t) single = json_array();
-    for (size_t i = 0; i < G_N_ELEMENTS(optional); i++) {
-        json_t *setting = json_object_get(search->best.kase->settings, optional[i]), *entry;
-        const char *name;
-        if (!setting || is_plainly_needed(search, optional[i]))
+static void list(GnawSearch *search, GnawMoves *moves) {
+    guint count = 0;
+    for (const GnawSetting *setting = gnaw_all_settings; setting->key; setting++)
+        count += can_go(search, setting);
+    if (count > 1)
+        gnaw_add_move(moves, (Move){0}, "all");
+    for (const GnawSetting *setting = gnaw_all_settings; setting->key; setting++) {
+        GnawArg value = gnaw_settings_get(&gnaw_best_case(search)->settings, setting);
+        if (!can_go(search, setting))
             continue;
-        json_array_append_new(all, json_string(optional[i]));
-        json_array_append_new(single, json_pack("{s[s]}", "keys", optional[i]));
-        json_object_foreach (json_object_size(setting) > 1 ? setting : NULL, name, entry)
-            json_array_append_new(single, json_pack("{ssss}", "in", optional[i], "entry", name));
+        gnaw_add_move(moves, ((Move){setting, NULL}), "%s", setting->key);
+        for (guint i = 0; value.kind == GNAW_ARG_DICT && value.count > 1 && i < value.count; i++)
+            gnaw_add_move(moves, ((Move){setting, &value.items[i]}), "%s %s", setting->key,
+                          value.items[i].key);
     }
-    if (json_array_size(all) > 1)
-        json_array_append_new(moves, json_pack("{sssO}", "id", "all", "keys", all));
-    json_array_extend(moves, single);
 }
 
-static json_t *without_gradient(G_GNUC_UNUSED GnawSearch *search, const GnawNode *input,
-                                G_GNUC_UNUSED const json_t *move) {
-    json_t *value = gnaw_json_with(input->value, "requires_grad", NULL);
-    json_object_del(value, "non_leaf");
-    return value;
+static void *apply(GnawSearch *search, const void *data, G_GNUC_UNUSED int variant) {
+    const Move *move = data;
+    GnawDraft draft = gnaw_draft_begin(search->best.subject);
+    GnawSettings *settings = &draft.kase.settings;
+    for (const GnawSetting *setting = gnaw_all_settings; setting->key; setting++) {
+        GnawArg value = gnaw_settings_get(settings, setting);
+        if (move->setting ? setting == move->setting : can_go(search, setting))
+            gnaw_settings_set(settings, setting,
+                              move->entry ? gnaw_arg_without(draft.kase.arena, &value, move->entry)
+                                          : (GnawArg){0});
+    }
+    bool loses_grad = gnaw_best_case(search)->settings.grad && !settings->grad;
+    settings->backward &= !loses_grad;
+    for (guint i = 0; loses_grad && i < draft.graph.n_inputs; i++) {
+        GnawValue *value = gnaw_draft_value(&draft, &draft.graph.nodes[i]);
+        value->requires_grad = value->non_leaf = false;
+    }
+    return gnaw_draft_finish(&draft);
 }
 
-static GnawCase *apply(GnawSearch *search, const json_t *move, G_GNUC_UNUSED int variant) {
-    const GnawCase *kase = search->best.kase;
-    const char *holder = gnaw_json_get_string(move, "in");
-    if (holder)
-        return gnaw_case_with_setting(kase, holder,
-                                      gnaw_json_with(json_object_get(kase->settings, holder),
-                                                     gnaw_json_get_string(move, "entry"), NULL));
-    json_t *settings = json_copy((json_t *)kase->settings), *key;
-    size_t index;
-    json_array_foreach (json_object_get(move, "keys"), index, key)
-        json_object_del(settings, json_string_value(key));
-    bool loses_grad = json_object_get(kase->settings, "grad") && !json_object_get(settings, "grad");
-    if (loses_grad)
-        json_object_del(settings, "backward");
-    g_autoptr(GnawCase) base =
-        loses_grad ? gnaw_pass_change_inputs(search, move, without_gradient) : gnaw_case_ref(kase);
-    g_autoptr(json_t) json = gnaw_json_with(base->json, "settings", settings);
-    return gnaw_case_new(json, kase->store, NULL);
-}
-
-const GnawPass gnaw_pass_settings = {"dropping settings", list, apply, 1, false};
+const GnawPass gnaw_pass_settings = {.phase = "dropping settings", .list = list, .apply = apply};

@@ -1,0 +1,1 @@
+"""What `import gnaw` offers."""

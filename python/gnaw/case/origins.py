@@ -1,0 +1,97 @@
+"""Where an fx node came from, as the origins of a case."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import torch.fx.traceback
+
+from gnaw.errors import missing
+from gnaw.native import Json
+
+# Keys of a node's "custom" meta, which every tracer of PyTorch's hands on.
+_NAME, _ORIGIN = "gnaw.op_name ", "gnaw.origin"
+
+_FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)(?:\n +(?!File ")(.*))?')
+_STEP = re.compile(r"\._(?:modules|parameters|buffers)\['(.*?)'\]|\['?(.*?)'?\]|\.(\w+)")
+
+
+def _module_path(source: str) -> str:
+    """Turns Dynamo's L['self']._modules['stem'][0] into export's stem.0, which it leaves as it is."""
+    while wrapped := re.search(r"getattr\(([^()]*), '(.*?)'\)", source):
+        source = f"{source[: wrapped.start()]}{wrapped[1]}['{wrapped[2]}']{source[wrapped.end() :]}"
+    if not source.startswith(("L[", "G[")):
+        return source
+    steps = ["".join(step) for step in _STEP.findall(source[1:])]
+    # Dynamo calls one of torch's own modules through a wrapper, in which it is `fn`.
+    return ".".join(steps[1:] if steps[0] in ("self", "fn") else steps)
+
+
+def op_name(name: str) -> AbstractContextManager[None]:
+    """Names the ops of a `with` block. The name goes into their `op_name` in HLO; nested ones are joined."""
+    if not hasattr(torch.fx.traceback, "annotate"):
+        raise missing("torch.fx.traceback.annotate")
+    return torch.fx.traceback.annotate({_NAME + name: name})
+
+
+@contextmanager
+def tracing_from(origin: Json) -> Iterator[None]:
+    """Ops that are traced in the block, under preserve_node_meta, get this origin."""
+    meta = torch.fx.traceback.get_current_meta()
+    outer = meta.pop("custom", {})
+    meta["custom"] = outer | {_ORIGIN: origin}
+    try:
+        yield
+    finally:
+        meta.pop("custom", None)
+        meta.update({"custom": outer} if outer else {})
+
+
+def origin_of(meta: dict[str, Any]) -> Json:
+    custom = meta.get("custom") or {}
+    if _ORIGIN in custom:
+        return custom[_ORIGIN]
+    name = "/".join(part for key, part in custom.items() if str(key).startswith(_NAME))
+    stack = [
+        {"file": file, "line": int(line), "function": function, "code": code.strip()}
+        for file, line, function, code in _FRAME.findall(meta.get("stack_trace") or "")
+    ]
+    modules = [
+        {
+            "path": _module_path(path),
+            "class": kind.rpartition(".")[2] if isinstance(kind, str) else kind.__name__,
+        }
+        for path, kind in (meta.get("nn_module_stack") or {}).values()
+    ]
+    return {key: part for key, part in {"stack": stack, "modules": modules, "name": name}.items() if part}
+
+
+def meta_of(origin: Json) -> dict[str, Any]:
+    """The inverse of origin_of."""
+    frames = (
+        f'  File "{frame.get("file", "")}", line {frame.get("line", 0)}, in {frame.get("function", "")}\n'
+        f"    {frame.get('code', '')}\n"
+        for frame in origin.get("stack", [])
+    )
+    modules = [(module.get("path", ""), module.get("class", "")) for module in origin.get("modules", [])]
+    return {
+        "stack_trace": "".join(frames),
+        "nn_module_stack": {f"L__self__{path}": (path, kind) for path, kind in modules},
+        "custom": {_NAME + origin["name"]: origin["name"]} if "name" in origin else {},
+    }
+
+
+class Origins:
+    """A table in which each origin stands once."""
+
+    def __init__(self) -> None:
+        self.table: list[Json] = []
+        self._indices: dict[str, int] = {}
+
+    def add(self, origin: Json) -> int:
+        index = self._indices.setdefault(json.dumps(origin), len(self.table))
+        if index == len(self.table):
+            self.table.append(origin)
+        return index

@@ -1,0 +1,57 @@
+"""A case as StableHLO."""
+
+from collections.abc import Sequence
+
+import torch
+from torch.utils import _pytree as pytree
+
+from gnaw.case import Case, retrace
+from gnaw.errors import GnawError
+from gnaw.export import bundle, lower
+from gnaw.native import Json
+
+
+def _refuse_shared_updates(function: lower.Function, inputs: Sequence[torch.Tensor]) -> None:
+    storages = [tensor.untyped_storage()._cdata for tensor in inputs]
+    for position in function.traced.updated:
+        if storages.count(storages[position]) > 1 or torch._debug_has_internal_overlap(inputs[position]) == 1:
+            raise GnawError("the graph updates an input that shares memory, which StableHLO cannot express")
+
+
+def lower_case(module: retrace.CaseModule, dynamic: bool, metadata: bool = True) -> lower.Function:
+    function = lower.lower(module, module.examples, module.symbols if dynamic else None, metadata)
+    _refuse_shared_updates(function, module.examples)
+    return function
+
+
+def _expected(case: Case, function: lower.Function) -> list[torch.Tensor]:
+    module = retrace.CaseModule(case)
+    with retrace.refusing("run the graph"), torch.no_grad():
+        results = [leaf for leaf in pytree.tree_leaves(module(*module.examples)) if leaf is not None]
+    results += [module.examples[position] for position in function.traced.updated]
+    return [
+        torch.as_tensor(result, dtype=getattr(torch, value["dtype"]))
+        for result, value in zip(results, function.outputs, strict=True)
+    ]
+
+
+def save(case: Case, path: str, dynamic: bool, metadata: bool) -> None:
+    module = retrace.CaseModule(case)
+    function = lower_case(module, dynamic, metadata)
+    if dynamic:
+        bundle.warn_of_fixed_axes(function, module.symbols, [node["name"] for node in module.nodes])
+    sources: list[tuple[str, torch.Tensor] | int] = []
+    leaves: list[torch.Tensor] = []
+    for node, tensor in zip(module.nodes, module.examples, strict=True):
+        if name := weight_name(node):
+            sources.append((name, tensor))
+        else:
+            sources.append(len(leaves))
+            leaves.append(tensor)
+    trees = pytree.tree_structure((tuple(leaves), {})), pytree.tree_structure((0,) * len(function.outputs))
+    program = bundle.StableHloProgram(function, sources, leaves, trees)
+    bundle.save_with_example(program, path, _expected(case, function))
+
+
+def weight_name(node: Json) -> str | None:
+    return node["value"].get("weight") or (node["name"] if node["value"].get("parameter") else None)

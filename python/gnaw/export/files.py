@@ -1,0 +1,97 @@
+"""A case in the formats of other tools."""
+
+import contextlib
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+from gnaw.case import Case, origins, retrace, settings
+from gnaw.errors import CANNOT, GnawError
+from gnaw.export import bundle, cases, proto, xla
+from gnaw.native import Json
+
+
+def exported_program(case: Case) -> torch.export.ExportedProgram:
+    """The program takes the case's tensors, and no scalar: see CaseModule."""
+    module = retrace.CaseModule(case)
+    dynamic = tuple(dict.fromkeys(symbols, torch.export.Dim.AUTO) for symbols in module.symbols)
+    with retrace.refusing("export the graph"), torch.no_grad():
+        program = torch.export.export(
+            module, module.examples, dynamic_shapes=(dynamic,) if any(dynamic) else None, strict=False
+        )
+    for graph_module in program.graph_module.modules():
+        for node in graph_module.graph.nodes:
+            origin = origins.origin_of({"custom": node.meta.pop("custom", {})})
+            if origin and node.op == "call_function":
+                node.meta.update(origins.meta_of(origin))
+    return program
+
+
+@contextlib.contextmanager
+def _whole_file(path: str) -> Iterator[Path]:
+    """Yields another path, whose file takes the place of `path` if all goes well."""
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".gnaw-", dir=Path(path).parent) as scratch:
+            yield (staged := Path(scratch, "model.pt2"))
+            os.replace(staged, path)
+    except OSError as error:
+        raise GnawError(f"cannot write {path}: {error.strerror}", CANNOT) from None
+
+
+def _write_pt2(case: Case, request: Json) -> None:
+    program = exported_program(
+        case if request.get("metadata", True) else Case(case.json | {"origins": []}, case.store)
+    )
+    with _whole_file(request["path"]) as path, retrace.refusing("save the exported program"):
+        torch.export.save(program, path)
+
+
+def _write_stablehlo(case: Case, request: Json) -> None:
+    cases.save(case, request["path"], request.get("dynamic", True), request.get("metadata", True))
+
+
+def _write_hlo(case: Case, request: Json) -> None:
+    xla.require()
+    module, shapes = retrace.CaseModule(case), request.get("shapes", {})
+    function = cases.lower_case(module, bool(shapes), request.get("metadata", True))
+    sizes = [shapes.get(node["name"], node["value"]["shape"]) for node in module.nodes]
+    sizes += [constant.shape for constant in function.constants]
+    serialised = xla.to_hlo(function.text, tuple(map(tuple, sizes)))
+    text = proto.as_json(serialised) if request["to"] == "hlo-json" else proto.as_text(serialised)
+    with _whole_file(request["path"]) as path:
+        path.write_text(text, "utf-8")
+
+
+_WRITERS = {"pt2": _write_pt2, "stablehlo": _write_stablehlo, "hlo-text": _write_hlo, "hlo-json": _write_hlo}
+
+
+def _write(case: Case, request: Json) -> Json:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", bundle.ExportWarning)
+        _WRITERS[request["to"]](case, request)
+    return {"notes": [str(each.message) for each in caught if each.category is bundle.ExportWarning]}
+
+
+def export(request: Json) -> Json:
+    """Writes the case in the folder request["case"] to request["path"], in the format request["to"].
+
+    Optional are "metadata" and "dynamic", both true by default, and for HLO "shapes", by the names of inputs.
+    The answer has "notes" for the user.
+    """
+    return _write(Case.load(request["case"]), request)
+
+
+def main(request: Json) -> Json:
+    """The same in a process of its own, which takes on the case's settings."""
+    case = Case.load(request["case"])
+    if case.gpus and case.gpus[-1] >= (torch.cuda.device_count() if torch.cuda.is_available() else 0):
+        raise GnawError(
+            f"the case runs on cuda:{case.gpus[-1]}, which is not here: export it with --device cpu"
+        )
+    settings.apply_to_process(case, torch.get_num_threads())
+    return _write(case, request)

@@ -1,0 +1,1 @@
+sources += files('checks.c', 'predicate.c', 'text.c')

@@ -1,0 +1,243 @@
+/* All that libgnaw.so offers: to gnaw's Python package, and to the hooks in generated C++. The rest is
+ * hidden.
+ *
+ * python/gnaw/native makes its binding from this file, and the list of exported symbols is made from it too.
+ * So it keeps to plain declarations. A returned `char *` is the caller's, to be freed with gnaw_free. A
+ * function that takes a GError ** sets it when it fails. JSON is passed as text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct _GError GError; // NOLINT: this is GLib's name
+typedef struct GnawCase GnawCase;
+typedef struct GnawDtype GnawDtype;
+typedef struct GnawLaunch GnawLaunch;
+
+void gnaw_free(void *memory);
+void *gnaw_copy_text(const char *text);
+
+/* Whether the user's input is at fault, rather than gnaw or the machine. */
+bool gnaw_error_is_bad_input(const GError *error);
+/* Frees the error, and gives its message. */
+char *gnaw_error_take_message(GError *error);
+
+/* Tensors */
+
+enum {
+    GNAW_MAX_RANK = 64,
+    GNAW_HASH_SIZE = 33, /* 32 hex digits of XXH3-128, and a NUL */
+    GNAW_PROBES = 4,     /* how many nudged float64 runs must fail to explain a difference before it counts */
+};
+
+/* A strided view of memory that someone else owns. */
+typedef struct {
+    const void *data; /* the first element */
+    const GnawDtype *dtype;
+    int rank;
+    int64_t shape[GNAW_MAX_RANK + 1];  /* the spare axis is for the parts of complex numbers */
+    int64_t stride[GNAW_MAX_RANK + 1]; /* in elements */
+} GnawTensor;
+
+/* By its name in torch. NULL for an unknown name, or for NULL. */
+const GnawDtype *gnaw_dtype_find(const char *name);
+
+void gnaw_store_hash(const void *data, size_t size, char hash[GNAW_HASH_SIZE]);
+/* Writes the bytes unless they are there already. The store's folder must exist. */
+bool gnaw_store_put(const char *store, const void *data, size_t size, char hash[GNAW_HASH_SIZE],
+                    GError **error);
+
+/* Writes in row-major order, whole or not at all. A dtype that NumPy lacks, such as bfloat16, is written as
+ * numpy.save writes those of ml_dtypes: as raw items of its size ("<V2"). */
+bool gnaw_npy_write(const char *path, const GnawTensor *tensor, GError **error);
+
+/* Telling a wrong result from rounding; docs/judging.md gives the rule. */
+
+/* With either part at 0 or above, |actual - expected| <= atol + rtol |expected| replaces gnaw's own rule. */
+typedef struct {
+    double rtol, atol;
+} GnawTolerance;
+
+typedef enum { GNAW_SAME, GNAW_OTHER_DTYPE, GNAW_OTHER_SHAPE, GNAW_OTHER_VALUES } GnawOutcome;
+
+typedef struct {
+    GnawOutcome outcome;
+    bool final;              /* no further witness could excuse the difference */
+    int64_t wrong;           /* how many numbers are; a complex element is two */
+    int64_t worst;           /* the row-major position of the element that is furthest off */
+    double actual, expected; /* the numbers there */
+    GnawTolerance allowed;   /* a plain tolerance against `expected` that a healthy result stays within */
+} GnawDifference;
+
+/* Compares `actual` with `expected`. `witnesses` are other runs of the same graph that show how far rounding
+ * can move it: none, or a float64 run followed by up to GNAW_PROBES nudged ones. A witness of another shape
+ * is ignored. More witnesses never turn GNAW_SAME into a difference. */
+GnawDifference gnaw_tensor_compare(const GnawTensor *actual, const GnawTensor *expected,
+                                   const GnawTensor *witnesses, int n_witnesses, GnawTolerance tolerance);
+
+/* The same as the JSON of a trace's difference, which has "open" if one more witness could still explain it.
+ * Without a `tolerance` it takes gnaw's own. */
+char *gnaw_difference_text(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
+                           int n_witnesses, const GnawTolerance *tolerance);
+
+/* Moves each number of a float64 result that `rounded_to` cannot hold exactly by about `times` its rounding
+ * error, in a direction that depends on the number and on `probe` (from 0). Equal numbers stay equal. */
+void gnaw_tensor_nudge(double *numbers, int64_t count, const GnawDtype *rounded_to, double times, int probe);
+
+/* What torch's flags allow on a GPU. */
+typedef struct {
+    bool matmul_tf32, convolution_tf32, rnn_tf32;
+    bool float16_reduction, bfloat16_reduction; /* partial sums in 16 bits */
+    bool float16_accumulation;                  /* all sums in 16 bits */
+} GnawGpuFlags;
+
+typedef struct {
+    const GnawDtype *operands; /* has the precision that the op's operands are cut to; NULL if they are not */
+    double times;              /* the error of its result, in roundings of that type or else of its own */
+} GnawRounding;
+
+/* The rounding that a GPU's libraries may add, to an op of this target whose result has this dtype. */
+GnawRounding gnaw_gpu_rounding(const char *target, const GnawDtype *dtype, const GnawGpuFlags *flags);
+
+/* Cases */
+
+/* From the text of a case.json. It does not look at the store. */
+GnawCase *gnaw_case_parse(const char *text, size_t size, const char *store, GError **error);
+char *gnaw_case_text(const GnawCase *kase);
+void gnaw_case_unref(GnawCase *kase);
+
+/* Reads a case folder, and checks that each of its tensors is there and whole. */
+GnawCase *gnaw_case_load(const char *folder, GError **error);
+
+/* Writes a case folder, or replaces the case in one. At every moment the folder is absent or holds a whole
+ * case. With `durable`, that is so after a power cut too. */
+bool gnaw_case_save(const GnawCase *kase, const char *folder, bool durable, GError **error);
+
+/* A bit for the index of each CUDA device that the case uses; 0 if it uses none. */
+uint64_t gnaw_case_gpus(const GnawCase *kase);
+
+/* The text of the case without the ops that the array `names` lists, and without what is tied to them. Their
+ * values come from `recording`, which must have all its data. */
+char *gnaw_case_cut_away(const GnawCase *kase, const char *recording, const char *names, GError **error);
+
+/* The settings of the first object, with those of the second on top. */
+char *gnaw_settings_merge(const char *settings, const char *overrides, GError **error);
+
+/* The Python statements that put its settings in force for a whole process, except the compiler's "config".
+ */
+char *gnaw_case_print_settings(const GnawCase *kase);
+
+/* The seed of the gradient that flows into the output of this name: the same in every cut. */
+int gnaw_node_seed(const char *name);
+
+/* Whether a printed script defines something of this name. */
+bool gnaw_print_is_hidden(const char *name);
+
+typedef enum { GNAW_WITH_RUN = 1, GNAW_WITH_OFFLOAD = 2, GNAW_WITH_COMMAND = 4 } GnawHarnessFlags;
+
+/* The parts of harness/harness.h for a query, as an object; python/gnaw/run/harness.py lists its keys.
+ * `flags` are GnawHarnessFlags. `lowered` is NULL, or what the backend's `lower` has given. */
+char *gnaw_harness_text(const GnawCase *kase, int flags, const char *lowered, GError **error);
+
+/* The text of a StableHLO module whose function `main` takes the case's inputs and returns its outputs. The
+ * graph must be one that gnaw.export.decompose traced: no op mutates, each has its value, and all arguments
+ * are keywords. With `metadata`, each op has its origin as a location. One error lists all ops that have no
+ * lowering. */
+char *gnaw_hlo_lower(const GnawCase *kase, bool metadata, GError **error);
+bool gnaw_hlo_has_lowering(const char *target);
+
+/* A search whose oracle is a predicate in the caller's own process. It gets a request, and gives an answer
+ * from gnaw_copy_text, or NULL to end the search. A request has a "graph", which names the original's nodes,
+ * and one of:
+ *
+ *   "ask"     the answer is true if the graph fails
+ *   "record"  {"wanted", "budget"}; the answer is a recording, or {"invalid": why}
+ *   "best"    it is the smallest that fails so far; the answer is ignored
+ */
+typedef char *(*GnawPredicate)(const char *request);
+
+/* The smallest graph that the predicate holds for. The case is taken to fail; if neither it nor a part of it
+ * does, that is "null". */
+char *gnaw_predicate_reduce(const GnawCase *kase, GnawPredicate predicate, GError **error);
+
+/* Inside the user's program, and inside a worker */
+
+/* Whether an exception's type and message say that memory ran out, on the host or on a GPU. */
+bool gnaw_is_out_of_memory(const char *message);
+
+/* A kernel faults in several threads at once, and the second would end the process while the first is still
+ * writing its stack. This makes each wait a moment. */
+void gnaw_delay_fatal_signals(void);
+
+typedef enum {
+    GNAW_NOT_YET_CHECKED,
+    GNAW_CHECKED,
+    GNAW_SKIPPED,
+    GNAW_POSTPONED, /* to the end of the program, for want of memory beside it */
+} GnawCheckStatus;
+
+/* Which calls of one graph of the program are checked, and what came of that. */
+typedef struct {
+    int calls_left; /* negative for all */
+    GnawCheckStatus status;
+    bool stops;     /* the last finding ends the program */
+    char note[400]; /* what to tell the user about the last finding, or "" */
+} GnawChecks;
+
+/* A graph that has collectives is checked once, since the other ranks would not join in another run. */
+GnawChecks gnaw_checks_new(bool every_call, bool has_collectives);
+/* Whether to check the call that is starting. */
+bool gnaw_checks_take_call(GnawChecks *checks);
+/* Takes a finding of python/gnaw/run/trial.py. `compiled_ran` is whether the program's own call has
+ * succeeded. */
+void gnaw_checks_conclude(GnawChecks *checks, const char *finding, bool compiled_ran);
+/* Whether a call with this case has gradients to check, if the program runs a backward pass. */
+bool gnaw_checks_want_gradients(const GnawCase *kase);
+/* The settings under which the case's values can be judged although it draws random numbers. */
+char *gnaw_checks_judgeable(const GnawCase *kase);
+
+/* Writing a trace from inside the traced program; docs/tracing.md describes the index.
+ *
+ * A process has one recorder, which reads its options from GNAW_TRACE at the first launch. Any thread may
+ * call, and launches may nest. The callers are generated code that cannot handle an error, so a recorder that
+ * cannot go on says why on stderr and ends the process. */
+
+/* Counts a launch, and returns NULL if the options leave it out. `site` is the base64 of the JSON that
+ * describes this place in the generated code. */
+GnawLaunch *gnaw_launch_begin(const char *site);
+
+int64_t gnaw_launch_number(const GnawLaunch *launch);
+
+/* If not, the launch need not be given its tensors. */
+bool gnaw_launch_wants_tensors(const GnawLaunch *launch);
+
+/* Gives the site's next tensor, in host memory of which `room` bytes belong to its storage. */
+void gnaw_launch_add(GnawLaunch *launch, const GnawTensor *tensor, int64_t room, const char *device);
+
+/* Stands for the site's next tensor where that cannot be read. With `warn`, the user is told once on stderr.
+ */
+void gnaw_launch_add_unread(GnawLaunch *launch, const char *reason, bool warn);
+
+/* Call this right before the kernel, then add the tensors again. */
+void gnaw_launch_start(GnawLaunch *launch);
+
+/* Frees the launch. `checks` is NULL, or the JSON of blame's checks of its outputs. */
+void gnaw_launch_end(GnawLaunch *launch, const char *checks);
+
+/* How many launches this process has counted. */
+int64_t gnaw_launch_count(void);
+
+/* The tap: where the hooks in C++ that Inductor generated reach the recorder. They load the library that
+ * GNAW_TAP names, and packages keep calling these functions, so their types must never change. Tensors are
+ * handles of AOTInductor's C interface, which the tap finds in the libtorch that the program has loaded. */
+
+/* Returns what gnaw_tap_after takes. */
+GnawLaunch *gnaw_tap_before(const char *site, void *const *tensors, int count);
+
+/* `key` is "", or names the site to blame. A NULL `launch` shows the tensors to blame alone. */
+void gnaw_tap_after(GnawLaunch *launch, const char *key, void *const *tensors, int count);
+
+/* Blame lives in Python. It is given the tensors, as new handles that it owns, and ends the launch. */
+typedef void (*GnawTapObserver)(GnawLaunch *launch, const char *key, void **tensors, int count);
+void gnaw_tap_observe(GnawTapObserver observer);

@@ -1,0 +1,1 @@
+sources += files('aoti.c', 'command.c', 'compile.c', 'table.c', 'xla.c')

@@ -1,0 +1,2 @@
+sources += files('harness.c', 'inputs.c', 'repro.c', 'run.c')
+subdir('backends')

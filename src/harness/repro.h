@@ -1,0 +1,19 @@
+/* repro.py: a script that exits non-zero while the bug is there. */
+#pragma once
+
+#include "graph/case.h"
+#include "search/verdict.h"
+
+typedef struct {
+    const GnawCase *kase;
+    const GnawVerdict *verdict;
+    const char *folder;          /* takes repro.py, and inputs/ if some are too large to be written out */
+    guint runs;                  /* how many times to try, for a failure that does not always show */
+    double hang_limit;           /* in seconds */
+    bool offload;                /* the inputs do not fit in memory together */
+    bool without_compiler;       /* eager mode stands in for the compiler, so the script should pass */
+    const char *test, *test_cwd; /* the user's command if that is the oracle, or NULL */
+    const char *candidate;       /* what that command is given, within `folder` */
+} GnawRepro;
+
+bool gnaw_repro_write(const GnawRepro *repro, GError **error);
