@@ -1,11 +1,11 @@
-/* Memory for things that die together. An arena is reference-counted, and belongs to one thread at a time. */
+/* Memory that is freed all at once. An arena is reference-counted, and is used by one thread at a time. */
 #pragma once
 
 #include "base/error.h"
 
 typedef struct GnawArena GnawArena;
 
-/* The new arena keeps `parent` alive, so that what it holds may point into that. `parent` may be NULL. */
+/* The new arena keeps `parent` (which may be NULL) alive, so its contents may point into the parent. */
 GnawArena *gnaw_arena_new(GnawArena *parent);
 GnawArena *gnaw_arena_ref(GnawArena *arena);
 void gnaw_arena_unref(GnawArena *arena);

@@ -1,4 +1,4 @@
-/* gnaw's error domain. An error of any other domain means what GNAW_ERROR_SYSTEM means. */
+/* gnaw's error domain. An error of any other domain is treated as GNAW_ERROR_SYSTEM. */
 #pragma once
 
 #include "gnaw.h"
@@ -16,7 +16,7 @@ typedef enum {
 
 GQuark gnaw_error_quark(void);
 
-/* Each sets `error` and is false, so that a caller can `return gnaw_bad_input(...)`. */
+/* Each sets `error` and evaluates to false, so that a caller can `return gnaw_bad_input(...)`. */
 #define gnaw_bad_input(error, ...) (g_set_error(error, GNAW_ERROR, GNAW_ERROR_INPUT, __VA_ARGS__), false)
 #define gnaw_cannot(error, ...) (g_set_error(error, GNAW_ERROR, GNAW_ERROR_SYSTEM, __VA_ARGS__), false)
 /* Reads errno, and says "cannot <action> <path>: <reason>". */

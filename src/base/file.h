@@ -1,4 +1,4 @@
-/* Files that are whole or absent, never half written. */
+/* File helpers. Writes are atomic: a file is never left half written. */
 #pragma once
 
 #include "base/error.h"
@@ -15,7 +15,7 @@ typedef struct {
     size_t size;
 } GnawFilePart;
 
-/* Likewise, for bytes that do not lie together. */
+/* Like gnaw_file_write, for data that is in several buffers. */
 bool gnaw_file_write_parts(const char *path, const GnawFilePart *parts, size_t n_parts, bool durable,
                            GError **error);
 

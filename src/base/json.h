@@ -11,22 +11,21 @@ enum { GNAW_JSON_MAX_BYTES = 512 << 20 };
 #define GNAW_JSON_MAX_DEPTH 128
 #define GNAW_JSON_TOO_DEEP "nested deeper than the limit of " G_STRINGIFY(GNAW_JSON_MAX_DEPTH) " levels"
 
-/* What any parser does first: refuses text that is too long, and skips a byte order mark. */
+/* Call before parsing: rejects text that is too long, and skips a byte order mark. */
 bool gnaw_json_admit(const char **text, size_t *size, GError **error);
 
 /* Text that is not JSON, or is past the limits, is GNAW_ERROR_INPUT. */
 json_t *gnaw_json_parse(const char *text, size_t size, GError **error);
 json_t *gnaw_json_read(const char *path, GError **error);
 
-/* One line; free it with g_free. */
+/* Serialises to a single line. Free the result with g_free. */
 char *gnaw_json_text(const json_t *json);
 /* Indented and durable, for people to read. */
 bool gnaw_json_write(const char *path, const json_t *json, GError **error);
 
 /* A string from any bytes: what is not UTF-8 becomes U+FFFD. */
 json_t *gnaw_json_string(const char *bytes);
-/* An array of such strings, and the strings of an array. No words give an empty array, and that gives NULL.
- */
+/* Convert between a string vector and a JSON array. NULL gives an empty array, and the reverse. */
 json_t *gnaw_json_words(char **words);
 GStrv gnaw_json_to_words(const json_t *array);
 

@@ -17,8 +17,7 @@ struct GnawProcess {
 
 static volatile sig_atomic_t interrupted;
 
-/* The keeper lives between fork and an exec that never comes, so down to become_keeper nothing may allocate.
- */
+/* The keeper is a fork that never calls exec, so the code from here to become_keeper must not allocate. */
 
 static void kill_children(void) {
     char list[4096];
@@ -66,7 +65,7 @@ G_GNUC_NORETURN static void keep(pid_t command, pid_t owner) {
     }
     if (running)
         kill(command, SIGKILL);
-    /* The orphans of each child that dies become the keeper's own. */
+    /* When a child dies, its children are reparented to the keeper, so repeat until none is left. */
     do
         kill_children();
     while (wait(NULL) > 0);
@@ -90,7 +89,7 @@ static void become_keeper(gpointer owner) {
         sigprocmask(SIG_SETMASK, &none, NULL);
         return;
     }
-    /* A signal to gnaw's whole process group must not take the keeper along. */
+    /* A signal sent to gnaw's whole process group must not kill the keeper. */
     setpgid(0, 0);
     closefrom(0);
     keep(command, GPOINTER_TO_INT(owner));
@@ -168,7 +167,7 @@ void gnaw_process_catch_interrupts(void) {
     struct sigaction hangup;
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
-    /* Under nohup it stays ignored. */
+    /* Under nohup, SIGHUP stays ignored. */
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaction(SIGHUP, &action, NULL);
     signal(SIGPIPE, SIG_IGN);

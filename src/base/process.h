@@ -1,4 +1,4 @@
-/* Child processes that cannot outlive gnaw, and the wish to stop. */
+/* Child processes that cannot outlive gnaw, and the handling of interrupts such as Ctrl-C. */
 #pragma once
 
 #include "base/error.h"

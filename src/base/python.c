@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The command lies in bin/ of the Python package, and python/gnaw/launcher.py starts it. */
+/* The gnaw executable is in bin/ of the Python package, and python/gnaw/launcher.py starts it. */
 GnawPython *gnaw_python_find(const char *executable, GError **error) {
     g_autofree char *chosen =
         executable ? g_find_program_in_path(executable) : g_strdup(g_getenv("_GNAW_PYTHON"));

@@ -6,11 +6,11 @@
 typedef struct {
     char *executable;
     char *package;      /* the folder of gnaw's Python package */
-    char **environment; /* gnaw's own, in which any Python can import that package */
+    char **environment; /* gnaw's environment, extended so that any Python can import that package */
 } GnawPython;
 
-/* Starts the code for `python -c`, which would put the working directory on the path. A file there must not
- * stand in for a module. */
+/* Prefix for code run by `python -c`. It takes the working directory off sys.path, so that a file there
+ * cannot shadow a module. */
 #define GNAW_PYTHON_PRELUDE "import sys; sys.path[:] = filter(None, sys.path); import gnaw.call; "
 
 /* `executable` is the user's choice, or NULL for the Python that gnaw was installed with. */

@@ -1,9 +1,9 @@
-/* What GLib's strings lack. */
+/* String helpers that GLib lacks. */
 #pragma once
 
 #include "base/error.h"
 
-/* Frees `text`, and gives it with `with` in place of each match of the pattern. */
+/* Returns a new string in which `with` replaces each match of `pattern`. Frees `text`. */
 char *gnaw_text_replace(char *text, const char *pattern, const char *with);
 
 /* Reads a size such as "4096", "512M" or "1.5 GiB", which was given for `option`. */

@@ -55,8 +55,8 @@ void gnaw_cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 void gnaw_cli_print_json(const json_t *json);
 
-/* Opens any INPUT as a case, on the device of --device. One that is not a case folder keeps its tensors under
- * the folder `scratch`, or nowhere if that is NULL. */
+/* Opens any INPUT as a case, moved to the device of --device. Unless the input is a case folder, its tensors
+ * are saved under `scratch`, or not saved if that is NULL. */
 GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **error);
 
 /* A new temporary folder, which is removed when the variable goes out of scope. */

@@ -32,7 +32,7 @@ static guint find_program(const GOptionEntry *entries, char **argv) {
     return i;
 }
 
-/* GLib does not take "-j4" for "-j 4". */
+/* Copies the arguments, splitting "-j4" into "-j" and "4", since GLib does not accept the joined form. */
 static GStrv copy_words(char **argv, guint count) {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (guint i = 0; i < count; i++)

@@ -55,7 +55,7 @@ static void print_result(const json_t *result, char **paths) {
     fputs(text->str, stdout);
 }
 
-/* An option that is not given stays NaN, and becomes that of GNAW_OWN_TOLERANCE. */
+/* A tolerance that was not given is NaN. It becomes the value that selects gnaw's own rule. */
 static bool settle_tolerance(double *part, const char *option, GError **error) {
     if (*part < 0)
         return gnaw_bad_input(error, "%s must not be negative", option);

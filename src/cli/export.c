@@ -41,7 +41,7 @@ static bool is_dynamic_tensor(const GnawNode *input) {
     return input->value->symbols;
 }
 
-/* "x=?x4 y=?" */
+/* Returns text such as "x=?x4 y=?", where ? is a symbolic size. */
 static char *list_dynamic_inputs(const GnawGraph *graph) {
     GString *text = g_string_new(NULL);
     gnaw_foreach_input (input, graph) {
@@ -69,7 +69,7 @@ static const GnawNode *find_input(const GnawGraph *graph, const char *name, cons
     return NULL;
 }
 
-/* Adds the input's shape to `shapes`, and what that makes of its symbols to `symbols`. */
+/* Parses one --shape. Adds the shape to `shapes`, and the sizes that it gives symbols to `symbols`. */
 static bool read_shape(const GnawGraph *graph, const char *text, json_t *shapes, json_t *symbols,
                        GError **error) {
     const char *equals = strchr(text, '=');
@@ -98,8 +98,8 @@ static bool read_shape(const GnawGraph *graph, const char *text, json_t *shapes,
     return true;
 }
 
-/* The shape of every tensor input by its name. An input that --shape leaves out follows the others' symbols.
- */
+/* The shape of each tensor input, by name. An input without a --shape takes its symbolic sizes from the
+ * inputs that have one. */
 static json_t *read_shapes(const GnawGraph *graph, char **texts, GError **error) {
     g_autoptr(json_t) shapes = json_object();
     g_autoptr(json_t) symbols = json_object();

@@ -7,7 +7,7 @@
 #include "tensor/archive.h"
 
 static GnawCase *open_folder(const char *path, GError **error) {
-    /* An output folder stands for its reduced case, or for the captured one while there is no other. */
+    /* For an output folder, open its reduced case, or the captured one if there is no reduced case yet. */
     static const char *const places[] = {"", "case", "original"};
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *folder = g_build_filename(path, places[i], NULL);
@@ -29,7 +29,7 @@ static GnawCase *open_pt2(GBytes *bytes, const char *scratch, GError **error) {
     return store || !scratch ? gnaw_pt2_parse(bytes, store, error) : NULL;
 }
 
-/* A script of the AOTInductor stage has only settings, and the path of its program. */
+/* A script dumped by the AOTInductor minifier holds only settings and the path of an exported program. */
 static GnawCase *open_dumped_program(const json_t *answer, const char *store, GError **error) {
     const char *path = gnaw_json_get_string(answer, "pt2");
     g_autoptr(GBytes) bytes = gnaw_file_map(path, UINT64_MAX, error);

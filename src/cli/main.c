@@ -21,7 +21,7 @@ static void print_help(FILE *to) {
           to);
 }
 
-/* How many letters of `typed` and of `name` have no partner in the other, in any order. */
+/* A measure of how far a typo is from a name: the letters that only one of them has, ignoring order. */
 static int count_stray_letters(const char *typed, const char *name) {
     int balance[256] = {0}, strays = 0;
     for (; *typed; typed++)

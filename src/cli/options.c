@@ -20,7 +20,7 @@ static struct {
 #define FLAG G_OPTION_ARG_NONE
 
 static const struct {
-    GnawUse from; /* and the uses after it */
+    GnawUse from; /* this command and the later ones in GnawUse accept the option */
     GOptionEntry entry;
 } table[] = {
     {GNAW_FOR_REDUCE, {"output", 'o', 0, TEXT, &given.folder, "The output folder (gnaw-out)", "DIR"}},

@@ -1,4 +1,4 @@
-/* The live line on a terminal, and plain lines elsewhere. */
+/* Progress: one line that is updated in place on a terminal, and ordinary lines elsewhere. */
 #include "cli/reducing.h"
 
 #include <stdio.h>
@@ -8,7 +8,7 @@ static GnawProgress shown;
 static bool is_live;
 
 void gnaw_cli_show_progress(const GnawProgress *progress) {
-    /* While the program runs, the terminal is its own. */
+    /* No live line while the user's program runs, since that writes to the terminal too. */
     bool live = progress->ops && isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     bool moved = g_strcmp0(progress->phase, shown.phase) != 0 || progress->ops != shown.ops;
     if (!moved && (!progress->ops || progress->seconds - shown.seconds < (live ? 0.2 : 60)))

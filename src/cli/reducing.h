@@ -10,11 +10,11 @@ typedef enum { GNAW_FOR_CHECK, GNAW_FOR_REDUCE, GNAW_FOR_RUN } GnawUse;
 GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **argv,
                              GnawSessionOptions *options, GError **error);
 
-/* The verdict for the input at `path`, as of gnaw_session_check. It leaves the output folder alone. */
+/* Runs gnaw_session_check on the input at `path`, without touching the output folder. */
 GnawVerdict *gnaw_cli_check(GnawSessionOptions options, const char *path, bool thorough, GError **error);
 
 void gnaw_cli_show_progress(const GnawProgress *progress);
-/* Call it before printing anything else. */
+/* Erases the progress line. Call it before printing anything else. */
 void gnaw_cli_hide_progress(void);
 
 void gnaw_cli_print_failure(const json_t *failure);

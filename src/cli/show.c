@@ -11,7 +11,7 @@
 
 enum {
     SHOWN_ELEMENTS = 8,
-    /* A view can repeat a few bytes so often that no pass over it would end. */
+    /* An expanded view can have so many elements that computing its statistics would never finish. */
     MAX_REPEATED_ELEMENTS = 1 << 28,
 };
 

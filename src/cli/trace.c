@@ -27,7 +27,7 @@ static GStrv command_for(const GnawPython *python, char **program) {
     return g_strv_builder_end(words);
 }
 
-/* The hooks make this file when they go into a package. */
+/* The hooks create this file when the program builds an AOTInductor package. */
 static char *package_mark(const GnawTraceOptions *options) {
     return g_build_filename(options->folder, "built-a-package", NULL);
 }
@@ -42,9 +42,9 @@ static GStrv environment_for(const GnawPython *python, GnawTraceOptions *options
     environment =
         g_environ_setenv(environment, "GNAW_HOOK",
                          options->blame ? "gnaw.trace.blame:install" : "gnaw.trace.hooks:install", TRUE);
-    /* What the program prints must stand between the right launches, and survive its end at a NaN. */
+    /* Keeps the program's output in order with the launches, and complete if --stop-at-nan ends it. */
     environment = g_environ_setenv(environment, "PYTHONUNBUFFERED", "1", TRUE);
-    /* Or PyTorch's printer would run as well. */
+    /* Otherwise AOTInductor's own debug printer would run as well. */
     return g_environ_unsetenv(environment, GNAW_TRACE_LEVEL_VARIABLE);
 }
 

@@ -96,26 +96,26 @@ bool gnaw_arg_equal(const GnawArg *a, const GnawArg *b);
 typedef bool (*GnawArgVisit)(const GnawArg *arg, void *data);
 bool gnaw_arg_walk(const GnawArg *arg, GnawArgVisit visit, void *data);
 
-/* `arg` with parts replaced. `replace` either overwrites a part and gives true, or gives false to have it
- * looked into. What has not changed is shared. */
+/* Returns `arg` with parts replaced. `replace` returns true if it overwrote the part, or false to recurse
+ * into it. Unchanged parts are shared with `arg`. */
 typedef bool (*GnawArgReplace)(GnawArg *part, void *data);
 GnawArg gnaw_arg_map(GnawArena *arena, const GnawArg *arg, GnawArgReplace replace, void *data);
 
 /* A list, tuple or dict of copies of these items. */
 GnawArg gnaw_arg_of_items(GnawArena *arena, GnawArgKind kind, const GnawArg *items, guint count);
 GnawArg gnaw_arg_without(GnawArena *arena, const GnawArg *holder, const GnawArg *item);
-/* A dict with `item` under `key`; or without `key`, if `item` is NULL. One that is left empty is None. */
+/* A copy of `dict` with `key` set to `item`, or removed if `item` is NULL. An empty result is None. */
 GnawArg gnaw_arg_with(GnawArena *arena, const GnawArg *dict, const char *key, const GnawArg *item);
 
-/* Whether text may stand in Python source: an identifier, or identifiers joined by dots. */
+/* Whether text is safe to print as a Python name: an identifier, or identifiers joined by dots. */
 bool gnaw_is_identifier(const char *text);
 bool gnaw_is_dotted_name(const char *text);
 
 /* JSON is read in two steps. First it becomes a plain tree, in which each object is a dict. */
 const GnawArg *gnaw_arg_parse(GnawArena *arena, const char *text, size_t size, GError **error);
 GnawArg gnaw_arg_from_json(GnawArena *arena, const json_t *json);
-/* Then the parts that are arguments are decoded in place: {"node": "x"} becomes a node, and so on. This
- * decodes the items of a plain list or dict. What is no argument is GNAW_ERROR_INPUT. */
+/* Then arguments are decoded in place: {"node": "x"} becomes a node, and so on. This decodes the items of a
+ * plain list or dict. An item that is not a valid argument is GNAW_ERROR_INPUT. */
 bool gnaw_arg_decode_items(const GnawArg *plain, GError **error);
 /* Likewise for one argument, which must name no node and no subgraph. */
 bool gnaw_arg_decode_constant(const GnawArg *plain, GError **error);

@@ -1,5 +1,5 @@
-/* The text of a case goes through yajl, straight into an arena: jansson, which holds all other JSON, takes
- * five times as long over a large graph. */
+/* Parses a case with yajl, straight into an arena. jansson, which gnaw uses for all other JSON, takes five
+ * times as long on a large graph. */
 #include "graph/arg.h"
 
 #include <errno.h>
@@ -106,7 +106,7 @@ const GnawArg *gnaw_arg_parse(GnawArena *arena, const char *text, size_t size, G
     g_autoptr(GString) number = g_string_new(NULL);
     Parser parser = {.arena = arena, .pending = pending, .number = number};
     yajl_handle yajl = yajl_alloc(&callbacks, NULL, &parser);
-    yajl_config(yajl, yajl_dont_validate_strings, true); /* its check lets overlong forms through */
+    yajl_config(yajl, yajl_dont_validate_strings, true); /* yajl's UTF-8 check is too lax */
     bool read = yajl_parse(yajl, (const unsigned char *)text, size) == yajl_status_ok;
     size_t place = read ? size : MIN(yajl_get_bytes_consumed(yajl), size);
     read = read && yajl_complete_parse(yajl) == yajl_status_ok;

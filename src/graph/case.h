@@ -15,29 +15,29 @@ struct GnawCase {
     const char *store;     /* the folder that holds its tensors */
 
     const GnawOrigin *origins;    /* all that its nodes can point to */
-    const GnawArg *plain_origins; /* the same, as they were read */
+    const GnawArg *plain_origins; /* the same origins as a plain JSON tree */
 };
 
 /* case_json.c. gnaw.h has gnaw_case_parse and gnaw_case_text. */
 
-/* It does not look at the store. What is no sound case is GNAW_ERROR_INPUT. */
+/* Does not look at the store. An invalid case is GNAW_ERROR_INPUT. */
 GnawCase *gnaw_case_from_json(const json_t *json, const char *store, GError **error);
 
 typedef enum { GNAW_NO_ORIGINS, GNAW_USED_ORIGINS, GNAW_ALL_ORIGINS } GnawOriginsToWrite;
 json_t *gnaw_case_json(const GnawCase *kase, GnawOriginsToWrite origins);
 
-/* A hash of all that decides how the case runs. Origins and the values of ops are no part of it. */
+/* A hash of everything that affects how the case runs. It ignores origins and the values of ops. */
 void gnaw_case_key(const GnawCase *kase, char key[GNAW_HASH_SIZE]);
 
 /* folder.c. gnaw.h has gnaw_case_load and gnaw_case_save. */
 
-/* The same case, with its tensors in another store as well. */
+/* Links or copies the case's tensors into `store`, and returns a case that uses that store. */
 GnawCase *gnaw_case_move(const GnawCase *kase, const char *store, GError **error);
 
 /* case.c */
 
-/* Takes the arena and the graph of `parts`. An input without data, or one that does not fit its storage, is
- * GNAW_ERROR_INPUT. Fails without an error of its own if the graph is NULL. */
+/* Takes ownership of the arena and the graph of `parts`. An input without data, or one that does not fit its
+ * storage, is GNAW_ERROR_INPUT. If the graph is NULL, it returns NULL and leaves `error` alone. */
 GnawCase *gnaw_case_new(GnawCase parts, GError **error);
 GnawCase *gnaw_case_ref(const GnawCase *kase);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawCase, gnaw_case_unref)
@@ -48,5 +48,5 @@ void gnaw_case_add_hashes(const GnawCase *kase, GHashTable *hashes);
 /* The bytes of its inputs' storages, each counted once. */
 int64_t gnaw_case_input_bytes(const GnawCase *kase);
 
-/* Maps the stored tensor of an input that has `data`. `tensor` is good while the returned bytes live. */
+/* Maps the stored tensor of an input that has `data`. `tensor` is valid until the result is freed. */
 GBytes *gnaw_case_map_input(const GnawCase *kase, const GnawNode *input, GnawTensor *tensor, GError **error);

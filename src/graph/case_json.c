@@ -87,7 +87,7 @@ static bool verify_format(int64_t format, GError **error) {
            gnaw_bad_input(error, "not a gnaw case: it has no \"format\" that is a whole number");
 }
 
-/* Takes the arena. `plain` is NULL after an error. */
+/* Takes ownership of the arena. `plain` is NULL if parsing failed. */
 static GnawCase *read_case(GnawArena *arena, const GnawArg *plain, const char *store, GError **error) {
     const GnawArg *ranges = gnaw_arg_get(plain, "ranges"), *list = gnaw_arg_get(plain, "origins");
     GnawOrigin *origins = gnaw_arena_array(arena, GnawOrigin, gnaw_arg_count(list));

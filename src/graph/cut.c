@@ -15,7 +15,7 @@ typedef struct {
     const GnawGraph *graph;
     const bool *keep;
     bool *used;   /* by a kept op */
-    bool *wanted; /* by a dropped op that mattered, or as an output */
+    bool *wanted; /* used by a dropped op that is not dead code, or returned by the graph */
     Storage *storages;
     int n_shared;
 } Cut;
@@ -171,7 +171,6 @@ GnawCase *gnaw_cut(const GnawRecording *recording, const bool *keep, GnawCutFlag
     }
     draft.graph.outputs =
         gnaw_arg_of_items(draft.kase.arena, GNAW_ARG_LIST, (GnawArg *)outputs->data, outputs->len);
-    /* This fails if an op that resizes a storage has left a view of it that does not fit an earlier version.
-     */
+    /* This fails if an op resized a storage, and a view does not fit the earlier version that is used. */
     return gnaw_draft_finish(&draft);
 }

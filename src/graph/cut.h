@@ -1,4 +1,4 @@
-/* Cuts: keeping some ops of a recorded case, and feeding them the values of the ops that went. */
+/* Cuts: keeping some ops of a recorded case, and feeding them the recorded values of the dropped ops. */
 #pragma once
 
 #include "graph/recording.h"
@@ -11,16 +11,15 @@ typedef enum {
     GNAW_CUT_HIDE_USED = 1 << 1,
 } GnawCutFlags;
 
-/* Adds to `keep`, which has a flag for each node, what a cut cannot do without: the makers of values that are
- * neither tensors nor numbers, and the other half of each switch. */
+/* `keep` has a flag for each node. This also sets it for the ops that the kept ones need: producers of values
+ * that are neither tensors nor numbers (which cannot be saved), and the other half of each mode switch. */
 void gnaw_cut_close(const GnawRecording *recording, bool *keep, GnawCutFlags flags);
 
-/* Closes `keep` the other way: it drops the ops that cannot do without one that is dropped. */
+/* Makes `keep` consistent by dropping ops instead: those that need an op that is already dropped. */
 void gnaw_cut_open(const GnawRecording *recording, bool *keep);
 
-/* The case of the ops in a closed `keep`. Inputs that shared a storage still do, and it holds what it held
- * just before the first kept op used it. Symbolic sizes stay symbolic.
- *
- * NULL if that cannot be built. If that is for want of data, each version that has to be saved first is
- * appended to `missing`, an array of GnawVersion that may be NULL. */
+/* The case made of the ops in `keep`, which one of the functions above has made consistent. Aliased inputs
+ * stay aliased, and each storage has its contents from just before its first kept use. Symbolic sizes stay
+ * symbolic. Returns NULL if the case cannot be built. If that is because data has not been saved yet, the
+ * versions that are needed are appended to `missing`, an array of GnawVersion that may be NULL. */
 GnawCase *gnaw_cut(const GnawRecording *recording, const bool *keep, GnawCutFlags flags, GArray *missing);

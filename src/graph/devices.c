@@ -36,7 +36,7 @@ static bool any_op(const GnawGraph *graph, bool (*holds)(const GnawNode *op, voi
 }
 
 typedef struct {
-    const char *current; /* what "cuda" stands for */
+    const char *current; /* the device that a bare "cuda" means */
     uint64_t gpus;
     bool accelerated;
 } Uses;
@@ -54,7 +54,7 @@ static bool note_argument(const GnawArg *arg, void *uses) {
     return true;
 }
 
-/* These name a type of device, and put nothing on it. */
+/* These ops take a device type as an argument, but create no tensor on it. */
 static bool takes_device_type(const char *target) {
     return strstr(target, "autocast");
 }
@@ -94,7 +94,7 @@ bool gnaw_case_launches_triton(const GnawCase *kase) {
 
 typedef struct {
     const char *device, *type;
-    bool from_cpu;    /* so it is what is on the CPU that moves */
+    bool from_cpu;    /* the case is all on the CPU, so its CPU tensors move */
     const char *name; /* for the op at hand: `device` or `type` */
 } Move;
 
@@ -109,7 +109,7 @@ static bool move_argument(GnawArg *part, void *data) {
     return false;
 }
 
-/* Whether it makes a tensor from no other, which is then on the CPU unless a device is named. */
+/* Whether it is a factory op, such as torch.zeros, whose result is on the CPU unless a device is given. */
 static bool is_factory(const GnawGraph *graph, const GnawNode *op) {
     for (guint k = 0; k < op->n_operands; k++)
         if (!graph->nodes[op->operands[k]].value->scalar)

@@ -10,7 +10,7 @@ bool gnaw_device_is_name(const char *text);
  * tensors must keep their sizes, strides and indices. */
 bool gnaw_case_launches_triton(const GnawCase *kase);
 
-/* The case with all that was on an accelerator on `device`. One that was all on the CPU moves as a whole. */
+/* Moves everything that is on an accelerator to `device`. A case that uses only the CPU moves entirely. */
 GnawCase *gnaw_case_to_device(const GnawCase *kase, const char *device, GError **error);
 
 /* How often the compiled function must be called for all its code to run: CUDA graphs are warmed up by the

@@ -45,7 +45,7 @@ void gnaw_draft_map(GnawDraft *draft, GnawArgReplace replace, void *data) {
     draft->graph.outputs = gnaw_arg_map(draft->kase.arena, &draft->graph.outputs, replace, data);
 }
 
-/* The stand-in's key is the name that it replaces. */
+/* `data` is the replacement argument. Its `key` holds the name of the node to replace. */
 static bool substitute(GnawArg *part, void *data) {
     const GnawArg *stand_in = data;
     bool matches = g_strcmp0(gnaw_arg_node(part), stand_in->key) == 0;

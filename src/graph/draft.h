@@ -8,10 +8,10 @@ typedef struct {
     GnawGraph graph; /* the parts for gnaw_graph_new, so a node is removed by clearing its name */
 } GnawDraft;
 
-/* The nodes have the places that they have in `kase`. */
+/* Each node has the same index in the draft as in `kase`. */
 GnawDraft gnaw_draft_begin(const GnawCase *kase);
 
-/* Ends the draft. NULL if the changes have made the case unsound. */
+/* Consumes the draft. Returns NULL if the changes have made the case invalid. */
 GnawCase *gnaw_draft_finish(GnawDraft *draft);
 
 /* Gives the node a copy of its value, for the caller to change. */
@@ -20,13 +20,12 @@ GnawValue *gnaw_draft_value(GnawDraft *draft, GnawNode *node);
 /* gnaw_arg_map over the arguments of all ops, and over the outputs. */
 void gnaw_draft_map(GnawDraft *draft, GnawArgReplace replace, void *data);
 
-/* Has the argument `stand_in` take the place of each use of a node. */
+/* Replaces each use of the node `name` with the argument `stand_in`. */
 void gnaw_draft_replace_uses(GnawDraft *draft, const char *name, GnawArg stand_in);
 
 void gnaw_draft_drop_unused_inputs(GnawDraft *draft);
 
-/* A draft of subgraph `index`, which shares the arena of `outer`. Finishing it puts it in that one's place.
- */
+/* A draft of subgraph `index` of `outer`, in the same arena. Finishing it replaces that subgraph. */
 GnawDraft gnaw_draft_begin_subgraph(const GnawDraft *outer, guint index);
 void gnaw_draft_finish_subgraph(GnawDraft *draft, GnawDraft *outer, guint index);
 

@@ -79,7 +79,7 @@ static char *case_text(const GnawCase *kase) {
     return g_string_free(g_string_append_c(text, '\n'), FALSE);
 }
 
-/* New tensors come first and old ones go last, so either case.json finds all that it names. */
+/* Adds new tensors before case.json is replaced, and removes old ones after, so the case is always valid. */
 static bool save_in_place(const GnawCase *kase, const char *folder, bool durable, GError **error) {
     g_autofree char *path = g_build_filename(folder, "case.json", NULL);
     g_autofree char *store = g_build_filename(folder, "tensors", NULL);

@@ -1,4 +1,4 @@
-/* A graph never changes: graph/draft.h makes another from it. It knows no ops; a target is only a name. */
+/* A graph is immutable; use graph/draft.h for a modified copy. An op's target is only a name here. */
 #pragma once
 
 #include "graph/origin.h"
@@ -23,21 +23,21 @@ struct GnawGraph {
     guint n_nodes, n_inputs;
     GnawArg outputs;             /* a list */
     bool bare_output;            /* its one output is returned by itself, not in a tuple */
-    const GnawGraph **subgraphs; /* each is closed, and has names of its own */
+    const GnawGraph **subgraphs; /* each refers only to its own nodes */
     guint n_subgraphs;
 
     GHashTable *node_names, *subgraph_names; /* private */
     GArray *operands;                        /* private */
 };
 
-/* Makes a graph of the `name`, nodes, outputs and subgraphs of `parts`. Inputs may stand anywhere among its
- * nodes, and nodes without a name are left out. What they point to must outlive the graph. With `prune`, the
- * subgraphs that nothing names are left out too. A name that is not defined is GNAW_ERROR_INPUT. */
+/* Builds a graph from the `name`, nodes, outputs and subgraphs of `parts`. Inputs may be anywhere among the
+ * nodes, and nodes without a name are left out. What they point to must outlive the graph. With `prune`,
+ * unused subgraphs are left out too. A reference to an undefined name is GNAW_ERROR_INPUT. */
 GnawGraph *gnaw_graph_new(const GnawGraph *parts, bool prune, GError **error);
 void gnaw_graph_free(GnawGraph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawGraph, gnaw_graph_free)
 
-/* Each declares a pointer to a node. */
+/* Loops over nodes. The first argument names the loop variable, which the macro declares. */
 #define gnaw_foreach_input(input, graph)                                                                     \
     for (const GnawNode *(input) = (graph)->nodes; (input) < (graph)->nodes + (graph)->n_inputs; (input)++)
 #define gnaw_foreach_op(op, graph)                                                                           \
@@ -58,7 +58,7 @@ static inline guint gnaw_graph_count_ops(const GnawGraph *graph) {
 /* The ops of a graph and of its subgraphs. */
 guint gnaw_graph_count_all_ops(const GnawGraph *graph);
 
-/* Sets the flag of each node that an argument names. */
+/* Sets flags[i] for each node i that `arg` refers to. */
 void gnaw_graph_flag_named(const GnawGraph *graph, const GnawArg *arg, bool *flags);
 
 /* gnaw_arg_walk and gnaw_arg_map over a node's positional and keyword arguments. */

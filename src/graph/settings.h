@@ -30,7 +30,7 @@ typedef struct {
 /* Ends with a row that has no key. */
 extern const GnawSetting gnaw_all_settings[];
 
-/* None stands for the default. */
+/* A setting as an argument. None means that it has its default. */
 GnawArg gnaw_settings_get(const GnawSettings *settings, const GnawSetting *setting);
 void gnaw_settings_set(GnawSettings *settings, const GnawSetting *setting, GnawArg arg);
 
@@ -44,8 +44,8 @@ static inline const char *gnaw_settings_backend(const GnawSettings *settings) {
     return settings->backend ? settings->backend : "inductor";
 }
 
-/* Puts `overrides` on top. Lists and dicts are joined, and another backend loses the `mode` and `options` of
- * the one before. */
+/* Applies `overrides` to `settings`. Lists and dicts are merged. Changing the backend drops the old backend's
+ * `mode` and `options`. */
 void gnaw_settings_override(GnawArena *arena, GnawSettings *settings, const GnawSettings *overrides);
 
 /* With this in its `config`, Inductor draws the random numbers that eager mode does. */

@@ -28,7 +28,7 @@ static const Switch *opened_by(const GnawNode *node) {
 
 static bool closes(const GnawNode *node, const GnawNode *opener) {
     const Switch *kind = opened_by(opener);
-    /* Where one op both opens and closes, it closes by setting the other value. */
+    /* When one op does both, like _set_grad_enabled, a call with other arguments is the closing one. */
     return g_str_has_suffix(node->target, kind->closes) &&
            (!g_str_equal(kind->opens, kind->closes) || !gnaw_arg_equal(&node->args, &opener->args));
 }

@@ -1,4 +1,4 @@
-/* Mode switches: ops that come in pairs, and change how the ops between them run. */
+/* Mode switches: pairs of ops, such as entering and leaving autocast, that affect the ops between them. */
 #pragma once
 
 #include "graph/graph.h"

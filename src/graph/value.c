@@ -24,7 +24,7 @@ void gnaw_value_set_layout(GnawArena *arena, GnawValue *value, const GnawTensor 
 }
 
 /* The bytes that a storage needs for this view, or -1. */
-static int64_t reach(const GnawValue *value) {
+static int64_t bytes_needed(const GnawValue *value) {
     GnawTensor layout = gnaw_value_layout(value);
     int64_t span = gnaw_tensor_span(&layout), end = value->offset;
     if (span < 0 || end < 0 || __builtin_mul_overflow(end, layout.dtype->size, &end) ||
@@ -34,12 +34,12 @@ static int64_t reach(const GnawValue *value) {
 }
 
 bool gnaw_value_fits(const GnawValue *value) {
-    int64_t needed = reach(value);
+    int64_t needed = bytes_needed(value);
     return needed >= 0 && (!value->has_bytes || needed <= value->bytes);
 }
 
 int64_t gnaw_value_bytes(const GnawValue *value) {
-    return value->has_bytes ? value->bytes : reach(value);
+    return value->has_bytes ? value->bytes : bytes_needed(value);
 }
 
 GBytes *gnaw_pack_in_order(GnawTensor *tensor) {

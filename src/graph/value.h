@@ -60,6 +60,5 @@ int64_t gnaw_value_bytes(const GnawValue *value);
 /* Whether it is a tensor that has its storage to itself, and fills it. */
 bool gnaw_value_is_dense(const GnawValue *value);
 
-/* Packs `tensor` so that its axes lie in memory in the order that they did. Gives its bytes, if it has data.
- */
+/* Makes `tensor` dense, keeping its dim order. Returns the new bytes, if it has data. */
 GBytes *gnaw_pack_in_order(GnawTensor *tensor);

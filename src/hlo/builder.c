@@ -96,7 +96,7 @@ const char *hlo_element_type(const GnawDtype *dtype) {
     return NULL;
 }
 
-/* A module has a hundred thousand numbers, and printf would take most of the time. */
+/* A module can hold a hundred thousand numbers, and printf would take most of the time to write it. */
 static void append_integer(GString *text, int64_t number) {
     if (number / 10)
         append_integer(text, number / 10);

@@ -4,8 +4,8 @@
 #include "hlo/list.h"
 #include "tensor/dtype.h"
 
-/* An integer that is known now, and then is just that number, or once the sizes of the function's arguments
- * are; see size.h. Equal HloSizes are the same number, but different ones may be so too. */
+/* A static size is stored as itself. A symbolic size, which depends on the sizes of the function's arguments,
+ * is a code below -HLO_SIZE_LIMIT; see size.h. Two different codes may still be equal at run time. */
 typedef int64_t HloSize;
 #define HLO_SIZE_LIMIT (INT64_C(1) << 62)
 
@@ -55,15 +55,15 @@ const char *hlo_format(HloBuilder *b, const char *format, ...) G_GNUC_PRINTF(2, 
 /* An MLIR string literal, with its quotes. */
 const char *hlo_quote(HloBuilder *b, const char *text);
 
-/* Notes why the node at hand cannot be lowered, unless there is a reason already. Returns NULL. */
+/* Records why the current node cannot be lowered, unless a reason is already set. Returns NULL. */
 Hlo hlo_refuse(HloBuilder *b, const char *reason);
 
 /* "f32", or NULL if gnaw does not lower this dtype. */
 const char *hlo_element_type(const GnawDtype *dtype);
 
-/* A value with a new name, which no op defines yet: an argument or a result to be. */
+/* A value with a fresh name that no op defines yet, for use as an argument or a result. */
 Hlo hlo_value(HloBuilder *b, const GnawDtype *dtype, HloList shape);
-/* The same tensor, with sizes that are known to be equal to its own. Its type must not change. */
+/* The same tensor, with its sizes replaced by ones known to be equal. Its MLIR type must not change. */
 Hlo hlo_rename_sizes(Hlo x, HloList shape);
 Hlo hlo_number(HloBuilder *b, const GnawDtype *dtype, HloSize numerator, HloSize denominator);
 /* If `items` is NULL, the caller fills them in. */
@@ -87,5 +87,5 @@ HloRegion hlo_region_open(HloBuilder *b, const Hlo *like, int n);
 /* The text of the region, with its braces. */
 const char *hlo_region_close(HloRegion region, const Hlo *results, int n);
 
-/* The text of a module whose `main` has all that was built as its body. */
+/* The text of a module whose function `main` contains all the ops built so far. */
 char *hlo_module(HloBuilder *b, const Hlo *arguments, int n_arguments, const Hlo *results, int n_results);

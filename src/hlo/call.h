@@ -1,6 +1,6 @@
-/* One node on its way to StableHLO: its row in the table of ops, and its arguments by the names that the op's
- * schema gives them. A reader that meets what it cannot lower refuses the node, and returns a harmless value.
- */
+/* The node being lowered: its row in the table of ops, and its arguments by their names in the op's schema.
+ * If an hlo_arg function meets an argument that it cannot lower, it calls hlo_refuse and returns a dummy
+ * value. */
 #pragma once
 
 #include "graph/case.h"
@@ -16,11 +16,11 @@ enum {
 
 /* A row of the table of ops. */
 typedef struct {
-    const char *names; /* targets, between spaces, without "torch.ops.", "aten." and ".default" */
+    const char *names; /* space-separated targets, without "torch.ops.", "aten." and ".default" */
     /* The result may have another dtype than the node's; it is converted. NULL after hlo_refuse. */
     Hlo (*lower)(const HloCall *c);
     int flags;
-    const char *op; /* the rest tells apart the rows that share a function */
+    const char *op; /* this and the fields below are parameters for `lower`, where rows share one */
     int n_axes;
     Hlo (*unary)(Hlo x);
     Hlo (*binary)(Hlo x, Hlo y);
@@ -36,9 +36,9 @@ struct HloCall {
     const HloOp *row;
     const GnawGraph *graph;
     const GnawNode *node;
-    const Hlo *results;     /* of the graph's earlier nodes */
-    uint64_t used_items;    /* a bit for each item of its result that is used; the last is for the rest */
-    const GnawDtype *dtype; /* of its result, or of the first item of that */
+    const Hlo *results;             /* of the graph's earlier nodes */
+    uint64_t used_items;            /* bit i: item i of the result is used; bit 63 covers all later items */
+    const GnawDtype *dtype;         /* of its result, or of the first item of that */
     const GnawDtype *default_dtype; /* torch's */
 };
 
@@ -59,7 +59,7 @@ static inline Hlo hlo_arg_tensor(const HloCall *c, const char *name) {
     return hlo_operand(c, hlo_arg(c, name), NULL);
 }
 
-/* In the dtype of the result, and in the one that torch computes it in. */
+/* The argument converted to the result's dtype (cast), or to torch's opmath dtype for it (wide). */
 static inline Hlo hlo_arg_cast(const HloCall *c, const char *name) {
     return hlo_operand(c, hlo_arg(c, name), c->dtype);
 }
@@ -76,7 +76,7 @@ static inline bool hlo_arg_flag(const HloCall *c, const char *name) {
 bool hlo_arg_is(const HloCall *c, const char *name, double number);
 bool hlo_arg_says(const HloCall *c, const char *name, const char *text);
 
-/* x times a factor such as "alpha", if the op has it. */
+/* Multiplies x by the argument `name`, such as "alpha", if the op has it. */
 Hlo hlo_arg_scale(const HloCall *c, const char *name, Hlo x);
 
 /* A Python number as a fraction of sizes. False if it depends on data, or has no exact form. */
@@ -86,15 +86,15 @@ HloSize hlo_size(const HloCall *c, const GnawArg *arg);
 HloSize hlo_arg_size(const HloCall *c, const char *name, HloSize if_none);
 HloList hlo_arg_sizes(const HloCall *c, const char *name);
 
-/* Arguments that StableHLO takes only as constants. A list is stretched to `n` items if it has one. */
+/* For arguments that StableHLO needs as constants. A list of one item is repeated `n` times. */
 int64_t hlo_arg_int(const HloCall *c, const char *name);
 HloList hlo_arg_ints(const HloCall *c, const char *name, int n);
 
-/* Axes, counted from the front. A tensor of rank 0 has an axis 0, but that is left out of lists. */
+/* Dims, with negative ones wrapped. A 0-d tensor accepts dim 0, but hlo_arg_axes leaves it out. */
 int hlo_arg_axis(const HloCall *c, const char *name, int rank);
 HloList hlo_arg_axes(const HloCall *c, const char *name, int rank);
 
-/* `computed`, or better what torch knows this axis of the result to be. */
+/* The size that torch recorded for this axis of the result if that is known, otherwise `computed`. */
 HloSize hlo_result_size(const HloCall *c, int axis, HloSize computed);
 
 static inline bool hlo_is_used(const HloCall *c, int item) {

@@ -10,7 +10,7 @@ static Hlo float_constant(HloBuilder *b, const GnawDtype *dtype, double number) 
         return hlo_op(b, dtype, HLO_NONE, "constant dense<%d.0>", (int64_t)number);
     if (isfinite(number))
         g_ascii_formatd(text, sizeof text, single ? "%.8e" : "%.16e", number);
-    else /* MLIR takes these only as bits. */
+    else /* MLIR accepts inf and NaN only as hex bit patterns. */
         g_snprintf(text, sizeof text, "0x%cF%s", number < 0 ? 'F' : '7',
                    single ? (isnan(number) ? "C00000" : "800000")
                           : (isnan(number) ? "F8000000000000" : "F0000000000000"));
@@ -178,7 +178,7 @@ Hlo hlo_scan(const char *op, Hlo x, int axis) {
         hlo_loop(state, 2, hlo_size_tensor(b, length), scan_step, &(Scan){op, axis});
         return state[1];
     }
-    /* Compilers know this form for what it is. */
+    /* Compilers recognise this reduce_window as a cumulative op. */
     GString *padding = g_string_new(NULL);
     for (int i = 0; i < hlo_rank(x); i++)
         g_string_append_printf(padding, "%s[%jd, 0]", i ? ", " : "", (intmax_t)(i == axis ? length - 1 : 0));

@@ -12,7 +12,7 @@ Hlo hlo_size_like(Hlo x, HloSize size);
 Hlo hlo_zeros(HloBuilder *b, const GnawDtype *dtype, HloList shape);
 
 Hlo hlo_convert(Hlo x, const GnawDtype *dtype);
-/* torch computes on 16-bit floats in float32, and rounds once for each op. */
+/* The opmath dtype: torch computes on 16-bit floats in float32, and rounds once for each op. */
 const GnawDtype *hlo_wide_dtype(HloBuilder *b, const GnawDtype *dtype);
 Hlo hlo_widen(Hlo x);
 
@@ -54,17 +54,17 @@ static inline Hlo hlo_is_nan(Hlo x) {
 Hlo hlo_part(const char *op, Hlo x);
 Hlo hlo_complex(Hlo real, Hlo imaginary);
 
-/* The scalar that changes nothing under "add", "multiply", "maximum", "minimum", "and" or "or". */
+/* The identity element of "add", "multiply", "maximum", "minimum", "and" or "or". */
 Hlo hlo_identity(HloBuilder *b, const GnawDtype *dtype, const char *op);
 
 /* Reduces with one of those ops. With `keep`, the axes stay, with size 1. */
 Hlo hlo_reduce(const char *op, Hlo x, HloList axes, bool keep);
 Hlo hlo_mean(Hlo x, HloList axes, bool keep);
-/* Gives a reduced tensor the axes back that `x` lost. */
+/* Restores the reduced axes of `x` with size 1, as keepdim=True does. */
 Hlo hlo_keep_axes(Hlo reduced, Hlo x, HloList axes);
 
-/* The running reduction along an axis. */
+/* A cumulative reduction along an axis, such as cumsum. */
 Hlo hlo_scan(const char *op, Hlo x, int axis);
 
-/* Replaces `state` by what `step` makes of it, for as long as its first item is less than `limit`. */
+/* Emits a while loop that updates `state` with `step` as long as state[0] < limit. */
 void hlo_loop(Hlo *state, int n, Hlo limit, void (*step)(Hlo *state, const void *data), const void *data);

@@ -123,7 +123,7 @@ static Hlo stack_indices(const Hlo *indices, int n) {
     return hlo_concatenate(columns, n, shape.n);
 }
 
-/* The axes of the indices go to `position` among the others. */
+/* Like hlo_gather, but the axes of the indices start at `position` in the result. */
 static Hlo gather_at(Hlo x, HloList axes, const Hlo *indices, int position) {
     HloBuilder *b = x->builder;
     Hlo stacked = stack_indices(indices, axes.n);

@@ -12,13 +12,12 @@ static inline HloList hlo_axes(Hlo x) {
     return hlo_list_range(0, x->shape.n);
 }
 
-/* NumPy's rule. A size that is not static is taken to equal the other, and refinement fails if it does not.
- */
+/* The broadcast shape. A symbolic size is assumed to equal the other; if not, shape refinement fails. */
 HloList hlo_common_shape(HloList first, HloList second);
 
 /* Axis i of `x` becomes axes[i]. */
 Hlo hlo_broadcast_axes(Hlo x, HloList shape, HloList axes);
-/* The axes of `x` become the last. */
+/* Broadcasts as torch does, aligning the trailing axes. */
 Hlo hlo_broadcast(Hlo x, HloList shape);
 
 Hlo hlo_reshape(Hlo x, HloList shape);
@@ -32,7 +31,7 @@ Hlo hlo_concatenate(const Hlo *parts, int n, int axis);
 /* `count` elements of an axis, from `start`, `step` apart. They must all exist. */
 Hlo hlo_slice(Hlo x, int axis, HloSize start, HloSize count, HloSize step);
 
-/* The edges may be negative. Each list has an item for every axis; `between` may also be empty. */
+/* Padding may be negative. Each list has an item per axis; `between` (interior padding) may be empty. */
 Hlo hlo_pad(Hlo x, Hlo fill, HloList before, HloList after, HloList between);
 
 /* The int64 position of each element along an axis. */
@@ -41,7 +40,7 @@ Hlo hlo_iota(HloBuilder *b, HloList shape, int axis);
 /* x[indices] along `axes`: the result has the indices' common shape, then the other axes of `x`. An index is
  * clamped to its axis. */
 Hlo hlo_gather(Hlo x, HloList axes, const Hlo *indices);
-/* Likewise for one axis, whose place the axes of `index` take. */
+/* Indexes a single axis. In the result, the axes of `index` replace that axis. */
 Hlo hlo_take(Hlo x, int axis, Hlo index);
 
 /* The inverse of hlo_gather. `combine` is a binary op, or NULL to overwrite. An index out of range is

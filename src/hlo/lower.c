@@ -1,4 +1,4 @@
-/* The walk over a graph. It holds each lowering to the type that torch gave the node. */
+/* Lowers a graph node by node, and makes each result match the dtype and shape that torch recorded. */
 
 #include "hlo/call.h"
 #include "hlo/location.h"
@@ -8,7 +8,7 @@ struct HloLowering {
     const GnawDtype *default_dtype;
     HloLocations *locations; /* NULL without metadata */
     GHashTable *symbols;     /* an expression -> the HloSize that it was first seen as */
-    GHashTable *listed;      /* the lines of `gaps` */
+    GHashTable *listed;      /* the lines already in `gaps`, which lists the ops that cannot be lowered */
     GString *gaps;
 };
 
@@ -34,12 +34,12 @@ HloSize hlo_result_size(const HloCall *c, int axis, HloSize computed) {
     return size_of(c->lowering, c->node->value, axis, computed);
 }
 
-/* Why no op may take or give this value, or NULL. */
-static const char *find_obstacle(HloBuilder *b, const GnawValue *value, int flags) {
+/* Why this value cannot be an operand or a result in StableHLO, or NULL if it can. */
+static const char *why_unsupported(HloBuilder *b, const GnawValue *value, int flags) {
     for (int i = 0; i < (int)value->n_items; i++) {
-        const char *obstacle = find_obstacle(b, item_of(value, i), flags);
-        if (obstacle)
-            return obstacle;
+        const char *unsupported = why_unsupported(b, item_of(value, i), flags);
+        if (unsupported)
+            return unsupported;
     }
     const GnawDtype *dtype = hlo_dtype_of(b, value);
     if (dtype && (!hlo_element_type(dtype) || (dtype->kind == GNAW_DTYPE_COMPLEX && !(flags & HLO_COMPLEX))))
@@ -49,11 +49,11 @@ static const char *find_obstacle(HloBuilder *b, const GnawValue *value, int flag
     return value->kind == GNAW_VALUE_OTHER && !value->symbol ? "it is not about plain tensors" : NULL;
 }
 
-/* Something of the right type, so that the nodes after a gap are still tried. NULL if there is no such type.
- */
+/* A placeholder for the result of an op that cannot be lowered, so that later ops are still tried. NULL if
+ * StableHLO has no type for it. */
 static Hlo stand_in(HloLowering *lowering, const GnawValue *value) {
     HloBuilder *b = lowering->b;
-    if (find_obstacle(b, value, HLO_COMPLEX))
+    if (why_unsupported(b, value, HLO_COMPLEX))
         return NULL;
     const GnawDtype *dtype = hlo_dtype_of(b, value);
     if (!dtype) {
@@ -119,20 +119,20 @@ static void add_op_gap(HloLowering *lowering, const GnawNode *node, const char *
     add_gap(lowering, hlo_format(lowering->b, "%s%s%s%s", name, place, *reason ? ": " : "", reason));
 }
 
-/* NULL with no refusal if an operand is a gap that has no stand-in. */
+/* Returns NULL without calling hlo_refuse if an operand could not be lowered and has no placeholder. */
 static Hlo try_lowering(const HloCall *c) {
     if (!c->row)
         return hlo_refuse(c->b, "");
-    const char *obstacle = find_obstacle(c->b, c->node->value, c->row->flags);
+    const char *unsupported = why_unsupported(c->b, c->node->value, c->row->flags);
     for (guint i = 0; i < c->node->n_operands; i++) {
         guint operand = c->node->operands[i];
         if (!c->results[operand])
             return NULL;
-        if (!obstacle && !c->results[operand]->items)
-            obstacle = find_obstacle(c->b, c->graph->nodes[operand].value, c->row->flags);
+        if (!unsupported && !c->results[operand]->items)
+            unsupported = why_unsupported(c->b, c->graph->nodes[operand].value, c->row->flags);
     }
-    if (obstacle)
-        return hlo_refuse(c->b, obstacle);
+    if (unsupported)
+        return hlo_refuse(c->b, unsupported);
     Hlo result = empty_result(c->lowering, c->node->value);
     result = result ? result : c->row->lower(c);
     return c->b->refusal ? NULL : conform(c->lowering, result, c->node->value);
@@ -162,7 +162,7 @@ static uint64_t *find_used_items(HloBuilder *b, const GnawGraph *graph) {
     return used;
 }
 
-/* The tuple of the graph's outputs, or NULL if there are gaps. */
+/* The tuple of the graph's outputs, or NULL if any op cannot be lowered. */
 static Hlo lower_graph(HloLowering *lowering, const GnawGraph *graph, const Hlo *inputs) {
     HloBuilder *b = lowering->b;
     const char *outer_location = b->location;
@@ -201,10 +201,10 @@ Hlo hlo_inline(const HloCall *c, const GnawArg *arg, const Hlo *inputs) {
 
 static Hlo lower_input(HloLowering *lowering, const GnawNode *node) {
     HloBuilder *b = lowering->b;
-    const char *obstacle =
-        node->value->dtype ? find_obstacle(b, node->value, HLO_COMPLEX) : "it is not a tensor";
-    if (obstacle) {
-        add_gap(lowering, hlo_format(b, "input %s: %s", node->name, obstacle));
+    const char *unsupported =
+        node->value->dtype ? why_unsupported(b, node->value, HLO_COMPLEX) : "it is not a tensor";
+    if (unsupported) {
+        add_gap(lowering, hlo_format(b, "input %s: %s", node->name, unsupported));
         return NULL;
     }
     HloList shape = HLO_NONE;

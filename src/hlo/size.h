@@ -1,5 +1,5 @@
-/* Arithmetic on sizes. What is not static becomes integer ops on the sizes of the function's arguments, which
- * shape refinement folds. Each is written once, in the prologue, and only if a tensor op needs it. */
+/* Arithmetic on sizes. A symbolic size becomes integer ops on the sizes of the function's arguments, which
+ * shape refinement folds. Each is emitted once, at the function's start, and only if a tensor op needs it. */
 #pragma once
 
 #include "hlo/builder.h"

@@ -18,7 +18,7 @@ static void limit_memory(GnawCgroupLimits *limits, const char *group, const char
     g_autofree char *active = g_strconcat("\n", prefix, "active_file ", NULL);
     g_autofree char *inactive = g_strconcat("\n", prefix, "inactive_file ", NULL);
     double allowed = read_number(group, limit, "", 0), used = read_number(group, usage, "", 0);
-    /* The kernel gives cached files up. */
+    /* The kernel can reclaim the page cache, so that does not count as used. */
     used -= fmax(read_number(group, "memory.stat", active, 0), 0) +
             fmax(read_number(group, "memory.stat", inactive, 0), 0);
     if (allowed >= 0 && allowed < 0x1p62)

@@ -33,7 +33,7 @@ static bool may_serve(const GnawGpus *gpus, guint gpu, uint64_t used) {
                            : used >> gpu & 1;
 }
 
-/* A job holds its inputs, their gradients, and about as much again in values between them. */
+/* How many jobs fit on a GPU. Each needs 3 times its inputs: for them, gradients and intermediates. */
 static guint count_slots(const GnawGpus *gpus, guint gpu, GnawGpuNeed need) {
     return (guint)MIN(gpus->gpus[gpu].free / (overhead + 3 * MIN(need.input_bytes, INT64_MAX / 4)), 1024);
 }
@@ -79,7 +79,7 @@ GnawGpuPlace gnaw_gpus_take(GnawGpus *gpus, GnawGpuNeed need, guint n_jobs) {
             gpus->gpus[gpu].n_jobs++;
             guint sharers = MAX(planned[gpu], gpus->gpus[gpu].n_jobs);
             uint64_t share = gpus->gpus[gpu].free / sharers;
-            /* `free` was measured from within a context; each of the others has one too. */
+            /* `free` already allows for one CUDA context, but each further job needs its own. */
             place.share = MIN(place.share, sharers > 1 ? share - MIN(share / 2, overhead / 2) : share);
         }
     return place;

@@ -24,7 +24,7 @@ typedef struct {
 /* What a job gets. */
 typedef struct {
     uint64_t taken;
-    int order[GNAW_MAX_GPUS]; /* the GPU that stands behind each number in the case */
+    int order[GNAW_MAX_GPUS]; /* maps each GPU index in the case to the real GPU */
     uint64_t share;           /* the bytes that it may use on each */
 } GnawGpuPlace;
 
@@ -37,7 +37,7 @@ bool gnaw_gpus_verify(const GnawGpus *gpus, uint64_t used, GError **error);
 /* How many such jobs fit at once; at least one. */
 guint gnaw_gpus_count_room(const GnawGpus *gpus, GnawGpuNeed need);
 
-/* Places one of `n_jobs` such jobs that are to run at once. A case on one GPU may go to any of the same
- * model. */
+/* Assigns GPUs to one of `n_jobs` such jobs that will run at once. A case that uses a single GPU may get any
+ * GPU of the same model. */
 GnawGpuPlace gnaw_gpus_take(GnawGpus *gpus, GnawGpuNeed need, guint n_jobs);
 void gnaw_gpus_give_back(GnawGpus *gpus, uint64_t taken);

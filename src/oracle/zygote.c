@@ -16,7 +16,7 @@ struct GnawZygote {
     char *folder, *log;
     GString *unread;
     GHashTable *children; /* job_dir -> GnawChild */
-    GHashTable *released; /* the set of those that are not known to have ended yet */
+    GHashTable *released; /* the set of released children that may still be running */
     guint n_forks;
     bool warm, hides_gpus, headers[2];
 };
@@ -34,7 +34,7 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
         (void)gnaw_cannot_do(error, "connect to", python->executable);
         return NULL;
     }
-    /* Collecting garbage is a fifth of the time that torch takes to load; each child turns it on again. */
+    /* Garbage collection takes a fifth of the time of importing torch. Each child enables it again. */
     const char *code =
         GNAW_PYTHON_PRELUDE "import gc; gc.disable(); gnaw.call.start('gnaw.worker.zygote:main')";
     const char *argv[] = {python->executable, "-c", code, NULL};
@@ -70,8 +70,8 @@ void gnaw_zygote_free(GnawZygote *zygote) {
     g_free(zygote);
 }
 
-/* If this cannot be sent the zygote is dead, which listening finds out. */
-static void order(GnawZygote *zygote, const char *key, const char *value) {
+/* A failed send means that the zygote has died, which gnaw_zygote_listen will report. */
+static void send_request(GnawZygote *zygote, const char *key, const char *value) {
     g_autoptr(json_t) message = json_pack("{ss}", key, value);
     g_autofree char *text = gnaw_json_text(message);
     g_autofree char *line = g_strconcat(text, "\n", NULL);
@@ -81,7 +81,7 @@ static void order(GnawZygote *zygote, const char *key, const char *value) {
 void gnaw_zygote_warm(GnawZygote *zygote, const char *backend, bool for_gpus) {
     if (zygote->warm)
         return;
-    order(zygote, for_gpus ? "warm_for_gpus" : "warm", backend);
+    send_request(zygote, for_gpus ? "warm_for_gpus" : "warm", backend);
     zygote->warm = true;
     zygote->hides_gpus = !for_gpus;
 }
@@ -96,7 +96,7 @@ bool gnaw_zygote_is_clearing(const GnawZygote *zygote) {
 
 void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background) {
     if (!zygote->headers[in_background])
-        order(zygote, "headers", in_background ? "meanwhile" : "now");
+        send_request(zygote, "headers", in_background ? "meanwhile" : "now");
     zygote->headers[in_background] = true;
 }
 
@@ -109,7 +109,7 @@ GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **
     GnawChild *child = g_new0(GnawChild, 1);
     child->job_dir = g_steal_pointer(&job_dir);
     g_hash_table_insert(zygote->children, child->job_dir, child);
-    order(zygote, "job_dir", child->job_dir);
+    send_request(zygote, "job_dir", child->job_dir);
     return child;
 }
 
@@ -124,14 +124,14 @@ void gnaw_zygote_release(GnawZygote *zygote, GnawChild *child) {
     }
 }
 
-static void take_news(GnawZygote *zygote, const json_t *news) {
-    const char *job_dir = gnaw_json_get_string(news, "job_dir");
+static void handle_event(GnawZygote *zygote, const json_t *event) {
+    const char *job_dir = gnaw_json_get_string(event, "job_dir");
     GnawChild *child = job_dir ? g_hash_table_lookup(zygote->children, job_dir) : NULL;
     if (!child)
         return;
-    child->ended = json_object_get(news, "status");
-    child->status = (int)gnaw_json_get_int(news, "status");
-    child->pid = child->ended ? child->pid : (GPid)gnaw_json_get_int(news, "pid");
+    child->ended = json_object_get(event, "status");
+    child->status = (int)gnaw_json_get_int(event, "status");
+    child->pid = child->ended ? child->pid : (GPid)gnaw_json_get_int(event, "pid");
     if (g_hash_table_contains(zygote->released, child))
         gnaw_zygote_release(zygote, child);
 }
@@ -151,9 +151,9 @@ bool gnaw_zygote_listen(GnawZygote *zygote, GError **error) {
     }
     g_string_append_len(zygote->unread, bytes, size);
     for (const char *end; (end = strchr(zygote->unread->str, '\n'));) {
-        g_autoptr(json_t) news = gnaw_json_parse(zygote->unread->str, end - zygote->unread->str, NULL);
+        g_autoptr(json_t) event = gnaw_json_parse(zygote->unread->str, end - zygote->unread->str, NULL);
         g_string_erase(zygote->unread, 0, end + 1 - zygote->unread->str);
-        take_news(zygote, news);
+        handle_event(zygote, event);
     }
     return gnaw_process_go_on(error);
 }

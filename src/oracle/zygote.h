@@ -1,4 +1,4 @@
-/* The warm Python of python/gnaw/worker/zygote.py, and the children that it forks. */
+/* The zygote (python/gnaw/worker/zygote.py): a Python that imports torch once, and forks a child per job. */
 #pragma once
 
 #include "base/python.h"
@@ -17,24 +17,24 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
 /* Kills it with all its children, and frees them. */
 void gnaw_zygote_free(GnawZygote *zygote);
 
-/* Has it compile something small, so that no child pays for being the first. Only the first call counts.
- * Unless it is `for_gpus`, it warms up further, and from then on can serve only jobs that see no GPU. */
+/* Has it compile a small graph, so that children skip the one-time costs. Later calls do nothing. Without
+ * `for_gpus` it warms up more thoroughly, but can then serve only jobs that see no GPU. */
 void gnaw_zygote_warm(GnawZygote *zygote, const char *backend, bool for_gpus);
 bool gnaw_zygote_hides_gpus(const GnawZygote *zygote);
 
-/* Has it build Inductor's C++ headers: in the background, or else before it forks another child. Only the
- * first call of each kind counts. */
+/* Has it precompile Inductor's C++ headers, either in the background or before it forks another child.
+ * Repeating a call with the same `in_background` does nothing. */
 void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background);
 
-/* The child belongs to the zygote, and is good until it is released. */
+/* The zygote owns the result, which is valid until gnaw_zygote_release. */
 GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **error);
 /* Kills the child and all that it started, and removes its job_dir. */
 void gnaw_zygote_release(GnawZygote *zygote, GnawChild *child);
 
-/* Whether a child that was released has yet to die. */
+/* Whether any released child may still be running. */
 bool gnaw_zygote_is_clearing(const GnawZygote *zygote);
 
-/* Waits a moment for news of children. Fails if the zygote has died, or gnaw was interrupted. */
+/* Waits briefly for children to start or end. Fails if the zygote has died, or gnaw was interrupted. */
 bool gnaw_zygote_listen(GnawZygote *zygote, GError **error);
 
 uint64_t gnaw_zygote_memory(const GnawZygote *zygote);

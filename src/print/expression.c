@@ -26,7 +26,7 @@ static void print_dotted_name(GnawPrinter *printer, const char *name) {
     g_string_append_printf(printer->text, "%s%s", aliased ? "_" : "", name);
     if (!last_dot || !printer->modules || g_str_has_prefix(name, "torch."))
         return;
-    /* By custom a capital starts a class, which cannot be imported as a module. */
+    /* By convention a capitalised part is a class, so the module to import ends before it. */
     const char *end = strchr(name, '.');
     while (end < last_dot && !g_ascii_isupper(end[1]))
         end = strchr(end + 1, '.');
@@ -180,7 +180,7 @@ static bool is_plain_call(const GnawNode *node, const char *target, size_t n_arg
     return g_str_equal(node->target, target) && node->args.count == n_args && !node->kwargs.count;
 }
 
-/* The first argument, in a form that an operator or a dot may follow. */
+/* Prints the first argument, in parentheses if an operator or a dot could not follow it otherwise. */
 static void print_receiver(GnawPrinter *printer, const GnawNode *node, bool before_dot) {
     gsize start = printer->text->len;
     gnaw_print_argument(printer, gnaw_arg_at(&node->args, 0));

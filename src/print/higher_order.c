@@ -34,7 +34,7 @@ static bool print_apply(GnawPrinter *printer, const GnawNode *node) {
     return true;
 }
 
-/* A body that is called in place, after `skipped` arguments that only name it. */
+/* Prints a direct call of the subgraph, leaving out the `skipped` arguments that only identify it. */
 static bool print_body_call(GnawPrinter *printer, const GnawNode *node, size_t skipped) {
     if (!subgraph_at(&node->args, 0))
         return false;
@@ -47,7 +47,7 @@ static bool print_invoke(GnawPrinter *printer, const GnawNode *node) {
     return print_body_call(printer, node, 1);
 }
 
-/* Dynamo lifts what a function closes over into arguments; this closes over them again. */
+/* Dynamo lifts a function's free variables into arguments. This prints a lambda that captures them again. */
 static void print_closure(GnawPrinter *printer, const GnawArg *function, const char *parameters,
                           const GnawArg *lifted) {
     const GnawArg *items = gnaw_arg_sequence(lifted);

@@ -50,7 +50,7 @@ static char *stem_of(const char *name) {
     while (start < end && (*start == '_' || g_ascii_isdigit(*start)))
         start++;
     g_autofree char *stem = g_strndup(start, end - start);
-    /* Python folds some letters outside ASCII into others, which could merge two names. */
+    /* Python normalises non-ASCII identifiers, which could make two names equal. */
     bool usable =
         *stem && g_str_is_ascii(stem) && !g_str_has_prefix(stem, "model_") && !g_str_equal(stem, "model");
     return g_strdup(usable ? stem : "x");
@@ -71,7 +71,7 @@ char **gnaw_print_name_variables(const GnawGraph *graph) {
         gpointer last = NULL;
         bool again = g_hash_table_lookup_extended(taken, stem, NULL, &last);
         guint number = GPOINTER_TO_UINT(last) + again;
-        /* No stem ends in an underscore and digits, so this is no other stem. */
+        /* No stem ends in an underscore and digits, so a numbered name cannot clash with a stem. */
         variables[i] = again ? g_strdup_printf("%s_%u", stem, number) : g_strdup(stem);
         g_hash_table_insert(taken, stem, GUINT_TO_POINTER(number));
     }

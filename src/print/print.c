@@ -1,12 +1,12 @@
-/* Functions, line by line. */
+/* Prints a graph as a Python function, one line per op. */
 #include "graph/switches.h"
 #include "print/printer.h"
 
 /* Python refuses more than 20 nested blocks. */
 enum { MAX_DEPTH = 16 };
 enum { MAX_TYPES_IN_LINE = 3 };
-/* A value is large from this many bytes on. One of unknown size is taken to be, in a graph of this many ops.
- */
+/* A value of LARGE_BYTES or more gets a `del`. So does one of unknown size, in a graph of more than
+ * MANY_OPS ops. */
 enum { LARGE_BYTES = 1 << 20, MANY_OPS = 64 };
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
     GnawPrinted *top; /* NULL in a subgraph */
     bool *used;
     bool *waiting;   /* inputs whose load op is still to come */
-    guint *last_use; /* for a node that is to be deleted, the op after which it is; otherwise 0 */
+    guint *last_use; /* for each node, the op after which to `del` it, or 0 for never */
     bool has_returned;
 } Function;
 

@@ -13,7 +13,7 @@ typedef struct {
     int depth;
 } GnawPrinter;
 
-/* Short names for a graph's nodes that hide nothing that the source uses. */
+/* Short variable names for a graph's nodes, which shadow no name that the printed source uses. */
 char **gnaw_print_name_variables(const GnawGraph *graph);
 
 void gnaw_print_argument(GnawPrinter *printer, const GnawArg *arg);

@@ -1,5 +1,5 @@
-/* The nodes. The file names each output of an op, where a case has getitem ops; and it wraps the ops under a
- * mode in a subgraph, where a case has switches around them. */
+/* Reads the nodes. The file names each output of an op, while a case uses getitem ops. The file wraps the ops
+ * under autocast in a subgraph, while a case has them inline, between mode switches. */
 #include "pt2/reader.h"
 
 #define HIGHER_ORDER "torch.ops.higher_order."
@@ -45,7 +45,7 @@ static json_t *add_op(Scope *scope, const char *wish, const char *target, json_t
     return json_pack("{ss}", "node", name);
 }
 
-/* The items of a list, each as a union of its own; NULL for any other argument. */
+/* The items of a list argument, each wrapped as a separate argument. NULL if `arg` is not a list. */
 static json_t *unpack_list(const json_t *arg) {
     static const struct {
         const char *list, *item;
@@ -158,7 +158,7 @@ static void add_call(Scope *scope, const char *wish, const char *target, json_t 
                  item);
 }
 
-/* Reads in place the body of an op whose arguments are `n_own` of its own, the body, and the body's. */
+/* Inlines a higher-order op, whose arguments are `n_own` options, the body, and the body's inputs. */
 static void read_inline(Scope *scope, const json_t *node, size_t n_own) {
     const json_t *given = json_object_get(node, "inputs");
     const json_t *body =

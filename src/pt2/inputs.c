@@ -93,8 +93,8 @@ static json_t *read_weight(Inputs *inputs, const char *folder, const json_t *tab
     return value;
 }
 
-/* Inputs take the example's tensors in order. Sorting them by kind first skips what the graph does not take.
- */
+/* The queue of example tensors with this dtype and rank. Inputs take from it in order, which skips examples
+ * of other types that the graph does not use. */
 static GQueue *examples_like(Inputs *inputs, const GnawTensor *tensor) {
     g_autofree char *kind = g_strdup_printf("%s %d", tensor->dtype->name, tensor->rank);
     GQueue *queue = g_hash_table_lookup(inputs->examples, kind);

@@ -20,7 +20,7 @@ static json_t *read_stack(const char *trace) {
     return stack;
 }
 
-/* "key,path,class;key,path,class", where a key and a path may hold commas of their own, equally many. */
+/* Parses nn_module_stack: "key,path,class;...". A key and its path may hold commas, equally many each. */
 static json_t *read_modules(const char *text) {
     g_auto(GStrv) levels = g_strsplit(text, ";", -1);
     json_t *modules = json_array();

@@ -5,7 +5,7 @@
 #include "pt2/pt2.h"
 #include "tensor/archive.h"
 
-/* The first error sticks. Functions go on with placeholders after it, and only loops need to look at it. */
+/* Only the first error is kept. After it, functions return placeholders, so only loops need to check it. */
 typedef struct {
     GError *error;
     GnawArchive *archive;

@@ -15,13 +15,13 @@ char *gnaw_report_anonymise(const char *text) {
     g_autofree char *home = g_canonicalize_filename(g_get_home_dir(), "/");
     g_autofree char *real_home = realpath(home, NULL);
     char *hidden = g_utf8_make_valid(text, -1);
-    /* A C++ compiler's command line has paths right after its options. */
+    /* Matches inside a word too, since compiler options such as -I are joined to their paths. */
     hidden = replace_name(hidden, "%s(?![\\w-])", real_home, "~");
     hidden = replace_name(hidden, "%s(?![\\w-])", home, "~");
     /* A case may have been captured by someone else. */
     hidden = gnaw_text_replace(hidden, "/(home|Users)/[^/\\s\"':]+", "~");
     hidden = gnaw_text_replace(hidden, "(?<=/torchinductor_|/pytest-of-)[^/\\s\"':]+", "user");
-    /* Outside paths, a name such as "max" is likelier to be code. */
+    /* Replace the user name only in paths and before an @: elsewhere, "max" is probably code. */
     const char *names[] = {g_get_user_name(), g_getenv("USER"), g_getenv("LOGNAME")};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         hidden = replace_name(hidden, "(?<=/)%s(?![[:alnum:]])|(?<![[:alnum:]])%s(?=[/@])", names[i], "user");

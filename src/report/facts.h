@@ -3,7 +3,7 @@
 
 #include "print/print.h"
 
-/* Leaving descriptors alone, which all close on exec anyway, spares GLib a fork. */
+/* Leaving descriptors open lets GLib use posix_spawn instead of fork. They are all close-on-exec anyway. */
 #define GNAW_SPAWN_TOOL (G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_LEAVE_DESCRIPTORS_OPEN)
 
 typedef struct {
@@ -11,12 +11,12 @@ typedef struct {
     const json_t *result, *failure;
     const char *folder;
     const char *title;
-    const char *lead;  /* a few sentences on what goes wrong, in gnaw's words alone */
+    const char *lead;  /* a few sentences on what goes wrong, with no text from the user */
     const char *repro; /* the text of repro.py */
     const char *platform;
 } GnawFacts;
 
-/* Lines of "what: which" on the software and the processor. `versions` is that of result.json. */
+/* "name: value" lines about the software and the processor. `versions` is that of result.json. */
 char *gnaw_report_platform(const json_t *versions);
 
 /* The text without home folders, and without the user's name in paths. */

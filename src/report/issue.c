@@ -1,10 +1,10 @@
 /* issue.md: its headings are the fields of PyTorch's form for bugs of torch.compile. */
 #include "report/facts.h"
 
-/* GitHub takes 65,536 characters in all. */
+/* GitHub limits an issue to 65,536 characters. */
 enum { MAX_REPRO = 40000, MAX_LOG = 8000, MAX_KERNEL = 8000, MAX_ELEMENTS = 8 };
 
-/* All text that is not gnaw's own goes through here, where Markdown leaves it as it is. */
+/* Appends a fenced code block. All text that gnaw did not write goes in one, so Markdown cannot alter it. */
 static void append_block(GString *issue, const char *language, const char *text, glong limit) {
     g_autofree char *whole = g_strchomp(gnaw_report_anonymise(text ? text : ""));
     g_autoptr(GString) fence = g_string_new("```");
@@ -18,7 +18,7 @@ static void append_block(GString *issue, const char *language, const char *text,
     g_string_append_printf(issue, "%s\n\n", fence->str);
 }
 
-/* A home folder becomes "~", which Python's path does not expand by itself. */
+/* Anonymising turns a home folder into "~", which sys.path does not expand, so this adds expanduser. */
 static char *anonymise_repro(const char *repro) {
     g_autofree char *hidden = gnaw_report_anonymise(repro);
     g_autoptr(GRegex) path =

@@ -1,11 +1,10 @@
-/* The graph, as Graphviz draws it. It is run as a program, since its library is nothing without its plugins.
- */
+/* Draws the graph by running Graphviz's `dot`. Linking its library would not work without its plugins. */
 #include "base/file.h"
 #include "report/facts.h"
 
 enum { MAX_NODES = 150 };
 
-/* In a label Graphviz reads backslashes, and all entities but the apostrophe's. */
+/* In a label, Graphviz interprets backslashes, and all HTML entities except &apos;. */
 static void append_line(GString *dot, const char *text) {
     g_autoptr(GString) line = g_string_new(NULL);
     gnaw_page_text(line, text);

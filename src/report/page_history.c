@@ -1,4 +1,4 @@
-/* The plot of ops left over time, on a scale of powers. */
+/* The plot of ops left over time, on a logarithmic scale. */
 #include "report/facts.h"
 
 #include <math.h>

@@ -24,7 +24,7 @@ static void append_vector_isa(GString *text) {
     g_string_append_printf(text, limit ? " (ATEN_CPU_CAPABILITY=%s)\n" : "%s\n", limit ? limit : "");
 }
 
-/* The one that Inductor builds its kernels with. */
+/* The C++ compiler that Inductor builds its kernels with. */
 static void append_compiler(GString *text) {
     const char *compiler = g_getenv("CXX");
     g_autofree char *output = NULL;

@@ -1,4 +1,4 @@
-/* What is handed over to others: issue.md and report.html. */
+/* The bug report: issue.md and report.html. */
 #pragma once
 
 #include "graph/case.h"

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SILENT_SECONDS = 10 }; /* after which a holder counts as dead */
+enum { SILENT_SECONDS = 10 }; /* a holder that has not touched the file for this long counts as dead */
 
 struct GnawLock {
     int folder, file;
@@ -95,7 +95,7 @@ void gnaw_lock_free(GnawLock *lock) {
     g_async_queue_push(lock->stop, lock);
     g_clear_pointer(&lock->toucher, g_thread_join);
     g_async_queue_unref(lock->stop);
-    /* NFS keeps a file that is removed while it is open, under another name. */
+    /* Close first: NFS renames a file that is removed while it is open, instead of deleting it. */
     if (lock->file >= 0 && close(lock->file) == 0)
         unlinkat(lock->folder, GNAW_LOCK_FILE, 0);
     if (lock->folder >= 0)

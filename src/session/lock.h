@@ -15,5 +15,5 @@ typedef struct GnawLock GnawLock;
 GnawLock *gnaw_lock_take(const char *folder, const char *typed, GError **error);
 void gnaw_lock_free(GnawLock *lock);
 
-/* A descriptor of the folder, which stays good when that is renamed. */
+/* A file descriptor of the folder, which stays valid if the folder is renamed. */
 int gnaw_lock_folder(const GnawLock *lock);

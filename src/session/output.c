@@ -29,14 +29,14 @@ static bool is_partial(const char *name) {
     return g_regex_match_simple("\\.partial-[[:alnum:]]{6}$", name, G_REGEX_RAW, 0);
 }
 
-/* A run writes nothing else before original/. */
+/* Whether it is one of the files that a run writes before original/ exists. */
 static bool is_early_file(const char *name) {
     return g_str_has_prefix(name, journal_name) || g_str_equal(name, "result.json") ||
            g_str_equal(name, work_name) || is_partial(name);
 }
 
-/* Whether it is no part of a result: an earlier one, the lock, or what NFS keeps of a removed file. */
-static bool stands_apart(const char *name) {
+/* Whether it is not part of the result: an earlier result, the lock, or NFS's leftover of a removed file. */
+static bool is_outside_result(const char *name) {
     return g_str_equal(name, GNAW_LOCK_FILE) || g_str_has_prefix(name, ".nfs") ||
            g_regex_match_simple("^" EARLIER "\\.[0-9]+$", name, G_REGEX_RAW, 0);
 }
@@ -44,7 +44,7 @@ static bool stands_apart(const char *name) {
 static bool is_own(const GnawOutput *output, GDir *entries) {
     bool has_journal = has(output, journal_name), has_result = has(output, "original");
     for (const char *name; (name = g_dir_read_name(entries));)
-        if (!stands_apart(name) && !(has_journal && (has_result || is_early_file(name))))
+        if (!is_outside_result(name) && !(has_journal && (has_result || is_early_file(name))))
             return false;
     return true;
 }
@@ -85,20 +85,20 @@ static bool move_entry(const GnawOutput *output, const char *name) {
     return renameat(gnaw_lock_folder(output->lock), name, AT_FDCWD, to) == 0;
 }
 
-/* What marks the rest as gnaw's goes last. */
+/* Moves the result into a subfolder. original/ and the journal move last: they mark the folder as gnaw's. */
 static bool move_within(GnawOutput *output) {
     g_autofree char *stem = gnaw_output_path(output, EARLIER);
     g_autoptr(GDir) entries = g_dir_open(output->folder, 0, NULL);
     if (!entries || !(output->aside = make_numbered_folder(stem)))
         return false;
     for (const char *name; (name = g_dir_read_name(entries));)
-        if (!stands_apart(name) && !g_str_equal(name, "original") && !g_str_equal(name, journal_name) &&
+        if (!is_outside_result(name) && !g_str_equal(name, "original") && !g_str_equal(name, journal_name) &&
             !move_entry(output, name))
             return false;
     return move_entry(output, "original") && move_entry(output, journal_name);
 }
 
-/* Only a folder of the kind that gnaw makes is followed, since the link may come from anywhere. */
+/* The link is not trusted, so its target is removed only if it looks like a temporary folder of gnaw's. */
 static void remove_work(const GnawOutput *output) {
     g_autofree char *link = g_build_filename(output->folder, work_name, GNAW_LOCAL_LINK, NULL);
     g_autofree char *local = g_file_read_link(link, NULL);
@@ -141,7 +141,7 @@ bool gnaw_output_spares(const char *folder, const char *file, GError **error) {
                error, "%s lies in the output folder, which would be moved aside: name another with -o", file);
 }
 
-/* What a gnaw that was killed was in the middle of writing. */
+/* Removes the partly written files that a killed gnaw left behind. */
 static void remove_leftovers(const char *folder) {
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
@@ -153,7 +153,7 @@ static void remove_leftovers(const char *folder) {
     }
 }
 
-/* An earlier release stored fewer items. */
+/* Compares only the items in `old`, since an earlier release stored a shorter fingerprint. */
 static bool is_same_run(const json_t *old, const json_t *fingerprint) {
     for (size_t i = 0; i < json_array_size(old); i++)
         if (!json_equal(json_array_get(old, i), json_array_get(fingerprint, i)))
@@ -202,7 +202,7 @@ bool gnaw_output_finish(GnawOutput *output, GError **error) {
 }
 
 void gnaw_output_abandon(GnawOutput *output) {
-    /* The journal goes last, after what SQLite leaves when it cannot write: it marks the rest as gnaw's. */
+    /* The journal marks the folder as gnaw's, so it is removed last, even after SQLite's rollback file. */
     static const char *const own[] = {work_name,   "result.json", "repro.py",
                                       "issue.md",  "report.html", "inputs",
                                       "case",      "original",    "journal.sqlite-journal",

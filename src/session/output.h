@@ -4,12 +4,12 @@
 #include "search/journal.h"
 #include "session/lock.h"
 
-/* In `work`, a link to a temporary folder elsewhere, which goes with it. */
+/* A symlink in `work` to a temporary folder elsewhere, which is removed together with `work`. */
 #define GNAW_LOCAL_LINK "local"
 
 typedef struct {
     char *folder; /* an absolute path */
-    char *work;   /* an empty folder within it, which goes when this is freed */
+    char *work;   /* an empty scratch folder inside it, which gnaw_output_free removes */
     char *aside;  /* where an older result was moved to, or NULL */
     bool resumed;
     GnawJournal *journal;
@@ -23,7 +23,7 @@ GnawOutput *gnaw_output_claim(const char *folder, const json_t *fingerprint, GEr
 void gnaw_output_free(GnawOutput *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawOutput, gnaw_output_free)
 
-/* The rest of `path` after `folder`, by whichever name it passes through that; NULL if it does not. */
+/* `path` relative to `folder`, even if it gets there through a symlink. NULL if it is not inside. */
 char *gnaw_output_place(const char *folder, const char *path);
 
 /* Fails if claiming `folder` could move this file of the user's. */
@@ -32,8 +32,8 @@ bool gnaw_output_spares(const char *folder, const char *file, GError **error);
 char *gnaw_output_path(const GnawOutput *output, const char *name);
 void gnaw_output_remove(const GnawOutput *output, const char *name);
 
-/* From now on the same command starts afresh. */
+/* Marks the run as finished, so that the same command starts afresh instead of resuming. */
 bool gnaw_output_finish(GnawOutput *output, GError **error);
 
-/* Removes all that a run which came to nothing has written. */
+/* Removes everything that the run has written, for a run that ends without a result. */
 void gnaw_output_abandon(GnawOutput *output);

@@ -80,7 +80,7 @@ bool gnaw_archive_has(const GnawArchive *archive, const char *name) {
     return g_hash_table_contains(archive->entries, name);
 }
 
-/* libzip compares the checksum when a read meets the end. */
+/* Reads to the end of the entry, which is when libzip verifies its checksum. */
 static bool reaches_end(zip_file_t *file) {
     char block[1 << 15];
     zip_int64_t got;
@@ -89,7 +89,7 @@ static bool reaches_end(zip_file_t *file) {
     return got == 0;
 }
 
-/* libzip does not tell where an entry lies, but it leaves the source just after the byte that it has read. */
+/* libzip does not expose an entry's offset, so read one byte and ask for the position of the source. */
 static GBytes *slice(GnawArchive *archive, zip_file_t *file, const zip_stat_t *entry) {
     char first;
     if (zip_fread(file, &first, 1) != 1)

@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawArchive, gnaw_archive_free)
 const char *const *gnaw_archive_names(const GnawArchive *archive);
 bool gnaw_archive_has(const GnawArchive *archive, const char *name);
 
-/* An entry whose checksum, if it has one, is right. One that is not compressed is not copied either. */
+/* Reads an entry, and verifies its checksum if it has one. An uncompressed entry is not copied. */
 GBytes *gnaw_archive_read(GnawArchive *archive, const char *name, GError **error);
 
 typedef struct {

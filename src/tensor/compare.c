@@ -7,7 +7,7 @@
 enum {
     LANES = 16,       /* independent sums, so that the compiler may put them in vectors */
     EAGER_MARGIN = 8, /* times eager mode's own worst error */
-    PROBE_MARGIN = 2, /* times the furthest that a probe moved */
+    PROBE_MARGIN = 2, /* times the furthest that a nudged run is from the float64 run */
 };
 
 double gnaw_dtype_tolerance(const GnawDtype *dtype) {
@@ -28,8 +28,8 @@ typedef struct {
     double squares; /* the sum of e * e, where e is finite */
 } Survey;
 
-/* Masks stand in for branches, so that the loop becomes vectors. As integers, the bits of positive numbers
- * are in the same order as the numbers, and those of NaN come last. */
+/* Bit masks replace branches, so that the loop vectorises. Read as integers, the bits of positive floats sort
+ * in the same order as the floats, with NaN last. */
 #define SURVEYOR(dtype, Real, Bits)                                                                          \
     GNAW_VECTORISED static void survey_##dtype(Survey *survey, GnawRun actual, GnawRun expected,             \
                                                size_t count, double t) {                                     \
@@ -89,8 +89,8 @@ static Survey survey_tensors(const GnawTensor *actual, const GnawTensor *expecte
     return survey;
 }
 
-/* The common case in one vectorised pass: close without any witness. Its own rounding only makes it stricter.
- */
+/* The fast path: one vectorised pass that accepts results close to eager mode's, without a float64 run. Its
+ * own rounding errors only make it stricter. */
 static bool plainly_close(const GnawTensor *actual, const GnawTensor *expected, GnawTolerance tolerance) {
     const double margin = 1 - 0x1p-12;
     GnawTensor a = gnaw_tensor_in_order_of(actual, expected), e = gnaw_tensor_in_order_of(expected, expected);
@@ -120,7 +120,7 @@ static int64_t read_block(Runs *runs, int64_t start) {
     return length;
 }
 
-/* The part of the bound that all elements share. */
+/* The absolute tolerance, which is the same for all elements; see docs/judging.md. */
 static double measure_noise(Runs *runs, double t) {
     double noise = 0, largest = 0, squares = 0; /* squares are in units of the largest, so none overflows */
     int64_t finite = 0;
@@ -143,8 +143,8 @@ static double measure_noise(Runs *runs, double t) {
     return noise + (finite ? t * largest * sqrt(squares / (double)finite) : 0);
 }
 
-/* Whether the healthy runs disagree about an element in a way that no tolerance measures. */
-static bool is_unsettled(const Runs *runs, int64_t i, bool exact) {
+/* Whether eager mode and the float64 runs disagree on an element that is an integer, a NaN or infinite. */
+static bool references_disagree(const Runs *runs, int64_t i, bool exact) {
     double expected = runs->numbers[EXPECTED][i];
     for (int run = REFERENCE; run < runs->n_runs; run++) {
         double other = runs->numbers[run][i];
@@ -166,7 +166,7 @@ static double excess_of(const Runs *runs, int64_t start, int64_t i, GnawToleranc
                memcmp(gnaw_tensor_at(tensor, start + i), gnaw_tensor_at(&runs->tensors[EXPECTED], start + i),
                       tensor->dtype->size) != 0;
     }
-    if (is_unsettled(runs, i, exact))
+    if (references_disagree(runs, i, exact))
         return 0;
     if (!isfinite(actual) || !isfinite(expected))
         return INFINITY;
@@ -223,7 +223,7 @@ GnawDifference gnaw_tensor_compare(const GnawTensor *actual, const GnawTensor *e
 }
 
 void gnaw_tensor_nudge(double *numbers, int64_t count, const GnawDtype *rounded_to, double times, int probe) {
-    /* Wide types are summed in their own precision, and so gather more than one rounding. */
+    /* float32 and float64 accumulate in their own precision, so allow for several rounding errors. */
     double step = times * rounded_to->epsilon * (gnaw_dtype_part(rounded_to)->size >= 4 ? 8 : 1);
     /* A float64 result counts as exact if it needs no more digits than a float32 has. */
     uint64_t spare_bits = (uint64_t)(MAX(rounded_to->epsilon, 0x1p-23) * 0x1p52) - 1;
@@ -233,14 +233,14 @@ void gnaw_tensor_nudge(double *numbers, int64_t count, const GnawDtype *rounded_
             above += MAX(numbers[i], 0);
             below -= MIN(numbers[i], 0);
         }
-    /* Where signs are mixed, a small number is what is left of larger ones, and has their error. */
+    /* With mixed signs, a small number may come from cancellation, and have the error of larger ones. */
     double cancelled = count ? MIN(above, below) / (double)count : 0;
     for (int64_t i = 0; i < count; i++) {
         uint64_t bits;
         memcpy(&bits, &numbers[i], sizeof bits);
         if (!(bits & spare_bits) || !isfinite(numbers[i]))
             continue;
-        /* Probes come in opposite pairs, so one of two crosses any threshold that is near. */
+        /* Runs 2k and 2k + 1 nudge in opposite directions, so one of them crosses any nearby threshold. */
         bool up = (((bits >> 8) * UINT64_C(0x9e3779b97f4a7c15)) >> (63 - probe / 2) ^ (uint64_t)probe) & 1;
         numbers[i] += (up ? step : -step) * MAX(fabs(numbers[i]), cancelled);
     }

@@ -5,5 +5,5 @@
 
 #define GNAW_OWN_TOLERANCE ((GnawTolerance){-1, -1})
 
-/* The relative error that gnaw's own rule allows a type, before any witness speaks. */
+/* The relative tolerance for a dtype (`t` in docs/judging.md), before measured rounding noise is added. */
 double gnaw_dtype_tolerance(const GnawDtype *dtype);

@@ -91,7 +91,7 @@ const GnawDtype *gnaw_dtype_part(const GnawDtype *dtype) {
     const GnawDtype *part = dtypes;
     if (dtype->kind != GNAW_DTYPE_COMPLEX)
         return dtype;
-    /* Readers cannot be compared: one that is picked at load time has two addresses. */
+    /* Match by epsilon, not by `read`: a function with target_clones can have two addresses. */
     while (part->epsilon != dtype->epsilon)
         part++;
     return part;

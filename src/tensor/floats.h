@@ -1,20 +1,20 @@
-/* The float types of large tensors, for loops that run at the speed of memory. Each loader gives number `i`
- * of data at any alignment, without a branch, so that a loop over it becomes vectors. */
+/* Fast access to large float tensors. Each loader reads element `i` at any alignment, without a branch, so
+ * that a loop that calls it can be vectorised. */
 #pragma once
 
 #include "tensor/tensor.h"
 
 #include <string.h>
 
-/* Calls X(dtype, the type that holds it, an integer as wide as that) for each. */
+/* Calls X(dtype, its C type, an integer type of the same width) for float32 and float64. */
 #define GNAW_EACH_FLOAT(X) X(float32, float, int32_t) X(float64, double, int64_t)
 
 enum {
-    GNAW_RUN = 2048,   /* numbers that a loop takes at once: few enough for sums in float */
+    GNAW_RUN = 2048,   /* numbers per chunk: few enough to sum accurately in float */
     GNAW_AHEAD = 4096, /* bytes to prefetch at. A processor's own prefetcher stops at the end of each page. */
 };
 
-/* Which of the two types a packed tensor's runs have: 16-bit floats become float32. NULL for neither. */
+/* The dtype that gnaw_floats_run gives: float32 (also for 16-bit floats) or float64. NULL if unsupported. */
 const char *gnaw_floats_type(const GnawTensor *tensor);
 
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
     size_t size;        /* of each number there */
 } GnawRun;
 
-/* GNAW_RUN numbers from position `start`, where they lie or in `widened`. */
+/* GNAW_RUN numbers from position `start`. 16-bit floats are converted into `widened`; others stay put. */
 GnawRun gnaw_floats_run(const GnawTensor *tensor, int64_t start, float widened[GNAW_RUN]);
 
 typedef union {

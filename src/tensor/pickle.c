@@ -107,7 +107,7 @@ OPCODE(make_text) {
 
 OPCODE(make_global) {
     Value *name = pop(machine), *module = pop(machine);
-    /* The text is the name's, so that a long one cannot be copied again and again. */
+    /* Shares the name's text, so that a pickle cannot use up memory by repeating a long name. */
     return name && module &&
            push_new(machine, (Value){.kind = GNAW_PICKLE_GLOBAL, .of = module, .text = name->text});
 }
@@ -156,7 +156,7 @@ OPCODE(set_state) {
     return top(machine);
 }
 
-/* Picklers number their notes in order, so the memo is an array. */
+/* Picklers assign memo indices in order, so the memo can be an array. */
 OPCODE(remember) {
     uint64_t index = opcode->width ? (uint64_t)operand.number : machine->memo->len;
     if (!top(machine) || index > machine->memo->len + 1)

@@ -1,4 +1,4 @@
-/* Reading a pickle (protocols 2 to 5) as inert data: a call in it is noted, and never made. */
+/* Parses a pickle (protocols 2 to 5) without running it: calls are recorded, and never made. */
 #pragma once
 
 #include "base/error.h"
@@ -28,7 +28,7 @@ typedef struct GnawPickleValue {
 
 typedef struct {
     const GnawPickleValue *root;
-    size_t size;       /* the bytes that it took, up to and with its STOP */
+    size_t size;       /* its length in bytes, including the STOP opcode */
     GPtrArray *values; /* all of them, in the order of their making */
 } GnawPickle;
 

@@ -22,7 +22,7 @@ static const struct {
     {"ByteStorage", "uint8"},
     {"ComplexFloatStorage", "complex64"},
     {"ComplexDoubleStorage", "complex128"},
-    /* These are only read. */
+    /* gnaw reads these classes, but never writes them. */
     {"UntypedStorage", "uint8"},
     {"QInt8Storage", "int8"},
     {"QUInt8Storage", "uint8"},
@@ -184,7 +184,7 @@ static bool visit(Walk *walk, const Value *value, GError **error) {
         return gnaw_bad_input(error, "it is nested deeper than the limit of %d", GNAW_PT_MAX_DEPTH);
     bool visited = visit_parts(walk, value, error);
     walk->depth--;
-    /* Objects point at each other freely, and every way to one would be too many. */
+    /* Visit an object only once: objects refer to each other, so there can be too many paths to one. */
     if (!value->state)
         g_hash_table_remove(walk->entered, value);
     return visited;
@@ -204,7 +204,7 @@ static GnawPickle *open_zip(Walk *walk, GError **error) {
     return data ? gnaw_pickle_parse(g_bytes_get_data(data, NULL), g_bytes_get_size(data), error) : NULL;
 }
 
-/* Each storage is a count of elements, whose type only the pickle tells, and then the elements. */
+/* Splits the legacy format's data into storages: each is a count, then elements of the pickled dtype. */
 static bool cut_storages(Walk *walk, const GnawPickle *pickle, const Value *keys, GBytes *bytes, size_t at,
                          GError **error) {
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);

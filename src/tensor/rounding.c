@@ -13,11 +13,11 @@ GnawRounding gnaw_gpu_rounding(const char *target, const GnawDtype *dtype, const
     bool rnn = is_one_of(target, "lstm|gru|rnn_tanh|rnn_relu|cudnn_rnn\\w*");
     bool tf32 = (matmul && flags->matmul_tf32) || (convolution && flags->convolution_tf32) ||
                 (rnn && flags->rnn_tf32);
-    /* TF32 has the ten bits of float16. */
+    /* TF32 has the same 10 mantissa bits as float16. */
     if (g_str_equal(dtype->name, "float32") || g_str_equal(dtype->name, "complex64"))
         return (GnawRounding){tf32 ? gnaw_dtype_find("float16") : NULL, 1};
-    /* Errors add up as the root of their number: a split of the sum into 16 parts, or a sum of 16,384 terms.
-     */
+    /* Error grows with the square root of the number of roundings. The factors allow for a sum that is split
+     * into 16 parts (reduction), or that has 16,384 terms (accumulation). */
     bool half = g_str_equal(dtype->name, "float16");
     if (matmul && half && flags->float16_accumulation)
         return (GnawRounding){NULL, 8};

@@ -4,7 +4,7 @@
 #include "tensor/tensor.h"
 
 typedef struct {
-    char *name;        /* the way to it, as in "model.layers.0.weight"; "" if the file is just this tensor */
+    char *name;        /* its path, as in "model.layers.0.weight"; "" if the file is just this tensor */
     GnawTensor tensor; /* a view of `storage` that is known to lie within it, at any alignment */
     GBytes *storage;   /* the same object for all views of one storage */
     int64_t offset;    /* of the view, in elements */

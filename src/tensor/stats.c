@@ -7,7 +7,7 @@
 
 typedef struct {
     double min, max;
-    long double sum; /* wide enough for any number of the largest doubles */
+    long double sum; /* does not overflow, even on a sum of the largest doubles */
     int64_t nans, infs;
 } Totals;
 

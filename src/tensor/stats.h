@@ -1,4 +1,4 @@
-/* A tensor in five numbers, from one pass over its memory. */
+/* Summary statistics of a tensor, from one pass over its memory. */
 #pragma once
 
 #include "tensor/tensor.h"

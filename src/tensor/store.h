@@ -11,7 +11,7 @@ GBytes *gnaw_store_map(const char *store, const char *hash, GError **error);
 
 bool gnaw_store_has(const char *store, const char *hash);
 
-/* Gives `to` a storage of `from`: a hard link, or a copy across file systems. With `durable` it is synced. */
+/* Hard-links a storage from one store into another, or copies it if that fails. `durable` syncs it. */
 bool gnaw_store_share(const char *from, const char *to, const char *hash, bool durable, GError **error);
 
 /* Removes every file whose name is not in the set `keep`. */

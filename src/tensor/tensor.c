@@ -125,7 +125,7 @@ void gnaw_tensor_append_float(GString *text, double value, double epsilon) {
         return;
     }
     char digits[G_ASCII_DTOSTR_BUF_SIZE], format[8];
-    /* Less than half the gap to each neighbour. Below a power of two the gap is half as wide. */
+    /* The error allowed: under half the gap to the next float, which is halved below a power of two. */
     int exponent;
     bool is_power_of_two = fabs(frexp(value, &exponent)) == 0.5;
     double slack =

@@ -3,7 +3,7 @@
 
 #include "tensor/dtype.h"
 
-/* The numbers that a loop converts at once: several such blocks fit the first cache. */
+/* How many numbers a loop converts at once. Several such blocks fit in the L1 cache. */
 enum { GNAW_BLOCK = 512 };
 
 int64_t gnaw_tensor_count(const GnawTensor *tensor);
@@ -19,7 +19,7 @@ int64_t gnaw_tensor_span(const GnawTensor *tensor);
 /* The same memory as real numbers: a complex tensor gains a last axis of two. */
 GnawTensor gnaw_tensor_as_real(const GnawTensor *tensor);
 
-/* `tensor` with its axes in the order in which those of `guide`, of the same rank, lie in memory. */
+/* Permutes `tensor` by the order in which the axes of `guide`, which has the same rank, lie in memory. */
 GnawTensor gnaw_tensor_in_order_of(const GnawTensor *tensor, const GnawTensor *guide);
 
 /* The address of the element with this row-major position. */

@@ -56,7 +56,7 @@ static json_t *name_pair(const char *outcome, const json_t *a, const json_t *b) 
                      gnaw_trace_name_launch(b));
 }
 
-/* Before a launch only what it reads counts. After it all does: a kernel may write where it should not. */
+/* Before a launch, compare only its inputs. After it, compare all tensors: it may have written to any. */
 static json_t *compare_phase(Diff *diff, const json_t *a, const json_t *b, bool before) {
     const char *phase = before ? "before" : "after";
     for (size_t i = 0; i < json_array_size(json_object_get(a, phase)); i++) {
@@ -83,7 +83,7 @@ static json_t *compare_ends(Diff *diff, const json_t *a, const json_t *b) {
     return found;
 }
 
-/* A launch that the other trace's filters may have left out needs no partner. */
+/* Finds a launch without a match in the other trace, unless that trace was recorded with filters. */
 static json_t *find_unpaired(const Diff *diff, const GArray *partners) {
     g_autofree bool *taken = g_new0(bool, json_array_size(diff->traces[1]->launches) + 1);
     for (guint i = 0; i < partners->len; i++)
@@ -120,7 +120,7 @@ static json_t *compare_traces(Diff *diff) {
 }
 
 static json_t *diff_folders(Diff *diff, const char *const paths[2]) {
-    /* A printer's folder borrows the launches of the other side, so that one is read first. */
+    /* A folder from PyTorch's debug printer takes its launches from the other trace, so read that first. */
     int leader = !gnaw_trace_recognises(paths[0]) && gnaw_trace_recognises(paths[1]);
     for (int turn = 0; turn < 2 && !diff->error; turn++) {
         int side = turn ^ leader;

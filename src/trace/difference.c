@@ -70,7 +70,7 @@ json_t *gnaw_difference_of_records(const json_t *a, const json_t *b, GnawToleran
     for (size_t i = 0; i < G_N_ELEMENTS(statistics); i++) {
         bool is_count = json_is_integer(json_object_get(a, statistics[i]));
         double gap = fabs(gnaw_json_get_number(a, statistics[i]) - gnaw_json_get_number(b, statistics[i]));
-        /* A mean depends on the order of its sum. */
+        /* Always allow a tiny gap, since a mean depends on the order of summation. */
         if (gap > (is_count ? 0 : MAX(allowed, 0x1p-40 * largest))) {
             json_t *difference = pair("values", a, b, statistics[i]);
             json_object_set_new(difference, "statistic", json_string(statistics[i]));

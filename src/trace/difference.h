@@ -8,8 +8,8 @@
 /* NULL if gnaw_tensor_compare finds them the same. */
 json_t *gnaw_difference_find(const GnawTensor *a, const GnawTensor *b, GnawTolerance tolerance);
 
-/* For two tensors of an index whose files are not at hand. Beside the above, it may give the name of a
- * "statistic" and its two "values". */
+/* Compares two tensors by their records in the index, when their files were not saved. The result may also
+ * have the name of a "statistic" that differs, and its two "values". */
 json_t *gnaw_difference_of_records(const json_t *a, const json_t *b, GnawTolerance tolerance);
 
 /* Appends a clause such as "2 of 36 numbers differ, most at [2, 5]: 1.5 against nan". */

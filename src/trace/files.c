@@ -23,7 +23,7 @@ void gnaw_trace_files_free(GnawTraceFiles *files) {
 }
 
 char *gnaw_trace_file_name(const char *phase, const char *kernel, const char *tensor, const char *device) {
-    enum { LONGEST = 240, LONGEST_TENSOR = 160 }; /* a name has 255 bytes, and a suffix while it is written */
+    enum { LONGEST = 240, LONGEST_TENSOR = 160 }; /* a name, with its temporary suffix, must fit 255 bytes */
     g_autofree char *end = g_strdup_printf("_%.*s_%s.pt", LONGEST_TENSOR, tensor, device);
     int room = LONGEST - (int)(strlen(phase) + strlen("_launch_") + strlen(end));
     char *name = g_strdup_printf("%s_launch_%.*s%s", phase, room, kernel, end);
@@ -36,14 +36,14 @@ static bool link_to(const GnawTraceFiles *files, const json_t *earlier, const ch
 }
 
 static json_t *save_dense(GnawTraceFiles *files, const char *path, const GnawTensor *tensor, GError **error) {
-    enum { WRAPPING = 1024 }; /* at least what a file has beside the elements */
+    enum { WRAPPING = 1024 }; /* an upper bound on the overhead of a .pt file */
     char hash[GNAW_HASH_SIZE];
     gnaw_trace_hash(tensor, hash);
     const json_t *earlier = json_object_get(files->saved, hash);
     uint64_t size = gnaw_tensor_span(tensor) + WRAPPING + 20 * tensor->rank;
     g_autofree char *to = g_build_filename(files->folder, path, NULL);
     g_autofree char *parent = g_path_get_dirname(to);
-    /* Once one tensor does not fit, none is saved, so that the files are those of the run's beginning. */
+    /* Once a tensor exceeds the limit, save no more, so that the files cover the start of the run. */
     if (!earlier && size > files->room)
         files->room = 0;
     if (files->room && !gnaw_file_make_folder(parent, error))
@@ -67,7 +67,7 @@ json_t *gnaw_trace_files_save(GnawTraceFiles *files, const char *path, const Gna
                               GError **error) {
     if (gnaw_tensor_span(tensor) <= gnaw_tensor_count(tensor) * tensor->dtype->size)
         return save_dense(files, path, tensor, error);
-    /* What lies in the gaps must not count. */
+    /* Copy a tensor that is not dense, so that the bytes between its elements do not affect the hash. */
     g_autoptr(GBytes) bytes = gnaw_tensor_gather(tensor);
     GnawTensor packed = *tensor;
     packed.data = g_bytes_get_data(bytes, NULL);

@@ -33,8 +33,8 @@ __attribute__((constructor)) static void note_process(void) {
     first_process = getpid();
 }
 
-/* Between kernels the program's OpenMP threads spin, so threads of gnaw's own would wait for a core. They do
- * not survive a fork. */
+/* Uses the program's OpenMP threads: they spin between kernels, so separate threads would wait for a core. A
+ * forked child has lost them, and works alone. */
 static void share(Work *work) {
     typedef void (*Parallel)(void (*each)(void *), void *data, unsigned threads, unsigned flags);
     Parallel parallel = count_pieces(work) > 1 && getpid() == first_process

@@ -1,5 +1,5 @@
-/* What the index says of a tensor. The threads of the traced program share the work on a large one, and no
- * result depends on how many they are. */
+/* The shape, statistics and hash that the index records for a tensor. Large tensors are processed in
+ * parallel, and the results do not depend on the number of threads. */
 #pragma once
 
 #include "base/json.h"
@@ -14,5 +14,5 @@ json_t *gnaw_trace_type(const GnawTensor *tensor);
 /* Its type and statistics. */
 json_t *gnaw_trace_measure(const GnawTensor *tensor);
 
-/* Of all that decides the bytes of its file. */
+/* A hash of everything that determines the contents of the tensor's .pt file. */
 void gnaw_trace_hash(const GnawTensor *tensor, char hash[GNAW_HASH_SIZE]);

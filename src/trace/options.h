@@ -10,7 +10,7 @@ typedef struct {
     /* As the user gave them. */
     char *folder, *kernels, *launches, *max_bytes;
     gboolean save, print, names, stop_at_nan, blame;
-    /* What gnaw_trace_options_settle makes of them. */
+    /* Parsed from those by gnaw_trace_options_settle. */
     GStrv globs;        /* in lower case; NULL for all kernels */
     int64_t first, end; /* of the launches */
     uint64_t byte_limit;
@@ -22,10 +22,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GnawTraceOptions, gnaw_trace_options_clear)
 /* Entries that fill `options`. Free the array with g_free. */
 GOptionEntry *gnaw_trace_options_entries(GnawTraceOptions *options);
 
-/* Verifies the options, and takes what they leave open from the variables of PyTorch's printer. */
+/* Validates the options. Those not given default to the environment variables of PyTorch's debug printer. */
 bool gnaw_trace_options_settle(GnawTraceOptions *options, GError **error);
 
-/* To words, quoted as for a shell, and from such words to settled options. */
+/* Convert the options to a shell-quoted string, and back. Parsing also settles them. */
 char *gnaw_trace_options_text(GnawTraceOptions *options);
 bool gnaw_trace_options_parse(GnawTraceOptions *options, const char *text, GError **error);
 

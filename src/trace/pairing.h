@@ -3,8 +3,8 @@
 
 #include "trace/trace.h"
 
-/* For each launch of `a` the index of its partner in `b`, or -1. Launches of one number are partners if that
- * pairs only launches of the same ops. Otherwise the n-th launch of some ops on some types of tensors is
- * paired with the n-th such one. Kernels' names do not count: they change with the wrapper and the version.
- */
+/* For each launch of `a`, the index of the matching launch in `b`, or -1. Launches are matched by number if
+ * every such pair runs the same ops. Otherwise the n-th launch with given ops and tensor types matches the
+ * n-th in the other trace. Kernel names are ignored: they change with the wrapper and the version of
+ * torch. */
 GArray *gnaw_trace_pair(const GnawTrace *a, const GnawTrace *b);

@@ -71,7 +71,7 @@ static char *target_of(const json_t *op) {
     return g_strdup(gnaw_trace_text(op, "target"));
 }
 
-/* What `describe` says of the ops, each thing once. */
+/* The distinct strings that `describe` returns for the ops. */
 static GStrv distinct(const json_t *ops, char *(*describe)(const json_t *op)) {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();

@@ -3,7 +3,7 @@
 #include "tensor/saved.h"
 #include "trace/difference.h"
 
-/* The printer makes a folder of this name. Lacking a slash, its files may lie beside that and start so. */
+/* PyTorch's printer creates this folder, but may omit the slash and write "aoti_torch<name>" beside it. */
 #define PRINTER_FOLDER "aoti_torch"
 
 static char *where_files_are(const char *folder) {
@@ -40,8 +40,8 @@ static json_t *tensor_in(const json_t *phases, const char *phase, const char *na
     return json_pack("{ss ss sO*}", "name", name, "role", role, "file", json_object_get(phases, phase));
 }
 
-/* Each file is taken out of `files`, so that only the last launch that could have written it has it. */
-static void follow(GnawTrace *trace, json_t *files, const GnawTrace *like) {
+/* Copies the launches of `like`. Each file is assigned to the last launch that could have written it. */
+static void copy_launches(GnawTrace *trace, json_t *files, const GnawTrace *like) {
     json_array_extend(trace->launches, like->launches);
     for (size_t i = json_array_size(like->launches); i-- > 0;) {
         json_t *launch = json_copy(json_array_get(like->launches, i));
@@ -83,7 +83,7 @@ static int64_t buffer_number(const char *name) {
     return g_str_has_prefix(name, "buf") ? g_ascii_strtoll(name + strlen("buf"), NULL, 10) : -1;
 }
 
-static int by_making(const void *a, const void *b) {
+static int by_buffer_number(const void *a, const void *b) {
     const char *first = *(char *const *)a, *second = *(char *const *)b;
     int64_t x = buffer_number(first), y = buffer_number(second);
     return x != y ? (x > y) - (x < y) : strcmp(first, second);
@@ -99,7 +99,7 @@ static void infer_launches(GPtrArray *launches, const char *folder, const char *
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at))
         g_ptr_array_add(names, (char *)json_object_iter_key(at));
-    g_ptr_array_sort(names, by_making);
+    g_ptr_array_sort(names, by_buffer_number);
     g_autoptr(json_t) tensors = json_array();
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
@@ -115,7 +115,7 @@ static void infer_launches(GPtrArray *launches, const char *folder, const char *
 static int by_last_tensor(const void *a, const void *b) {
     const char *first = gnaw_trace_text(*(json_t *const *)a, "last");
     const char *second = gnaw_trace_text(*(json_t *const *)b, "last");
-    return by_making(&first, &second);
+    return by_buffer_number(&first, &second);
 }
 
 static GnawTrace *infer(const char *folder, json_t *files) {
@@ -138,6 +138,6 @@ GnawTrace *gnaw_printer_read(const char *path, const GnawTrace *like, GError **e
         return NULL;
     g_autoptr(GnawTrace) inferred = like ? NULL : infer(folder, files);
     GnawTrace *trace = gnaw_trace_new(folder, json_object());
-    follow(trace, files, like ? like : inferred);
+    copy_launches(trace, files, like ? like : inferred);
     return trace;
 }

@@ -4,7 +4,7 @@
 
 #include "trace/trace.h"
 
-/* With `like`, the result has that trace's launches, with those of their tensors that the folder holds.
- * Without, launches are inferred: a tensor that changed is an output, and buffers are numbered in the order
- * of their making. A folder without such files is GNAW_ERROR_INPUT. */
+/* With `like`, the result has that trace's launches, and whichever of their tensors the folder holds. Without
+ * it, launches are inferred: a tensor that changed is an output, and buffer numbers give the order. A folder
+ * without such files is GNAW_ERROR_INPUT. */
 GnawTrace *gnaw_printer_read(const char *path, const GnawTrace *like, GError **error);

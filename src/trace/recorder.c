@@ -14,7 +14,7 @@
 
 typedef struct {
     json_t *json;
-    bool taken; /* by --kernels */
+    bool taken; /* selected by --kernels */
     int number; /* in the index; -1 until it is there */
 } Site;
 
@@ -45,7 +45,7 @@ static void fail_on(const GError *error) {
     _exit(GNAW_GAVE_UP);
 }
 
-/* Once this returns, the line is the kernel's to keep, however the process ends. */
+/* Flushes the line, so that it is in the file even if the process then crashes. */
 static void append_line(json_t *line) {
     GError *error = NULL;
     g_autofree char *text = gnaw_json_text(line);
@@ -212,7 +212,7 @@ void gnaw_launch_add(GnawLaunch *launch, const GnawTensor *tensor, int64_t room,
         json_object_set_new(entry, "elements", elements_of(tensor));
 }
 
-/* Takes the line, and adds the phase's tensors to it. */
+/* Adds the phase's tensors to `line`, and writes it. Takes ownership of `line`. */
 static void end_phase(GnawLaunch *launch, json_t *line) {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recorder.lock);
     if (recorder.options.print || recorder.options.names) {

@@ -4,7 +4,7 @@
 typedef enum {
     GNAW_STREAM_IDLE,
     GNAW_STREAM_CAPTURING, /* into a CUDA graph: nothing has run, and nothing may wait or be copied */
-    GNAW_STREAM_FAULTED,   /* which has been said on stderr */
+    GNAW_STREAM_FAULTED,   /* the error has been printed on stderr */
 } GnawStreamState;
 
 /* Waits for torch's current stream on this device. Without NVIDIA's driver, as on ROCm, it is idle. */

@@ -46,7 +46,7 @@ static void *require(const char *name) {
     return function;
 }
 
-/* MAX_CODE - 1, which torch does not use, for what this torch lacks. */
+/* torch's code for a name, or the unused code MAX_CODE - 1 if this version of torch lacks it. */
 static uint8_t code_of(const char *kind, const char *name) {
     g_autofree char *symbol = g_strconcat("aoti_torch_", kind, "_", name, NULL);
     int32_t (*function)(void) = (int32_t(*)(void))dlsym(torch.library, symbol);
@@ -140,7 +140,7 @@ static void add_tensors(GnawLaunch *launch, GnawStreamState state, void *const *
             add_tensor(launch, tensors[i]);
 }
 
-/* After a fault nothing more is recorded, so the kernel that made it is the one that never returned. */
+/* Nothing is recorded after a GPU fault, so the faulting kernel shows as the launch that never ended. */
 GnawLaunch *gnaw_tap_before(const char *site, void *const *tensors, int count) {
     GnawStreamState state = wait_for_gpu(tensors, count);
     GnawLaunch *launch = state == GNAW_STREAM_FAULTED ? NULL : gnaw_launch_begin(site);

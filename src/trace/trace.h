@@ -9,8 +9,8 @@ enum { GNAW_TRACE_FORMAT = 1 };
 typedef struct {
     char *folder;
     json_t *header;
-    /* In the order of their start. Each joins the launch's lines, and its "site" is the site itself. One
-     * that never ended has no "after". */
+    /* In the order in which they started. Each merges the index's lines for one launch, with "site" replaced
+     * by the site's record. A launch that never ended has no "after". */
     json_t *launches;
 } GnawTrace;
 

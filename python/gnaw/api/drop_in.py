@@ -34,8 +34,8 @@ def minifier(
 ) -> tuple[fx.GraphModule, Sequence[Any]]:
     """A small module, and its inputs, for which `module_fails` is still true. `dump_state` gets each step.
 
-    Values always wait on disk, under `save_dir` if that is given, and the search has no granularity. So
-    `offload_to_disk`, `skip_offload` and `max_granularity` are checked as PyTorch does, and change nothing.
+    Intermediate values are always kept on disk (under `save_dir`, if given), and the search has no
+    granularity. So `offload_to_disk`, `skip_offload` and `max_granularity` are accepted, but have no effect.
     """
     if max_granularity is not None and (max_granularity < 1 or max_granularity & (max_granularity - 1)):
         raise RuntimeError(f"max_granularity {max_granularity} not power of two")

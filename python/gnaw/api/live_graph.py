@@ -49,7 +49,7 @@ class LiveGraph:
                 self._op(node) for node in module.graph.nodes if node.op not in ("placeholder", "output")
             ],
         }
-        # A cut keeps or drops ops, so an input that is returned gets an op to stand for that.
+        # A cut can only keep or drop ops, so a returned input is passed through an identity op.
         self.outputs: list[str] = []
         for node in module.graph.output_node().all_input_nodes:
             name = node.name
@@ -76,13 +76,13 @@ class LiveGraph:
         return {"name": node.name, "target": target or UNNAMED, "args": args, "kwargs": kwargs}
 
     def _returned(self, graph: Json) -> list[str]:
-        """Predicates tend to look at the first output: the module's own come first, then the latest."""
+        """Output order: the module's own outputs, then the newest. Predicates often check only the first."""
         names = [output["node"] for output in graph["outputs"]] or [op["name"] for op in graph["ops"][-1:]]
         own = [name for name in self.outputs if name in names]
         return own + [name for name in reversed(names) if name not in own]
 
     def inputs_of(self, graph: Json) -> list[Any]:
-        """Fresh ones."""
+        """Loads fresh copies of the graph's inputs."""
         inputs = tensors.load_inputs([given["value"] for given in graph["inputs"]], self.case.store)
         observe.ask_for_gradients(graph, inputs)
         return inputs

@@ -25,7 +25,7 @@ from gnaw.native import Json
 
 @dataclass(frozen=True, repr=False)
 class Reduction:
-    """It prints as the command's summary, and a notebook shows its report."""
+    """The result of gnaw.reduce. It prints as the command's summary; a notebook shows the HTML report."""
 
     folder: Path
     result: Json  # the contents of result.json
@@ -52,7 +52,7 @@ class Reduction:
 
 
 def _capture(call: Callable[[Any], Any], backend: Any, keywords: Json, store: str) -> list[Case | GnawError]:
-    """The first call of each graph. They run eagerly, so no compiler can take this process down."""
+    """Saves the first call of each graph. Graphs run eagerly, so a compiler cannot crash this process."""
     cases: list[Case | GnawError] = []
 
     def save(module: fx.GraphModule, examples: Sequence[Any]) -> Callable[..., Any]:
@@ -72,7 +72,7 @@ def _capture(call: Callable[[Any], Any], backend: Any, keywords: Json, store: st
 
         return run
 
-    # Earlier calls would change what Dynamo traces, and these would count against its limit of recompiles.
+    # Reset before, as earlier calls affect tracing, and after, as ours count towards the recompile limit.
     torch.compiler.reset()
     try:
         with arguments.forgetting():
@@ -95,7 +95,7 @@ def _find_command() -> str:
 
 
 def _run_command(words: list[str]) -> str:
-    """Its summary. Its progress goes to sys.stderr, which in a notebook is no file."""
+    """Runs gnaw and returns its stdout. Its stderr is copied, since a notebook's is not a real file."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as summary:
         said = []
         command = [_find_command(), *words]
@@ -145,7 +145,7 @@ def reduce(
     def call(recorder: Any) -> Any:
         return torch.compile(eager, backend=recorder, dynamic=dynamic)(*args, **(kwargs or {}))
 
-    # Python has put the folder of a script first in its path; the command knows only the current one.
+    # The backend's module may be beside the user's script, where the gnaw command would not look.
     path = [sys.path[0] or os.getcwd(), os.getcwd()] if isinstance(backend, str) and ":" in backend else []
     with tempfile.TemporaryDirectory(prefix="gnaw-") as store:
         cases = _capture(call, backend, keywords, store)
@@ -160,7 +160,7 @@ def reduce(
         if not folders:
             raise unsaved[0]
         if torch.cuda.is_initialized():
-            torch.cuda.empty_cache()  # for the queries
+            torch.cuda.empty_cache()  # leave GPU memory for the workers
         summary = _run_command(
             ["reduce", "--python", sys.executable, "-o", os.fspath(output), *flags, *folders]
         )

@@ -17,7 +17,7 @@ from gnaw.native import Json
 class Case:
     json: Json
     store: str
-    offload: bool = False  # whether to load inputs just before their first use, where that is sound
+    offload: bool = False  # whether to load inputs just before their first use, where that is safe
     loans: Loans = field(default_factory=Loans)
 
     @classmethod
@@ -49,7 +49,7 @@ class Case:
 
     @contextlib.contextmanager
     def pointer(self) -> Iterator[int]:
-        """A verified GnawCase * for the length of the block."""
+        """Yields the case as a validated GnawCase *, which is freed when the block ends."""
         text = json.dumps(self.json)
         pointer = native.gnaw_case_parse(text, len(text), self.store)
         try:

@@ -38,7 +38,7 @@ def resolve(name: str) -> Any:
         raise CannotRebuild(f"{name} is not defined here; --import the module that defines it") from None
 
 
-# Where users know a function from, for functions whose __module__ says something else.
+# Public modules to try first, since a function's __module__ often names a private one.
 _PUBLIC_MODULES = (
     "torch",
     "torch.nn.functional",
@@ -93,7 +93,7 @@ def name_of(target: Any) -> str | None:
     return None
 
 
-# Things without a name, by their description. Only the process that met them can rebuild their ops.
+# Objects with no importable name, by description. Ops that use one can be rebuilt only in this process.
 _opaque: dict[str, Any] = {}
 
 
@@ -106,7 +106,7 @@ def opaque(thing: Any) -> dict[str, str]:
 
 @contextlib.contextmanager
 def forgetting() -> Iterator[None]:
-    """Lets go of the things that `opaque` meets in the block."""
+    """On exit, drops the references to the objects that `opaque` registered in the block."""
     before = set(_opaque)
     try:
         yield
@@ -116,7 +116,7 @@ def forgetting() -> Iterator[None]:
 
 
 def encode(thing: Any, special: Callable[[Any], Any] = lambda thing: None) -> Any:
-    """`special` may encode a part first, such as an fx node; it returns None for all else."""
+    """Encodes an argument as JSON. `special` is tried first on each part, and returns None to pass."""
     if (encoded := special(thing)) is not None:
         return encoded
     if thing is None or isinstance(thing, bool):
@@ -180,7 +180,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
 
 
 def mentions(encoded: Any, key: str) -> Iterator[str]:
-    """The texts that encoded arguments, ops or graphs have under this key."""
+    """Yields every string that is stored under `key`, at any depth of encoded arguments, ops or graphs."""
     if isinstance(encoded, dict) and isinstance(encoded.get(key), str):
         yield encoded[key]
     if isinstance(encoded, (dict, list)):

@@ -13,7 +13,7 @@ from gnaw.internals import dynamo
 from gnaw.native import Json
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
-# The target of a call that has no name. Its first argument says what was called.
+# The target for a callable that has no importable name. The callable is the op's first argument.
 UNNAMED = "operator.call"
 
 
@@ -26,7 +26,7 @@ def _symbol(number: Any) -> str | None:
 
 
 def type_of(traced: Any) -> Json:
-    """The value of a node, from the fake or real thing that tracing left in its meta."""
+    """Describes a node's example value (meta["val"] or meta["example_value"]) as a value of a case."""
     if isinstance(traced, torch.Tensor):
         if traced.is_nested or tensors.find_dtype(traced.dtype) is None:
             return {}
@@ -51,7 +51,7 @@ class Converter:
         self.module = module
         self.origins: Origins = outer.origins if outer else Origins()
         self.kernels: triton_kernels.Sources = outer.kernels if outer else triton_kernels.Sources()
-        # In the case all ops run on one stream, in the graph's order.
+        # Whether stream or event ops were dropped. A case runs all ops on one stream, in graph order.
         self.lost_streams = False
         self.constants: list[torch.Tensor] = []
         self._stand_ins: dict[fx.Node, Any] = {}

@@ -1,4 +1,4 @@
-"""Lending the program's own tensors on a GPU to a check, where there is no room for copies of its weights."""
+"""Lets a check use the program's own GPU tensors, when there is no memory for copies of the weights."""
 
 import collections
 import contextlib
@@ -13,8 +13,8 @@ from gnaw.native import Json
 
 
 class Loans:
-    """A storage is lent only while it holds the bytes that the case has saved, so one that the graph has
-    updated is copied instead. When a `with` block ends, a lent one that was changed gets its bytes back."""
+    """A storage is lent only if its hash still matches the saved one, so one that the graph has mutated is
+    copied instead. When a `with` block ends, any lent storage that was changed is restored."""
 
     def __init__(self, store: str = "", values: Iterable[Json] = (), inputs: Iterable[Any] = ()) -> None:
         self._store = store
@@ -27,7 +27,7 @@ class Loans:
     def borrow(self, value: Json) -> torch.UntypedStorage | None:
         offered = self._offered.get((value["data"], value.get("device", "cpu")), [])
         for storage in [reference() for reference in offered]:
-            # The storage of a CUDA graph's result raises once a later replay has taken its memory.
+            # Reading a CUDA graph's output raises once a later replay has reused its memory.
             with contextlib.suppress(RuntimeError):
                 if (
                     storage is not None

@@ -11,7 +11,7 @@ import torch.fx.traceback
 from gnaw.errors import missing
 from gnaw.native import Json
 
-# Keys of a node's "custom" meta, which every tracer of PyTorch's hands on.
+# Keys in node.meta["custom"], which all of PyTorch's tracers preserve.
 _NAME, _ORIGIN = "gnaw.op_name ", "gnaw.origin"
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)(?:\n +(?!File ")(.*))?')
@@ -19,7 +19,7 @@ _STEP = re.compile(r"\._(?:modules|parameters|buffers)\['(.*?)'\]|\['?(.*?)'?\]|
 
 
 def _module_path(source: str) -> str:
-    """Turns Dynamo's L['self']._modules['stem'][0] into export's stem.0, which it leaves as it is."""
+    """Turns Dynamo's L['self']._modules['stem'][0] into stem.0. Paths from torch.export are unchanged."""
     while wrapped := re.search(r"getattr\(([^()]*), '(.*?)'\)", source):
         source = f"{source[: wrapped.start()]}{wrapped[1]}['{wrapped[2]}']{source[wrapped.end() :]}"
     if not source.startswith(("L[", "G[")):
@@ -84,7 +84,7 @@ def meta_of(origin: Json) -> dict[str, Any]:
 
 
 class Origins:
-    """A table in which each origin stands once."""
+    """A table of origins without duplicates."""
 
     def __init__(self) -> None:
         self.table: list[Json] = []

@@ -15,7 +15,7 @@ from gnaw.native import Json
 
 
 class Interpreter(fx.Interpreter):
-    """Gives all that a node is traced to the node's origin. `table` resolves to_fx's "gnaw_origin"."""
+    """Passes each node's origin on to the ops traced from it. `table` resolves to_fx's "gnaw_origin"."""
 
     def __init__(self, module: fx.GraphModule, table: Sequence[Json] = ()) -> None:
         super().__init__(module)
@@ -56,7 +56,7 @@ def sizes_of(tensors: Sequence[torch.Tensor], symbols: Sequence[dict[int, str]])
 
 
 def check_ranges(sizes: dict[str, Any], ranges: dict[str, Any]) -> None:
-    """Like torch.export, takes a least size of 2 to allow 0 and 1 as well."""
+    """Checks each size against its range. As in torch.export, a minimum of 2 also allows 0 and 1."""
     for symbol, size in sizes.items():
         least, greatest = ranges.get(symbol, (None, None))
         # A size may have been reduced to below its range.
@@ -67,7 +67,7 @@ def check_ranges(sizes: dict[str, Any], ranges: dict[str, Any]) -> None:
 
 
 class CaseModule(torch.nn.Module):
-    """A case as a module that takes its tensors. A scalar input is the size that it stands for, or fixed."""
+    """A case as a module that takes only tensors. A scalar input is read from their sizes, or is constant."""
 
     def __init__(self, case: Case) -> None:
         super().__init__()
@@ -100,7 +100,7 @@ class CaseModule(torch.nn.Module):
 
 @contextlib.contextmanager
 def refusing(what: str, who: str = "PyTorch") -> Iterator[None]:
-    """What a tracer raises is a limit of the export, not a failure of a compiler."""
+    """Turns an exception from tracing into a GnawError: it is a limit of export, not a compiler bug."""
     try:
         yield
     except GnawError:

@@ -17,7 +17,7 @@ from gnaw.errors import GnawError
 from gnaw.internals import config
 from gnaw.native import Json
 
-# torch cannot be asked for this: the program may be inside sdpa_kernel when it makes gnaw load.
+# The default SDPA order. It cannot be read from torch, as gnaw may be imported inside sdpa_kernel.
 _USUAL_ATTENTION = ["FLASH_ATTENTION", "EFFICIENT_ATTENTION", "MATH", "CUDNN_ATTENTION", "OVERRIDEABLE"]
 
 
@@ -35,7 +35,7 @@ def _library(name: str) -> Any:
 
 
 def _precision() -> Json:
-    """torch refuses to read its older flags once the program has set a precision for a single library."""
+    """Float32 precision. Reading the legacy flags raises once any backend's fp32_precision has been set."""
     found: Json = {}
     libraries = ["mkldnn.conv", "mkldnn.rnn"]
     try:
@@ -49,7 +49,7 @@ def _precision() -> Json:
     return found | {"fp32_precision": {name: own[name] for name in own if own[name] not in (None, "none")}}
 
 
-# Of torch.backends, with their defaults.
+# Flags under torch.backends, with their defaults.
 _FLAGS = {
     "cudnn.enabled": True,
     "cudnn.benchmark": False,
@@ -64,7 +64,7 @@ _FLAGS = {
 
 
 def _read_flag(name: str) -> Any:
-    """None if this torch lacks it, or will not say."""
+    """None if this version of torch lacks the flag, or raises when it is read."""
     try:
         return _library(name)
     except (AttributeError, RuntimeError):
@@ -92,12 +92,12 @@ def _attention() -> Json:
 
 
 def _flushes_denormals() -> bool:
-    """torch has no getter, but the processor's mode holds for Python's floats too."""
+    """torch has no getter for set_flush_denormal, but the CPU mode affects Python's floats too."""
     return sys.float_info.min / 2 == 0
 
 
 def current() -> Json:
-    """All but the backend and what needs a name in another process."""
+    """torch's global state as settings. The caller adds the backend, the config and the imports."""
     dtype = torch.get_default_dtype()
     settings = {
         "torch": str(torch.__version__),
@@ -121,7 +121,7 @@ def current() -> Json:
 
 
 def of_variables(_: Any) -> Json:
-    """The settings that the environment of a fresh process asks for."""
+    """The config that environment variables have changed. Call it in a fresh process."""
     changed = {name: arguments.encode(setting) for name, setting in config.changed().items()}
     return {"config": changed} if changed else {}
 
@@ -152,7 +152,7 @@ def compiler_config(settings: Json) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def no_modes() -> Iterator[None]:
-    """The state in which a program starts, whatever it is in the middle of."""
+    """Restores the default modes for the block: grad enabled, no inference mode and no autocast."""
     with contextlib.ExitStack() as modes:
         modes.enter_context(torch.inference_mode(False))
         modes.enter_context(torch.enable_grad())
@@ -163,7 +163,7 @@ def no_modes() -> Iterator[None]:
 
 @contextlib.contextmanager
 def modes(settings: Json) -> Iterator[None]:
-    """Those that hold around the call."""
+    """Enters the case's grad, inference, autocast and SDPA modes."""
     with contextlib.ExitStack() as stack:
         if settings.get("inference"):
             stack.enter_context(torch.inference_mode())

@@ -12,7 +12,7 @@ from gnaw.case import arguments
 from gnaw.errors import GnawError
 from gnaw.native import Json
 
-# Below this a mapping would waste most of its pages.
+# Smaller storages are copied instead, since a mapping would waste most of its pages.
 SMALLEST_MAPPED = 1 << 16
 
 
@@ -41,7 +41,7 @@ def is_plain(tensor: torch.Tensor) -> bool:
 
 
 def overreaches(thing: Any) -> bool:
-    """Whether it is a view that reaches past its storage, as only miscompiled code can make one."""
+    """Whether it is a view that extends past its storage. Only miscompiled code can create one."""
     if (
         not isinstance(thing, torch.Tensor)
         or not is_plain(thing)

@@ -11,12 +11,12 @@ from gnaw.case import arguments
 from gnaw.case.from_fx import UNNAMED
 from gnaw.native import Json
 
-# Stands between a graph and each of its ops: (op, function, args, kwargs) -> result.
+# Called in place of each op: (op, function, args, kwargs) -> result.
 Hook = Callable[[Json, Callable[..., Any], list[Any], dict[str, Any]], Any]
 
 
 class Deferred(functools.partial[Any]):
-    """An input that `run` calls for just before its first use."""
+    """A lazy input, which `run` loads just before its first use."""
 
 
 def function_of(op: Json) -> Callable[..., Any]:
@@ -89,7 +89,7 @@ def plain(_: Json, function: Callable[..., Any], args: list[Any], kwargs: dict[s
 
 
 def run(graph: Json, inputs: Sequence[Any], hook: Hook = plain, inner_hook: Hook | None = None) -> Any:
-    """Runs a graph eagerly, and lets go of each value after its last use. Subgraphs get `inner_hook`."""
+    """Runs a graph eagerly, freeing each value after its last use. Subgraphs get `inner_hook`."""
     values = {node["name"]: given for node, given in zip(graph["inputs"], inputs, strict=True)}
     operands = [[op["name"], *operands_of(op)] for op in graph["ops"]]
     last_use = {name: index for index, names in enumerate(operands) for name in names}

@@ -18,11 +18,11 @@ _JIT_OPTIONS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", 
 
 
 class Unprintable(Exception):
-    """A kernel uses something that has no form in source."""
+    """A kernel uses something that cannot be printed as source code."""
 
 
 def is_launch(op: Json) -> bool:
-    """Such an op may update any tensor that it is given, and leaves no sign of that in its version."""
+    """Whether it launches a Triton kernel, which may mutate any argument without bumping its `_version`."""
     first = (op.get("args") or [None])[0]
     return isinstance(first, dict) and (
         "triton" in first or first.get("opaque") == "TritonKernelWrapperMutation"
@@ -63,8 +63,8 @@ def _autotune(tuner: Any) -> str:
 
 
 class Sources:
-    """The kernels of one graph, which share a script's globals. Where two things have one name, the second
-    gets a number."""
+    """The source of one graph's kernels. They share one script's globals, so a name that is already taken
+    gets a numeric suffix."""
 
     def __init__(self) -> None:
         self._owners: dict[str, Any] = {"triton": "triton", "torch": "torch"}
@@ -139,5 +139,5 @@ def rebuild(name: str, *parts: str) -> Any:
 
 
 def pick_grid(grids: list[Any], meta: Json) -> Any:
-    """Of pairs of a configuration and its grid."""
+    """The grid for the autotune config that matches `meta`. `grids` holds (config, grid) pairs."""
     return next((grid for config, grid in grids if config.items() <= meta.items()), grids[-1][1])

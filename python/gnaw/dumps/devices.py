@@ -7,7 +7,7 @@ _GPU = re.compile(r"cuda(?::(\d+))?")
 
 
 class Mover(ast.NodeTransformer):
-    """Notes the GPUs that a script uses, and with a `device` has it use that one instead."""
+    """Records which GPUs a script uses. With a `device`, rewrites the script to use that instead."""
 
     def __init__(self, device: str | None) -> None:
         self.device = device

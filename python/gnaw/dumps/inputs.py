@@ -17,7 +17,7 @@ LoadArgs = Callable[[Any], None]
 
 
 class Storages:
-    """PyTorch's own reader makes up a tensor that it cannot find, and aliases those with equal bytes."""
+    """Replaces PyTorch's storage reader, which invents missing tensors and aliases those with equal bytes."""
 
     def __init__(self, script: Script, save_dir: str | None) -> None:
         self._script, self._save_dir = script, save_dir

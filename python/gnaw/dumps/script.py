@@ -12,7 +12,7 @@ from typing import Any
 from gnaw.dumps import devices
 from gnaw.errors import GnawError
 
-# Variables about the folders, the logs and the minifier of the machine that dumped the script.
+# Environment variables that only suit the machine that dumped the script: paths, logs, the minifier.
 _LOCAL_VARIABLES = re.compile(
     r"^_|(DIR|PATH|HOME)(_|$)|(^|_)(LOGS?|TRACE|DEBUG|REPRO|MINIFIER)(_|$)|DISABLE$|VISIBLE_DEVICES$"
 )
@@ -21,7 +21,7 @@ _SETTING = re.compile(r"(torch\.[\w.]*config\.[\w.]+) = ")
 
 @contextlib.contextmanager
 def blaming(place: str) -> Iterator[None]:
-    """What goes wrong in the block is the script's fault."""
+    """Reports any exception in the block as an error in the script, at `place`."""
     try:
         yield
     except GnawError:
@@ -45,7 +45,7 @@ class Script:
         sys.argv = [str(self.path)]
 
     def _move(self, statement: ast.stmt) -> ast.stmt:
-        """Settings and variables only mention CUDA."""
+        """Rewrites devices, except in assignments to config or os.environ, where "cuda" is not a device."""
         if isinstance(statement, ast.Assign) and re.match(r"os\.environ|torch\.", ast.unparse(statement)):
             return statement
         return ast.fix_missing_locations(self._mover.visit(statement))
@@ -58,7 +58,7 @@ class Script:
             raise GnawError(f"it runs on {device}, but torch sees {sees} here: run it with --device {other}")
 
     def set_environment(self) -> None:
-        """Runs the statements before the first that names torch's package."""
+        """Runs the statements before the first import of torch, which set environment variables."""
         before = dict(os.environ)
         while self._statements and not re.search(
             r"\b(import|from) torch\b", ast.unparse(self._statements[0])
@@ -85,7 +85,7 @@ class Script:
                 )
 
     def find(self, written: str | None, name: str) -> Path | None:
-        """A file in the folder that the script names, or where it lies once the two have moved together."""
+        """Looks in the folder that the script names, then beside the script, in case both were moved."""
         folders = [Path(written or self.path.parent), self.path.parent / "checkpoints", self.path.parent]
         return next((folder / name for folder in folders if os.path.exists(folder / name)), None)
 

@@ -1,4 +1,4 @@
-"""A function in StableHLO with its weights, and the folder that torch_xla keeps such a thing in."""
+"""A StableHLO function with its weights, and saving it in torch_xla's folder layout."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from gnaw.native import Json
 
 
 class ExportWarning(UserWarning):
-    """The export is usable, but not all that was asked for."""
+    """The export is usable, but differs from what was asked for."""
 
 
 def warn(message: str) -> None:
@@ -57,7 +57,7 @@ def _save_tensors(path: Path, named: Mapping[str, torch.Tensor]) -> None:
 
 
 class StableHloProgram:
-    """Call it as the model that it was made from: it runs on XLA, at any size that it allows."""
+    """Callable like the original model. It runs on XLA, at any sizes that the export allows."""
 
     def __init__(
         self,
@@ -66,9 +66,9 @@ class StableHloProgram:
         leaves: Sequence[Any],
         trees: tuple[Any, Any],
     ) -> None:
-        """Each argument of the function is a constant, a named weight, or the position of a leaf of the call.
+        """`sources` gives each argument: a constant, a (name, weight) pair, or an index into `leaves`.
 
-        `leaves` are those of an example call. `trees` are the structures of a call and of its result.
+        `leaves` are an example call's flattened arguments. `trees` are the input and output pytree specs.
         """
         self._function = function
         self._executable = xla.Executable(function.text)

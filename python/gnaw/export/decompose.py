@@ -24,7 +24,7 @@ from gnaw.export import guards, strides
 
 @dataclass
 class Traced:
-    """A graph that mutates nothing. It returns the leaves of the result but for None, then the updates."""
+    """A functional graph. It returns the result's leaves that are not None, then the updated inputs."""
 
     module: fx.GraphModule = field(init=False)
     leaves: list[type] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Traced:
 
 @functools.cache
 def _decompositions() -> dict[Any, Callable[..., Any]]:
-    # Beyond those to core ATen, all that are more than another name for a primitive.
+    # Besides the core ATen decompositions, use all others, except for ops that have a prim of the same name.
     further = {
         op: rule
         for op, rule in torch._decomp.decomposition_table.items()
@@ -141,7 +141,7 @@ def trace(
         module = _to_aten(flat, fresh_inputs())
         if _mutates(module):
             module = _to_aten(_functional(flat, traced.updated), fresh_inputs())
-        if _mutates(module):  # A decomposition updates tensors of its own.
+        if _mutates(module):  # Decompositions can introduce mutations of their own.
             module = _to_aten(_functional(retrace.Interpreter(module).run, []), fresh_inputs())
         if not updates:
             output = module.graph.output_node()

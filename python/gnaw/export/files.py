@@ -33,7 +33,7 @@ def exported_program(case: Case) -> torch.export.ExportedProgram:
 
 @contextlib.contextmanager
 def _whole_file(path: str) -> Iterator[Path]:
-    """Yields another path, whose file takes the place of `path` if all goes well."""
+    """Yields a temporary path, which is renamed to `path` if the block succeeds."""
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gnaw-", dir=Path(path).parent) as scratch:
@@ -87,7 +87,7 @@ def export(request: Json) -> Json:
 
 
 def main(request: Json) -> Json:
-    """The same in a process of its own, which takes on the case's settings."""
+    """Like `export`, for a separate process: it first applies the case's settings globally."""
     case = Case.load(request["case"])
     if case.gpus and case.gpus[-1] >= (torch.cuda.device_count() if torch.cuda.is_available() else 0):
         raise GnawError(

@@ -1,4 +1,4 @@
-"""Writing a folder whole, or not at all."""
+"""Writing an export folder so that a failure never leaves one that looks complete."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gnaw.errors import CANNOT, GnawError
 
-# The folders of an export. Readers look for the last, so it is the first to go and the last to come.
+# The subfolders of an export. Readers look for "functions", so it is removed first and added last.
 _PARTS = ("data", "constants", "inputs", "expected", "functions")
 
 

@@ -12,7 +12,7 @@ from torch import fx
 
 from gnaw.errors import GnawError
 
-# By the names of sympy's and torch's classes. Those of two operands also take more.
+# By the class name in sympy or torch. A binary function is folded over any further operands.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Add": operator.add,
     "Mul": operator.mul,

@@ -19,7 +19,7 @@ class Function:
     """`main` takes the tensors and then `constants`. It returns the results, and then the updated inputs."""
 
     text: str
-    # The types of its arguments, as values of a case, and fake tensors like all that it returns.
+    # The types of main's arguments (as values of a case), and a fake tensor for each of its results.
     inputs: list[Json]
     returned: list[torch.Tensor]
     constants: list[torch.Tensor]
@@ -30,7 +30,7 @@ class Function:
         return [from_fx.type_of(value) for value in self.returned]
 
     def unflatten(self, outputs: Sequence[torch.Tensor]) -> Any:
-        """What the Python function returns, from what `main` does."""
+        """Rebuilds the Python function's return value from the flat outputs of `main`."""
         rest = iter(outputs)
 
         def leaf(kind: type) -> Any:

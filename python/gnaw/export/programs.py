@@ -37,7 +37,7 @@ def exported_program_to_stablehlo(
             sources.append((spec.target, state[spec.target]))
         elif position in taken:
             sources.append(from_user.index(position) if position in from_user else state[spec.target])
-    # It raises at sizes that the program does not hold for, so tracing it records those conditions.
+    # _guards_fn raises on sizes that the program is not valid for, so tracing it records those guards.
     check_sizes = getattr(program.module(), "_guards_fn", lambda *leaves: None)
     ranges = {str(size): (bounds.lower, bounds.upper) for size, bounds in program.range_constraints.items()}
     symbols = [retrace.symbols_of(from_fx.type_of(values[position])) for position in taken]

@@ -30,7 +30,7 @@ def runner(function: lower.Function, executable: xla.Executable) -> Callable[...
 
 
 def _laid_out_like(output: Any, traced: Any) -> Any:
-    """The code that follows a graph may count on the order of a result's axes in memory."""
+    """Restores the traced dim order, since code after the graph may rely on the output's strides."""
     if not isinstance(output, torch.Tensor) or traced.is_contiguous():
         return output
     return torch.empty_permuted(

@@ -26,7 +26,7 @@ def _fills_storage(tensor: torch.Tensor) -> bool:
 
 
 class AnyLayout(torch.overrides.TorchFunctionMode):
-    """Lets a function run on row-major stand-ins for its examples, as long as it cannot tell."""
+    """Traces a function on contiguous inputs, and raises if its result could depend on the real strides."""
 
     def __init__(self, examples: Sequence[torch.Tensor]) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class AnyLayout(torch.overrides.TorchFunctionMode):
 
 
 def rebase(node: fx.Node) -> None:
-    """Makes an as_strided read a row-major tensor that is the whole of the storage."""
+    """Rewrites an as_strided so that its input is contiguous and covers the whole storage."""
     if node.target is aten.as_strided_scatter.default and not _fills_storage(node.args[0].meta["val"]):
         raise GnawError(_UNKNOWN_STORAGE)
     if node.target is not aten.as_strided.default:

@@ -47,7 +47,7 @@ def _parse(text: str) -> Any:
         module = ir.Module.parse(text, context)
     except ir.MLIRError as error:
         raise GnawError(f"gnaw wrote StableHLO that is not valid, which is a bug in gnaw: {error}") from None
-    # What has no location would get one in the text, which would then pass for its source.
+    # The parser locates an op without a location in the MLIR text, which would look like model source.
     unknown = ir.Location.unknown(context)
 
     def forget_place(op: Any) -> Any:
@@ -124,7 +124,7 @@ def refine(text: str, shapes: Shapes) -> bytes:
     try:
         return _with_types(module, types)
     except GnawError:
-        # An op may fail to verify before the assertion that says why is reached.
+        # An op may fail to verify before a shape assertion gives a clearer error, so try those alone.
         _with_types(_only_assertions(_parse(text)), types)
         raise
 

@@ -44,7 +44,7 @@ def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
 
 
 def wrap(name: str, wrapper: Callable[..., Any]) -> None:
-    """The same for "module:attribute"."""
+    """Like `around`, for the function at "module:attribute"."""
     find(name)
     module, _, path = name.partition(":")
     owner, _, attribute = path.rpartition(".")

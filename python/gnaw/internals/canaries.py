@@ -14,7 +14,7 @@ from gnaw.native import Json
 
 # src/harness/repro.c prints the same guard.
 _PATTERN = b"\xa5" * 1024
-# Dead buffers are let go once this many bytes have been allocated.
+# Buffers are checked, and unused ones freed, each time this many bytes have been allocated.
 _SWEEP_BYTES = 1 << 20
 
 

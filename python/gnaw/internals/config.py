@@ -19,7 +19,7 @@ _MODULES = (
     "torch.compiler.config",
     "torch.fx.experimental._config",
 )
-# About logs, caches, processes and PyTorch's own minifier: no part of what a graph is compiled to.
+# Settings for logs, caches, processes and PyTorch's minifier, which do not affect the compiled code.
 _INCIDENTAL = re.compile(
     r"cache(?!_blocking)|compile_threads|worker_|subproc|^trace\.|debug_dir|repro_|minifier|^log_|verbose|suppress_errors"
     r"|job_id|^pgo_|extended_debug|^print_|recompile_limit|base_dir|_path$|^aot_inductor\.(serialized|metadata|package)"
@@ -32,7 +32,7 @@ def is_incidental(key: str) -> bool:
 
 @functools.cache
 def _defaults(name: str) -> dict[str, Any]:
-    """What the settings are where no environment variable has a say."""
+    """The defaults of a config module, as they are without any TORCH* environment variable."""
     module = internals.find(f"{name}:")
     clean = {key: value for key, value in os.environ.items() if not key.startswith("TORCH")}
     with mock.patch("os.environ", clean), mock.patch("torch.utils._config_module.install_config_module"):
@@ -52,7 +52,7 @@ def _defaults(name: str) -> dict[str, Any]:
 
 
 def changed() -> dict[str, Any]:
-    """By full name."""
+    """The settings that differ from their defaults, by full name."""
     found = {}
     for name in _MODULES:
         module = internals.find(f"{name}:")

@@ -17,7 +17,7 @@ from gnaw import internals
 
 
 def _count_in_child() -> int:
-    """Even counting the GPUs initialises the driver."""
+    """Counts the GPUs in a forked child, since even counting them initialises the driver."""
     pid = os.fork()
     if pid == 0:
         try:
@@ -32,7 +32,7 @@ def _refuse() -> None:
 
 
 def is_driver_initialised() -> bool:
-    """As the driver itself says, which also knows of calls from C++."""
+    """Asks the driver itself, so that initialisation from C++ is seen too."""
     try:
         driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
     except OSError:
@@ -45,7 +45,7 @@ class Guard:
 
     def __init__(self) -> None:
         self._patches = contextlib.ExitStack()
-        self._misled: set[CodeType] | None = None
+        self._told_no_gpu: set[CodeType] | None = None
         self.count = 0
         if torch.backends.cuda.is_built():
             internals.find("torch._C:_cuda_getDeviceCount")
@@ -58,28 +58,28 @@ class Guard:
                 self._patches.enter_context(mock.patch.object(owner, name, stand_in))
 
     def _answer_count(self) -> int:
-        if self._misled is None:
+        if self._told_no_gpu is None:
             return self.count
         askers = [frame.f_code for frame, _ in traceback.walk_stack(None)]
-        # A module keeps what it learns while it is imported.
+        # Tell the truth during an import, since a module may keep the answer in a global.
         if any(code.co_name == "exec_module" for code in askers):
             return self.count
-        self._misled.update(askers)
+        self._told_no_gpu.update(askers)
         return 0
 
     @contextlib.contextmanager
     def hiding_gpus(self, forget: bool) -> Iterator[None]:
-        """With `forget`, the caches that were filled from the belief that there is no GPU are emptied."""
-        misled = self._misled = set()
+        """Makes torch see no GPU. With `forget`, then clears the lru_caches of the functions that asked."""
+        told_no_gpu = self._told_no_gpu = set()
         try:
             # Fake tensors call this when they see no GPU, and it counts the GPUs itself.
             with mock.patch.object(torch._C, "_ensureCUDADeviceGuardSet", lambda: None, create=True):
                 yield
         finally:
-            self._misled = None
+            self._told_no_gpu = None
         for cached in gc.get_objects() if forget and self.count else ():
             is_cache = type(cached) is functools._lru_cache_wrapper
-            if is_cache and getattr(inspect.unwrap(cached), "__code__", None) in misled:
+            if is_cache and getattr(inspect.unwrap(cached), "__code__", None) in told_no_gpu:
                 cached.cache_clear()
 
     def lift(self) -> None:

@@ -13,7 +13,7 @@ _bypassed = False
 
 
 def _run_aligned(model: Callable[..., Any], inputs: list[Any], updated: Any) -> Any:
-    """The kernels count on aligned inputs, which the CUDA graph's own copies would have been."""
+    """Copies misaligned inputs: the kernels assume alignment, which CUDA graphs' static inputs provide."""
     copy = internals.find("torch._inductor.utils:clone_preserve_strides")
     given = {i: x for i, x in enumerate(inputs) if isinstance(x, torch.Tensor) and x.data_ptr() % _ALIGNMENT}
     copies = {index: copy(tensor) for index, tensor in given.items()}
@@ -39,8 +39,8 @@ def install(always: bool = False) -> None:
 
 @contextlib.contextmanager
 def bypassed() -> Iterator[None]:
-    """For extra calls inside the program. A replay would overwrite results that the program still holds, and
-    any call of a compiled function counts as the start of its next step, which frees them."""
+    """Disables CUDA graphs for gnaw's own calls inside the program. A replay would overwrite outputs that the
+    program still holds, and any compiled call would start a new step, which frees them."""
     global _bypassed
     tracker = internals.find("torch._dynamo.mutation_guard:GenerationTracker")
     before, _bypassed = (_bypassed, tracker.generation), True

@@ -1,4 +1,4 @@
-"""The door between Dynamo and its backends."""
+"""Hooks between Dynamo and its backends, and other uses of Dynamo's private API."""
 
 import contextlib
 import functools
@@ -15,7 +15,7 @@ from gnaw.native import Json
 
 @dataclass
 class Handover:
-    """A graph on its way to a backend."""
+    """A graph that Dynamo is passing to a backend."""
 
     module: fx.GraphModule
     inputs: Sequence[Any]
@@ -37,12 +37,12 @@ def _describe(wrapper: Any, patches: Json | None) -> tuple[Any, Json]:
 
 
 def intercept(handle: Callable[[Handover], Callable[..., Any]]) -> None:
-    """`handle` stands between torch.compile and every backend. It returns what Dynamo is to call."""
+    """Calls `handle` in place of every torch.compile backend. It returns the compiled callable."""
 
     def call(original: Any, wrapper: Any, module: Any, inputs: Any, **keywords: Any) -> Any:
         compile = functools.partial(original, wrapper, module, inputs, **keywords)
         backend, given = _describe(wrapper, keywords.get("config_patches"))
-        # torch.cond and its kin use such a backend to run eagerly.
+        # torch.cond and other higher-order ops use a debugging backend to run eagerly.
         if getattr(backend, "__module__", None) == "torch._dynamo.backends.debugging":
             return compile()
         return handle(Handover(module, inputs, compile, backend, given))
@@ -52,7 +52,7 @@ def intercept(handle: Callable[[Handover], Callable[..., Any]]) -> None:
 
 
 def intercept_backward(handle: Callable[..., Any]) -> None:
-    """`handle(original, *args, **kwargs)` stands around each run of autograd's engine."""
+    """Wraps each run of the autograd engine in `handle(original, *args, **kwargs)`."""
     internals.wrap("torch.autograd:_engine_run_backward", handle)
 
 

@@ -6,7 +6,7 @@ from gnaw import internals, native
 
 
 def is_capturing() -> bool:
-    """Whether a CUDA graph is being captured, which any wait for the GPU or copy from it would spoil."""
+    """Whether a CUDA graph is being captured. Synchronising or copying to the host would break that."""
     return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
 
 
@@ -18,8 +18,8 @@ def in_use() -> list[int]:
 
 
 def synchronize() -> None:
-    """Raises the fault of any kernel so far. It waits for the current streams alone: a kernel on another may
-    be waiting for a rank that waits for this one."""
+    """Raises any pending CUDA error. It waits only for the current streams: a collective on another stream
+    may be waiting for a rank that is waiting for this one."""
     for index in () if is_capturing() else in_use():
         torch.cuda.current_stream(index).synchronize()
 
@@ -34,12 +34,12 @@ def fault() -> str | None:
 
 
 def is_out_of_memory(error: BaseException | str) -> bool:
-    """On the host too."""
+    """Whether memory ran out, on a GPU or on the host."""
     message = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
     return native.gnaw_is_out_of_memory(message.replace("\0", " ").encode(errors="replace"))
 
 
 def free_bytes(index: int) -> int:
-    """With what torch's allocator has cached."""
+    """Free GPU memory, including what torch's caching allocator has reserved but is not using."""
     cached = torch.cuda.memory_reserved(index) - torch.cuda.memory_allocated(index)
     return torch.cuda.mem_get_info(index)[0] + cached

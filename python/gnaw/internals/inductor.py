@@ -29,7 +29,7 @@ def _build_atomically(run: Callable[[str, str], None], command: str, cwd: str) -
 
 
 def _reuse_objects(run: Callable[[str, str], None], command: str, cwd: str) -> None:
-    """AOTInductor builds each source anew, which takes seconds, though many queries give the same one."""
+    """Caches AOTInductor's object files. Each takes seconds to build, and many queries share a source."""
     words = shlex.split(command)
     if "-c" not in words or not words[1].endswith((".wrapper.cpp", ".kernel.cpp")):
         return run(command, cwd)
@@ -62,7 +62,7 @@ def turn_off_graph_caches() -> None:
 
 
 def prepare() -> None:
-    """A cached graph would skip the code under test. Kernels are cached by their source, which is safe."""
+    """Turns off graph caches, which would skip the code under test. Caching kernels by source is safe."""
     turn_off_graph_caches()
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", _build_atomically)
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", _reuse_objects)
@@ -71,8 +71,8 @@ def prepare() -> None:
 
 
 def _link_quickly(folder: str, run: Callable[[str, str], None], command: str, cwd: str) -> None:
-    """Reading libtorch's symbols is a third of a kernel's build. Linked to empty libraries of the same names,
-    the kernel finds those symbols when it is loaded, just the same."""
+    """Links against empty stubs of libtorch, since reading its symbols takes a third of a kernel's build. The
+    stubs have the real sonames, so the symbols still resolve when the kernel is loaded."""
     words = shlex.split(command)
     for at, word in enumerate(words):
         if word in ("-ltorch", "-ltorch_cpu", "-ltorch_python") and ".main.so" in command:
@@ -93,7 +93,7 @@ def prepare_for_queries() -> None:
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", functools.partial(_link_quickly, cache))
 
 
-# What a compile for a GPU loads only when it gets there. Not every version of torch has each.
+# Modules that a GPU compile imports lazily. Not every version of torch has each.
 _LOADED_LATE = (
     "torch._inductor.fx_passes.serialized_patterns.*",
     "torch._inductor.fx_passes.fuse_attention",
@@ -113,7 +113,7 @@ _LOADED_LATE = (
 
 
 def load_for_gpus() -> None:
-    """Imports and hashes what Inductor would, and asks nothing of a GPU. Queries meet what fails."""
+    """Preloads Inductor's imports and hashes without touching a GPU. Failures are left to the queries."""
     internals.find("torch._inductor.compile_fx:")
     internals.find("torch._inductor.codecache:torch_key")()
     with contextlib.suppress(Exception):
@@ -126,7 +126,7 @@ def load_for_gpus() -> None:
 
 
 def build_headers() -> None:
-    """Does all that a C++ kernel needs, short of building one. If that fails, a query will say why."""
+    """Precompiles the headers of C++ kernels. Errors are ignored here; a query will report them."""
     with contextlib.suppress(Exception):
         internals.find("torch._inductor.codecache:CppPythonBindingsCodeCache").load_pybinding_async([], "")
 

@@ -1,4 +1,4 @@
-"""From the things that Inductor works on back to the ops of Dynamo's graph."""
+"""Maps Inductor's buffers and nodes back to the ops of Dynamo's graph."""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
-"""Compares each kernel's outputs with what eager mode makes of the same ops and the same inputs.
+"""Compares each kernel's outputs with the result of running the same ops eagerly on the same inputs.
 
-An output then takes the place of eager mode's value, so rounding does not add up from kernel to kernel.
+Later checks start from the kernel's output, not eager mode's, so rounding errors do not accumulate.
 """
 
 import ctypes
@@ -153,10 +153,10 @@ _calls: dict[tuple[str, int], _Call] = {}  # by graph and thread
 
 
 def observe(launch: int | None, key: str, given: Sequence[Any]) -> None:
-    """Ends the launch. A key is a graph's name, and at a launch also the number of its step."""
+    """Handles a hook's call, and ends the launch. `key` is "graph" on entry, or "graph:step" at a launch."""
     graph, _, step = key.partition(":")
     checks = None
-    if graph in _plans and not gpu.is_capturing():  # or else another process built the package
+    if graph in _plans and not gpu.is_capturing():  # no plan if another process built the package
         with torch.no_grad(), torch._C._DisableAutocast(), torch._C.DisableTorchFunction():
             if step:
                 checks = sites.to_json(_calls[graph, threading.get_ident()].step(int(step), launch, given))
@@ -183,7 +183,7 @@ def _observe_tap(launch: int | None, key: bytes, handles: Any, count: int) -> No
 
 def install(tolerance: Json | None = None) -> None:
     _Call.tolerance = native.GnawTolerance(**tolerance) if tolerance else None
-    inductor.turn_off_graph_caches()  # a cached graph comes without the plan for it
+    inductor.turn_off_graph_caches()  # a cached graph would have no plan
     planners: list[tuple[str, Planner]] = []  # a graph's, then those of the subgraphs being generated
 
     @around(scheduler.Scheduler, "codegen")

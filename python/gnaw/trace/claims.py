@@ -1,4 +1,4 @@
-"""Which op's value does a buffer hold, and when? This is noted as Inductor lowers each node."""
+"""Records, as Inductor lowers each node, which op's value each buffer holds and when. That is a claim."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ def _lowered() -> list[_Lowered]:
 
 
 def _links() -> dict[int, tuple[Any, lineage.Link]]:
-    """By the id of what a node was lowered to, which the entry keeps alive."""
+    """Links by the id of a node's lowered value. Each entry keeps that value alive, so ids are not reused."""
     return vars(V.graph).setdefault("gnaw_links", {})
 
 
@@ -61,7 +61,7 @@ def _holds_all(lowered: _Lowered, buffer: ir.Buffer) -> bool:
 
 
 def of_outputs() -> dict[tuple[str, str], Claim]:
-    """By the variable and the name of the operation after which the claim holds."""
+    """The claims, keyed by a buffer's variable and by the operation after which it holds the value."""
     realised = {id(op.data): op for op in V.graph.buffers if isinstance(op, ir.ComputedBuffer)}
     writers = defaultdict(list)
     order = {operation.get_operation_name(): index for index, operation in enumerate(V.graph.operations)}
@@ -76,7 +76,7 @@ def of_outputs() -> dict[tuple[str, str], Claim]:
         all_writers = writers[buffer.get_name()]
         done = [name for name in all_writers if order[name] < lowered.operations_so_far]
         done = done if buffer is lowered.content else all_writers[:1]
-        # A pass may replace a node by a buffer that has the node's value only after updates still to come.
+        # After a pass has replaced a node, its buffer may hold the value only once all updates are done.
         if done and not (lowered.link.inherited and done != all_writers):
             view = lowered.view and (lowered.view.size, lowered.view.stride, lowered.view.offset)
             claims.setdefault((buffer.get_name(), done[-1]), Claim(lowered.link.op, view))
@@ -115,6 +115,6 @@ def install() -> None:
                 _links().pop(id(result), None)
         return result
 
-    # Copies that no node stands for: for the strides that a kernel needs, and into a concatenation.
+    # Copies that have no fx node: to give a kernel the strides that it needs, and into a concatenation.
     around(ir.ExternKernel, "copy_input")(_copy)
     around(ir.ConcatKernel, "realize_into")(_copy)

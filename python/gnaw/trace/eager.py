@@ -71,7 +71,7 @@ def _call(node: fx.Node, args: Any, kwargs: Any) -> Any:
 
 
 def _call_wide(node: fx.Node, args: Any, kwargs: Any, narrow: Any, probe: int | None) -> Any:
-    if node.target is aten.view.dtype:  # of bits, which have no wider form
+    if node.target is aten.view.dtype:  # reinterprets bits, so it cannot run in float64
         return narrow
     target, gives = str(node.target), wide.types_of(narrow)
     result = wide.call(target, lambda *given, **named: _call(node, given, named), args, kwargs, gives, probe)
@@ -89,7 +89,7 @@ def _attribute(node: fx.Node) -> Any:
 
 
 def _attempt(node: fx.Node, values: Values, evaluate: Callable[[Any], int], call: Callable[..., Any]) -> Any:
-    """A node's value, or the Unknown that stands for it."""
+    """A node's value, or an Unknown that says why it cannot be computed."""
     try:
         if (size := size_of(node)) is not None:
             return evaluate(size)
@@ -118,7 +118,7 @@ def run(nodes: list[fx.Node], known: Values, evaluate: Callable[[Any], int]) -> 
 def witness(
     nodes: list[fx.Node], narrow: Values, evaluate: Callable[[Any], int], probe: int | None
 ) -> Values:
-    """Runs the nodes again in float64; `narrow` is what `run` gave. See gnaw_tensor_compare for probes."""
+    """Runs the nodes again in float64, nudged unless `probe` is None. `narrow` is the result of `run`."""
     values = dict(narrow)
     for node in nodes:
         values[node] = _attempt(

@@ -23,7 +23,7 @@ from gnaw.trace import sites, wrappers
 
 @dataclass
 class _Progress:
-    """Of the code generation for one graph and its subgraphs."""
+    """The state of code generation for one graph and its subgraphs."""
 
     pending: dict[str, ir.Operation] = field(default_factory=dict)  # what the next fused kernel holds
     sources: dict[str, str] = field(default_factory=dict)
@@ -40,7 +40,7 @@ def _progress() -> _Progress:
 def _hook_launches(key_of: Callable[[sites.Site], str]) -> None:
     @around(scheduler.Scheduler, "codegen")
     def start_graph(original: Any, planner: Any) -> None:
-        # Kernels may have been generated to time them, and this may be a subgraph of an extern call.
+        # Clear stale state, left by benchmarking kernels or by an extern call that this is a subgraph of.
         _progress().pending.clear()
         _progress().extern = None
         original(planner)
@@ -87,7 +87,7 @@ def _hook_launches(key_of: Callable[[sites.Site], str]) -> None:
 
 
 def _separate_graph_cache() -> None:
-    """Hooks hold the model's lines, which the key of a cached graph otherwise ignores."""
+    """Adds source lines to the FX graph cache key, since hooks embed them in the generated code."""
     version = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
     @around(codecache.FxGraphHashDetails, "__init__")
@@ -116,8 +116,8 @@ def _notice_packages() -> None:
 
 
 def install(key_of: Callable[[sites.Site], str] = lambda site: "") -> None:
-    """`key_of` gives the key under which blame knows a site."""
+    """`key_of` gives the key by which the blame module identifies a site."""
     _hook_launches(key_of)
     _separate_graph_cache()
     _notice_packages()
-    cudagraphs.install(always=True)  # a replay would pass by the hooks
+    cudagraphs.install(always=True)  # a CUDA graph replay would skip the hooks

@@ -1,7 +1,7 @@
-"""Which op of the graph that Inductor was given does a node of the graph that it lowers stand for?
+"""Links each node that Inductor lowers to an op of the graph that it was given, before any pass ran.
 
-The given graph is copied before Inductor's first pass over it. A node keeps its op through the passes, and a
-new node takes over the op of a node that it replaces: that is what the pass claims, and what blame tests.
+That graph is copied first. A node keeps its link through the passes, and a new node inherits the link of the
+node that it replaces. The pass claims that the two are equal, and blame tests that.
 """
 
 import operator
@@ -16,14 +16,14 @@ from torch.utils import _pytree as pytree
 
 from gnaw.internals import around
 
-_LINK, _WHOLE = "gnaw_link", "gnaw_whole"
+_LINK, _DECOMPOSED = "gnaw_link", "gnaw_whole"
 
 
 @dataclass(frozen=True)
 class Link:
     op: fx.Node  # in the copy
     inherited: bool
-    holder: str  # passes copy meta to unrelated nodes, where the link must not count
+    holder: str  # the node's name: passes copy meta to unrelated nodes, where the link is invalid
 
     def __deepcopy__(self, memo: Any) -> "Link":
         return self
@@ -35,19 +35,19 @@ def link_of(node: fx.Node) -> Link | None:
 
 
 @dataclass(frozen=True)
-class _Whole:
-    """The op of eager mode whose decomposition ends in a node."""
+class _Decomposed:
+    """The original op, stored on the node that holds the result of its decomposition."""
 
     target: Any
     arguments: Any  # args and kwargs
     position: int | None  # among several results
     holder: fx.Node
 
-    def __deepcopy__(self, memo: Any) -> "_Whole":
+    def __deepcopy__(self, memo: Any) -> "_Decomposed":
         return self
 
 
-def _note_whole(mode: Any, target: Any, arguments: Any, result: Any, last_old: fx.Node) -> None:
+def _note_decomposed(mode: Any, target: Any, arguments: Any, result: Any, last_old: fx.Node) -> None:
     def node_of(value: Any) -> Any:
         is_tensor = isinstance(value, torch.Tensor)
         return proxy_tensor.get_proxy_slot(value, mode.tracer).proxy.node if is_tensor else value
@@ -64,12 +64,12 @@ def _note_whole(mode: Any, target: Any, arguments: Any, result: Any, last_old: f
     for position, part in enumerate(result if several else [result]):
         if isinstance(part, torch.Tensor) and is_traced(part) and (node := node_of(part)) > last_old:
             traced = pytree.tree_map(node_of, arguments)
-            node.meta[_WHOLE] = _Whole(target, traced, position if several else None, node)
+            node.meta[_DECOMPOSED] = _Decomposed(target, traced, position if several else None, node)
 
 
 def _copy_node(graph: fx.Graph, node: fx.Node, copies: dict[Any, fx.Node]) -> fx.Node:
-    """Where the node ends a decomposition, the copy calls the whole op, so decompositions are tested too."""
-    whole = node.meta.get(_WHOLE)
+    """Copies a node. The result of a decomposition becomes the original op, which tests the decomposition."""
+    whole = node.meta.get(_DECOMPOSED)
     inputs = [leaf for leaf in pytree.tree_leaves(whole and whole.arguments) if isinstance(leaf, fx.Node)]
     if not whole or whole.holder is not node or not all(given in copies for given in inputs):
         return graph.node_copy(node, copies.__getitem__)
@@ -89,7 +89,7 @@ def _copy_and_link(module: fx.GraphModule) -> fx.GraphModule:
     graph, copies = fx.Graph(), dict[Any, fx.Node]()
     for node in module.graph.nodes:
         copies[node] = _copy_node(graph, node, copies)
-        node.meta.pop(_WHOLE, None)
+        node.meta.pop(_DECOMPOSED, None)
         node.meta[_LINK] = Link(copies[node], False, node.name)
     copy = fx.GraphModule(module, graph)
     for name, child in list(copy.named_children()):
@@ -104,7 +104,7 @@ def install() -> None:
         last = mode.tracer.graph._root.prev
         result = original(mode, target, args, kwargs)
         if result is not NotImplemented:
-            _note_whole(mode, target, (tuple(args), kwargs), result, last)
+            _note_decomposed(mode, target, (tuple(args), kwargs), result, last)
         return result
 
     @around(compile_fx, "_recursive_joint_graph_passes")

@@ -16,7 +16,7 @@ class Output:
     name: str
     position: int  # among the site's tensors
     claim: claims.Claim | None
-    suspects: set[int] = field(default_factory=set)  # earlier steps that feed it what nothing checks
+    suspects: set[int] = field(default_factory=set)  # earlier steps whose unchecked outputs feed it
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Plan:
     def __init__(self) -> None:
         self.inputs = claims.of_inputs()
         numbers = [name for name, given in V.graph.graph_inputs.items() if isinstance(given, sympy.Expr)]
-        # What the generated code shows to blame before its first launch.
+        # The variables that the generated code passes to blame before its first launch.
         self.variables = [*self.inputs, *numbers]
         self.symbols = [_shape_of(name) for name in self.variables]
         self.overwritten: set[str] = set()  # of those variables
@@ -45,7 +45,7 @@ class Plan:
 
 
 class Planner:
-    """Holds on to Inductor's own objects, which the plan does not."""
+    """Builds a Plan. Only the planner refers to Inductor's objects, so they can be freed after codegen."""
 
     def __init__(self) -> None:
         self.plan = Plan()

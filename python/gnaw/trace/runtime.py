@@ -1,4 +1,4 @@
-"""What the hooks in a Python wrapper call: the counterpart of the tap."""
+"""What the hooks in Inductor's Python wrapper call. src/trace/tap.c does the same for the C++ wrapper."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -41,7 +41,7 @@ def add_tensors(launch: int | None, given: Sequence[Any]) -> None:
 
 
 def before(site: bytes, *given: Any) -> int | None:
-    gpu.synchronize()  # an earlier kernel's fault is not this one's
+    gpu.synchronize()  # so that an earlier kernel's fault is not blamed on this one
     launch = native.gnaw_launch_begin(site)
     add_tensors(launch, given)
     if launch:

@@ -16,7 +16,7 @@ from gnaw.native import Json
 
 FORMAT = 1
 
-# These only pick a value apart or check it. An older torch lacks some.
+# These only unpack or check a value, and launch nothing. An older torch lacks some.
 _NO_LAUNCH = tuple(
     getattr(ir, name)
     for name in (
@@ -36,7 +36,7 @@ class Argument:
     name: str
     role: str  # in, out, inout, or new for one that exists only after the launch
     expression: str  # in the generated code
-    writer: ir.Operation | None = None  # the last in the launch
+    writer: ir.Operation | None = None  # the last operation of the launch that writes it
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Site:
     arguments: list[Argument]
 
     def encode(self) -> str:
-        """As base64, which stays as it is inside any generated code."""
+        """The site as base64 JSON, which needs no escaping in generated code."""
         nodes = {node for operation in self.operations for node in _nodes_of(operation)}
         description = {
             "format": FORMAT,
@@ -63,13 +63,13 @@ class Site:
 
 
 def _nodes_of(operation: ir.Operation) -> Iterable[fx.Node]:
-    """The origins of an extern call also have the ops behind its inputs, which other kernels compute."""
+    """An extern call gives only its own node: its origins include ops that other kernels compute."""
     call = getattr(operation, "fx_node", None)
     return [call] if call else operation.get_origins()
 
 
 def to_json(thing: Any) -> bytes:
-    """A path may hold bytes that are no UTF-8, and JSON may not."""
+    """Replaces bytes that are not UTF-8, which a path may contain but JSON may not."""
     return json.dumps(thing, ensure_ascii=False).encode(errors="replace")
 
 
@@ -111,18 +111,18 @@ def written_by(operation: ir.Operation) -> list[str]:
     ]
 
 
-def _wholes(buffer: ir.Buffer) -> list[str]:
+def _concatenations(buffer: ir.Buffer) -> list[str]:
     """The concatenations that a buffer is a part of."""
     if not isinstance(buffer.layout, ir.NonOwningLayout):
         return []
     whole = V.graph.get_buffer(buffer.layout.view.get_name())
-    return [whole.get_name(), *_wholes(whole)]
+    return [whole.get_name(), *_concatenations(whole)]
 
 
 def _arguments(names: Iterable[Any], operations: Sequence[ir.Operation]) -> list[Argument]:
     writers = {name: operation for operation in operations for name in written_by(operation)}
     outputs = [output for operation in operations for output in operation.get_outputs()]
-    defined = {name for output in outputs for name in (output.get_name(), *_wholes(output))}
+    defined = {name for output in outputs for name in (output.get_name(), *_concatenations(output))}
 
     def role(name: str) -> str:
         if name not in writers and name not in defined:
@@ -174,7 +174,7 @@ def _results(operation: ir.ExternKernel) -> list[Argument]:
 
 
 def extern(operation: ir.ExternKernel) -> Site:
-    """Without its source, which is known only once the call has been written."""
+    """The site of an extern call. Its source is filled in later, once the call has been generated."""
     inputs = torch.utils._pytree.tree_leaves([operation.inputs, list(operation.kwargs.values())])
     names = [given.maybe_get_name() for given in inputs if isinstance(given, ir.IRNode)]
     if operation.should_allocate():

@@ -65,7 +65,7 @@ def _call(function: str, first: Iterable[str], tensors: Iterable[str]) -> str:
 
 @dataclass
 class _Hook:
-    """The two lines around one launch. The first holds the site, whose source may be the lines between."""
+    """The two lines around a launch. The first is filled in last, since it may quote the lines between."""
 
     site: Site
     variable: str
@@ -98,7 +98,7 @@ class _Line(WrapperLine):
 
 
 def surround(wrapper: PythonWrapperCodegen, site: Site, key: str, write_launch: Any) -> None:
-    """`key` names the site to blame, or is empty."""
+    """Puts hooks around a launch. `key` identifies the site for --blame, and is otherwise empty."""
     _prepare(wrapper)
     hook = _Hook(site, f"gnaw_launch_{len(wrapper.lines)}", key)
     wrapper.writeline(_Line(hook.open))

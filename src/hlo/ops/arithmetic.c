@@ -11,7 +11,7 @@ static Hlo divide_towards_zero(Hlo x, Hlo y) {
     return hlo_truncate(hlo_divide(x, y));
 }
 
-/* Where C's remainder is not Python's. */
+/* True where C's remainder differs from Python's, which has the sign of the divisor. */
 static Hlo has_wrong_sign(Hlo remainder, Hlo divisor) {
     Hlo differ = hlo_binary("xor", hlo_is(remainder, "LT", 0), hlo_is(divisor, "LT", 0));
     return hlo_binary("and", hlo_is(remainder, "NE", 0), differ);
@@ -45,7 +45,7 @@ static void square_and_multiply(Hlo *state, G_GNUC_UNUSED const void *data) {
     state[EXPONENT] = hlo_binary("shift_right_logical", state[EXPONENT], one);
 }
 
-/* XLA's own power of integers looks only at the lowest bits of the exponent. */
+/* XLA's integer pow looks only at the lowest bits of the exponent, so integers use a loop instead. */
 Hlo hlo_power(Hlo base, Hlo exponent) {
     HloBuilder *b = base->builder;
     if (gnaw_dtype_is_inexact(base->dtype))

@@ -3,7 +3,7 @@
 
 enum { SUM, MEAN, MAXIMUM };
 
-/* The bag of each index. That of padding is out of range. */
+/* The bag that each index belongs to. padding_idx gets an out-of-range bag, which scatter ignores. */
 static Hlo find_bags(const HloCall *c, Hlo indices, Hlo offsets) {
     Hlo one = hlo_like(indices, 1), zeros = hlo_zeros(c->b, c->b->i64, indices->shape);
     Hlo starts = hlo_scatter(zeros, HLO_LIST(0), &offsets, hlo_broadcast(one, offsets->shape), "add");

@@ -36,8 +36,8 @@ static Hlo lower_view_as_complex(const HloCall *c) {
     return hlo_reshape(hlo_complex(real, hlo_slice(x, last, 1, 1, 1)), hlo_list_part(x->shape, 0, last));
 }
 
-/* Along one axis, whose signal has `length` points and becomes `size` long. An inverse divides by `length`.
- */
+/* An FFT of `length` points along one axis, which then has `size` elements. An inverse divides by
+ * `length`. */
 static Hlo transform(Hlo x, const char *type, const GnawDtype *dtype, int axis, HloSize length,
                      HloSize size) {
     int last = hlo_rank(x) - 1;
@@ -90,7 +90,7 @@ static Hlo lower_complex_to_real(const HloCall *c) {
     HloList axes = hlo_arg_axes(c, "dim", hlo_rank(x));
     int last = (int)axes.at[axes.n - 1];
     HloSize length = hlo_arg_int(c, "last_dim_size");
-    /* torch.fft trims the spectrum first. What the op makes of a longer one depends on the FFT library. */
+    /* torch.fft trims the spectrum first. The result for a longer one depends on the FFT library. */
     hlo_size_assert(c->b, hlo_size_less(c->b, x->shape.at[last], length / 2 + 2),
                     "an axis is too long for its transform");
     x = transform_complex(hlo_slice(x, last, 0, length / 2 + 1, 1), "IFFT",

@@ -25,7 +25,7 @@ static Hlo lower_assertion(const HloCall *c) {
     return lower_nothing(c);
 }
 
-/* `first`, then the items of a list. Numbers that follow from sizes stay so. */
+/* A subgraph's inputs: `first`, then the items of `list`. Symbolic numbers are not turned into tensors. */
 static Hlo inputs_of(const HloCall *c, const Hlo *first, int n_first, const GnawArg *list) {
     const GnawArg *items = gnaw_arg_sequence(list);
     Hlo inputs = hlo_tuple(c->b, NULL, n_first + (int)gnaw_arg_count(items));
@@ -84,7 +84,7 @@ static Hlo lower_while(const HloCall *c) {
 const HloOp hlo_control_ops[] = {
     {"operator.getitem", lower_getitem, .flags = HLO_COMPLEX},
     {"torch._check", lower_assertion, .flags = HLO_EXACT},
-    /* StableHLO has no way to fail on data, so only what these say of sizes is checked. */
+    /* StableHLO cannot assert on tensor data, so only assertions about sizes are checked. */
     {"_assert_scalar", .lower = lower_assertion},
     {"_assert_async _assert_async.msg _assert_tensor_metadata sym_constrain_range "
      "sym_constrain_range_for_size",

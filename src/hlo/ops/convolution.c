@@ -67,7 +67,7 @@ static Hlo swap_first_axes(Hlo x) {
     return hlo_move_axis(x, 0, 1);
 }
 
-/* The adjoint of the convolution by `kernel` through `w` of something whose spatial axes have `sizes`. */
+/* The input gradient of a convolution with `kernel` and `w`. That input's spatial shape is `sizes`. */
 static Hlo convolve_back(Hlo x, Hlo kernel, Window w, HloList sizes) {
     HloBuilder *b = x->builder;
     HloSize each = hlo_size_divide(b, kernel->shape.at[0], w.feature_groups), others = kernel->shape.at[1];

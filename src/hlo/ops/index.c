@@ -25,7 +25,7 @@ static Hlo lower_index_select(const HloCall *c) {
                : x;
 }
 
-/* For each element of `index`, its own position but for `axis`, where it is its value. */
+/* Full coordinates for gather and scatter: `index` for `axis`, and an iota for every other axis. */
 static const Hlo *positions_along(Hlo index, int axis) {
     Hlo *positions = hlo_tuple(index->builder, NULL, hlo_rank(index))->items;
     for (int i = 0; i < hlo_rank(index); i++)
@@ -75,7 +75,7 @@ static Hlo lower_scatter(const HloCall *c) {
     return hlo_reshape(x, self->shape);
 }
 
-/* The tensors of x[a, :, b]. */
+/* The index tensors of an expression such as x[a, :, b]. */
 typedef struct {
     HloList axes, shape; /* which axes of x they index; their common shape */
     Hlo indices[HLO_MAX_RANK];
@@ -121,7 +121,7 @@ static Hlo lower_index(const HloCall *c) {
     return s.axes.n ? bring_forward(hlo_gather(x, s.axes, s.indices), s.position, s.shape.n, true) : x;
 }
 
-/* For each element that a mask picks, how many it picked before it. */
+/* For each element of a mask, the number of true elements before it. */
 static Hlo count_picked_before(Hlo mask) {
     Hlo picked = hlo_convert(flatten(mask), mask->builder->i64);
     return hlo_reshape(hlo_subtract(hlo_scan("add", picked, 0), picked), mask->shape);
@@ -205,7 +205,7 @@ static Hlo strided_positions(HloBuilder *b, HloList shape, HloList strides, HloS
     return sum;
 }
 
-/* gnaw.hlo.decompose sees to it that the operand is the whole of its storage, in row-major order. */
+/* gnaw.export.strides ensures that the operand is contiguous and covers its whole storage. */
 static Hlo read_strided_positions(const HloCall *c) {
     return strided_positions(c->b, hlo_arg_sizes(c, "size"), hlo_arg_sizes(c, "stride"),
                              hlo_arg_size(c, "storage_offset", 0));

@@ -15,26 +15,27 @@ static const GnawDtype *promote(HloBuilder *b, const GnawDtype *x, const GnawDty
     return x->kind == GNAW_DTYPE_FLOAT ? b->f32 : gnaw_dtype_find("int16");
 }
 
-/* Within a kind of dtype, the operand with the greater say decides alone. */
+/* Type promotion: if two dtypes are of one kind, the operand with the higher priority decides. */
 typedef struct {
-    enum { NUMBER, SCALAR_TENSOR, TENSOR } say;
+    enum { NUMBER, SCALAR_TENSOR, TENSOR } priority;
     const GnawDtype *dtype;
-} Vote;
+} Operand;
 
-static Vote vote_of(const HloCall *c, const GnawArg *arg) {
+static Operand operand_of(const HloCall *c, const GnawArg *arg) {
     const GnawNode *node = gnaw_graph_node_of(c->graph, arg);
     if (node && node->value->dtype)
-        return (Vote){hlo_rank(hlo_result_of(c, arg)) ? TENSOR : SCALAR_TENSOR, hlo_result_of(c, arg)->dtype};
+        return (Operand){hlo_rank(hlo_result_of(c, arg)) ? TENSOR : SCALAR_TENSOR,
+                         hlo_result_of(c, arg)->dtype};
     const GnawDtype *dtype = node ? hlo_result_of(c, arg)->dtype : hlo_dtype_of_literal(c->b, arg);
-    return (Vote){NUMBER, dtype == c->b->f64 ? c->default_dtype : dtype};
+    return (Operand){NUMBER, dtype == c->b->f64 ? c->default_dtype : dtype};
 }
 
 /* torch.result_type */
 static const GnawDtype *common_dtype(const HloCall *c) {
-    Vote x = vote_of(c, hlo_arg(c, "self")), y = vote_of(c, hlo_arg(c, "other"));
-    if (x.say == y.say || kind_order(x.dtype) != kind_order(y.dtype))
+    Operand x = operand_of(c, hlo_arg(c, "self")), y = operand_of(c, hlo_arg(c, "other"));
+    if (x.priority == y.priority || kind_order(x.dtype) != kind_order(y.dtype))
         return promote(c->b, x.dtype, y.dtype);
-    return x.say > y.say ? x.dtype : y.dtype;
+    return x.priority > y.priority ? x.dtype : y.dtype;
 }
 
 static Hlo lower_compare(const HloCall *c) {

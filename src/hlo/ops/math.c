@@ -54,23 +54,23 @@ static Hlo exp_2(Hlo x) {
 }
 
 /* sqrt(1 - x^2), without cancellation near 1. */
-static Hlo other_leg(Hlo x) {
+static Hlo sqrt_one_minus_square(Hlo x) {
     return hlo_unary("sqrt", hlo_multiply(plus(negate(x), 1), plus(x, 1)));
 }
 
 static Hlo arc_sine(Hlo x) {
-    return hlo_binary("atan2", x, other_leg(x));
+    return hlo_binary("atan2", x, sqrt_one_minus_square(x));
 }
 
 static Hlo arc_cosine(Hlo x) {
-    return hlo_binary("atan2", other_leg(x), x);
+    return hlo_binary("atan2", sqrt_one_minus_square(x), x);
 }
 
 static Hlo arc_tangent(Hlo x) {
     return hlo_binary("atan2", x, hlo_like(x, 1));
 }
 
-/* exp(|x|) / 2, which is finite a little longer than exp(|x|) is. */
+/* exp(|x|) / 2, computed so that it does not overflow where only exp(|x|) would. */
 static Hlo half_exp(Hlo x) {
     Hlo root = hlo_unary("exponential", times(absolute(x), 0.5));
     return hlo_multiply(times(root, 0.5), root);
@@ -91,19 +91,19 @@ static Hlo unless_huge(Hlo x, Hlo less_one) {
                       hlo_unary("log_plus_one", less_one));
 }
 
-static Hlo area_sine(Hlo x) {
+static Hlo inverse_sinh(Hlo x) {
     Hlo a = absolute(x), square = hlo_multiply(x, x);
     return with_sign_of(
         x, unless_huge(a, hlo_add(a, hlo_divide(square, plus(hlo_unary("sqrt", plus(square, 1)), 1)))));
 }
 
-static Hlo area_cosine(Hlo x) {
+static Hlo inverse_cosh(Hlo x) {
     Hlo above = plus(x, -1);
     return unless_huge(x,
                        hlo_add(above, hlo_multiply(hlo_unary("sqrt", above), hlo_unary("sqrt", plus(x, 1)))));
 }
 
-static Hlo area_tangent(Hlo x) {
+static Hlo inverse_tanh(Hlo x) {
     return times(hlo_subtract(hlo_unary("log_plus_one", x), hlo_unary("log_plus_one", negate(x))), 0.5);
 }
 
@@ -224,9 +224,9 @@ const HloOp hlo_math_ops[] = {
     {"sinh", lower_unary, .unary = hyperbolic_sine},
     {"cosh", lower_unary, .unary = hyperbolic_cosine},
     {"tanh", lower_unary, .op = "tanh"},
-    {"asinh", lower_unary, .unary = area_sine},
-    {"acosh", lower_unary, .unary = area_cosine},
-    {"atanh", lower_unary, .unary = area_tangent},
+    {"asinh", lower_unary, .unary = inverse_sinh},
+    {"acosh", lower_unary, .unary = inverse_cosh},
+    {"atanh", lower_unary, .unary = inverse_tanh},
     {"erf", lower_unary, .unary = error_function},
     {"erfc", lower_unary, .unary = error_complement},
     {"sigmoid", lower_unary, .op = "logistic"},

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-/* Of matrices, or of batches of them. 16-bit floats are summed in float32. */
+/* mm or bmm. 16-bit floats are accumulated in float32. */
 static Hlo multiply(const HloCall *c, const char *left, const char *right) {
     Hlo x = hlo_arg_cast(c, left), y = hlo_arg_cast(c, right);
     int64_t batch = hlo_rank(x) - 2;
@@ -19,7 +19,7 @@ static Hlo lower_product(const HloCall *c) {
 
 static Hlo lower_addmm(const HloCall *c) {
     Hlo product = hlo_arg_scale(c, "alpha", multiply(c, "mat1", "mat2"));
-    /* With no weight, not even a NaN of "self" counts. */
+    /* With beta == 0, torch ignores "self", even if it holds NaN. */
     return hlo_arg_is(c, "beta", 0) ? product
                                     : hlo_add(product, hlo_arg_scale(c, "beta", hlo_arg_wide(c, "self")));
 }
@@ -48,7 +48,7 @@ static Hlo lower_cdist(const HloCall *c) {
     return norm(c, hlo_subtract(x, spread(hlo_arg_wide(c, "x2"), false)));
 }
 
-/* The distances above the diagonal go to their places, and the others out of range. */
+/* Scatters the distances above the diagonal into the result; the rest get out-of-range indices. */
 static Hlo lower_pdist(const HloCall *c) {
     HloBuilder *b = c->b;
     Hlo x = hlo_arg_wide(c, "self"), all = norm(c, hlo_subtract(spread(x, true), spread(x, false)));

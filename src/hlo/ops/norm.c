@@ -70,7 +70,7 @@ static Hlo lower_batch_norm(const HloCall *c) {
     Hlo x = hlo_arg_wide(c, "input"), inverse = inverse_deviation(c, hlo_arg_wide(c, "running_var"));
     x = hlo_subtract(x, hlo_broadcast_axes(hlo_arg_wide(c, "running_mean"), x->shape, HLO_LIST(1)));
     x = scale_and_shift(c, hlo_multiply(x, hlo_broadcast_axes(inverse, x->shape, HLO_LIST(1))), HLO_LIST(1));
-    /* The statistics that go with it are empty on the CPU, and these on other devices. */
+    /* In eval mode, save_mean and save_invstd are empty on the CPU, and the running statistics elsewhere. */
     const GnawValue *statistic = c->node->value->n_items > 1 ? &c->node->value->items[1] : NULL;
     bool empty = !statistic || statistic->rank == 0 || statistic->shape[0] == 0;
     Hlo results = HLO_TUPLE(c->b, x, hlo_arg_tensor(c, "running_mean"), inverse);

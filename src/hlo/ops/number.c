@@ -1,5 +1,5 @@
-/* Python's numbers. One that follows exactly from sizes stays a fraction of sizes, and so can become a size
- * again; any other is a tensor of rank 0. */
+/* Python numbers. One that can be computed exactly from tensor sizes is kept as a fraction of two sizes, so
+ * that it can be used as a size again. Any other becomes a 0-d tensor. */
 #include "hlo/call.h"
 #include "hlo/ops/arithmetic.h"
 
@@ -7,7 +7,7 @@ typedef struct {
     HloSize numerator, denominator;
 } Fraction;
 
-/* Floats are exact on a fraction only while its denominator is a power of two. */
+/* A fraction gives the same results as float arithmetic only if its denominator is a power of two. */
 static bool read_exact(const HloCall *c, const char *name, Fraction *x) {
     return hlo_fraction(c, hlo_arg(c, name), &x->numerator, &x->denominator) && x->denominator > 0 &&
            (x->denominator & (x->denominator - 1)) == 0;
@@ -46,7 +46,7 @@ static bool read_pair(const HloCall *c, HloSize *x, HloSize *y, HloSize *denomin
     return true;
 }
 
-/* For ops that scale with their operands. */
+/* For ops such as add and max, where f(x / d, y / d) = f(x, y) / d. */
 static Hlo lower_linear(const HloCall *c) {
     HloSize x, y, denominator;
     return read_pair(c, &x, &y, &denominator)

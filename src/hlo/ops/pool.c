@@ -61,12 +61,12 @@ static Hlo pool(const Pool *p, const char *op, Hlo x) {
     return reduce_windows(p, &x, &identity, 1, hlo_combiner(x->builder, x->dtype, op))->items[0];
 }
 
-/* The same as the shape, but with one plane only. */
+/* `shape` with size 1 for each axis that is not pooled. */
 static HloList plane_of(const Pool *p, HloList shape) {
     return hlo_list_join(hlo_list_repeat(1, p->first), hlo_list_part(shape, p->first, shape.n));
 }
 
-/* The pooled axes as one. */
+/* Reshapes to two axes: those that are not pooled, and those that are. */
 static Hlo flatten_planes(const Pool *p, Hlo x) {
     HloList outer = hlo_list_part(x->shape, 0, p->first);
     HloSize plane = hlo_size_product(x->builder, plane_of(p, x->shape));
@@ -129,7 +129,7 @@ static Hlo lower_average_pool(const HloCall *c) {
     return hlo_divide(sums, divisor(c, p, x));
 }
 
-/* Each element gets the sum of the shares of the windows that hold it. */
+/* Each window's gradient is divided evenly among its elements, and summed where windows overlap. */
 static Hlo lower_average_pool_backward(const HloCall *c) {
     HloBuilder *b = c->b;
     Hlo x = hlo_arg_wide(c, "self");

@@ -50,13 +50,13 @@ static Hlo lower_std(const HloCall *c) {
     return hlo_unary("sqrt", lower_var(c));
 }
 
-/* A NaN beats every number. */
+/* As in torch, a NaN is both the maximum and the minimum. */
 static Hlo is_extreme(Hlo x, Hlo extreme) {
     Hlo equal = hlo_compare(x, "EQ", extreme);
     return hlo_is_float(x) ? hlo_binary("or", equal, hlo_is_nan(x)) : equal;
 }
 
-/* The extreme along "dim", or else of all elements, and its first position. */
+/* The max or min along "dim", or of all elements, and the first index at which it occurs. */
 static Hlo lower_extreme(const HloCall *c) {
     HloBuilder *b = c->b;
     Hlo self = hlo_arg_tensor(c, "self");
@@ -86,7 +86,7 @@ static Hlo lower_scan(const HloCall *c) {
     return hlo_rank(x) ? hlo_scan(c->row->op, x, hlo_arg_axis(c, "dim", hlo_rank(x))) : x;
 }
 
-/* The running extreme, and its last position so far. */
+/* cummax and cummin. On a tie, the index is that of the latest element. */
 static Hlo lower_running_extreme(const HloCall *c) {
     Hlo x = hlo_arg_tensor(c, "self");
     if (hlo_rank(x) == 0 || hlo_list_has(x->shape, 0))
