@@ -65,7 +65,7 @@ def measure(folder: Path, n_nodes: int) -> tuple[float, float]:
     keep = ctypes.create_string_buffer(bytes(n_nodes // 4) + b"\1" * (n_nodes // 2), n_nodes)
     start = time.perf_counter()
     recording = call("gnaw_recording_for", case, recorded)
-    call("gnaw_cut_close", recording, keep, 0)
+    call("gnaw_cut_add_needed", recording, keep, 0)
     assert call("gnaw_cut", recording, keep, 0, None)
     return loading, time.perf_counter() - start
 

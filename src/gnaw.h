@@ -63,7 +63,7 @@ typedef enum { GNAW_SAME, GNAW_OTHER_DTYPE, GNAW_OTHER_SHAPE, GNAW_OTHER_VALUES 
 
 typedef struct {
     GnawOutcome outcome;
-    bool final;              /* no further witness could excuse the difference */
+    bool final;              /* more float64 runs could not explain the difference */
     int64_t wrong;           /* how many numbers are; a complex element is two */
     int64_t worst;           /* the row-major position of the element that is furthest off */
     double actual, expected; /* the numbers there */
@@ -128,7 +128,7 @@ char *gnaw_settings_merge(const char *settings, const char *overrides, GError **
  */
 char *gnaw_case_print_settings(const GnawCase *kase);
 
-/* The seed of the gradient that flows into the output of this name: the same in every cut. */
+/* The seed for this output's grad_output. It depends only on the name, so it is the same in every cut. */
 int gnaw_node_seed(const char *name);
 
 /* Whether a printed script defines something of this name. */
@@ -136,7 +136,7 @@ bool gnaw_print_is_hidden(const char *name);
 
 typedef enum { GNAW_WITH_RUN = 1, GNAW_WITH_OFFLOAD = 2, GNAW_WITH_COMMAND = 4 } GnawHarnessFlags;
 
-/* The parts of harness/harness.h for a query, as an object; python/gnaw/run/harness.py lists its keys.
+/* The parts of harness/harness.h for a query, as an object; python/gnaw/run/harness.py runs them.
  * `flags` are GnawHarnessFlags. `lowered` is NULL, or what the backend's `lower` has given. */
 char *gnaw_harness_text(const GnawCase *kase, int flags, const char *lowered, GError **error);
 
@@ -174,7 +174,7 @@ typedef enum {
     GNAW_NOT_YET_CHECKED,
     GNAW_CHECKED,
     GNAW_SKIPPED,
-    GNAW_POSTPONED, /* to the end of the program, for want of memory beside it */
+    GNAW_POSTPONED, /* until the program ends, since there is too little memory while it runs */
 } GnawCheckStatus;
 
 /* Which calls of one graph of the program are checked, and what came of that. */
@@ -209,13 +209,14 @@ GnawLaunch *gnaw_launch_begin(const char *site);
 
 int64_t gnaw_launch_number(const GnawLaunch *launch);
 
-/* If not, the launch need not be given its tensors. */
+/* If false, the caller can skip gnaw_launch_add. */
 bool gnaw_launch_wants_tensors(const GnawLaunch *launch);
 
 /* Gives the site's next tensor, in host memory of which `room` bytes belong to its storage. */
 void gnaw_launch_add(GnawLaunch *launch, const GnawTensor *tensor, int64_t room, const char *device);
 
-/* Stands for the site's next tensor where that cannot be read. With `warn`, the user is told once on stderr.
+/* Call this in place of gnaw_launch_add if a tensor cannot be read. With `warn`, the user is told once on
+ * stderr.
  */
 void gnaw_launch_add_unread(GnawLaunch *launch, const char *reason, bool warn);
 
@@ -235,7 +236,7 @@ int64_t gnaw_launch_count(void);
 /* Returns what gnaw_tap_after takes. */
 GnawLaunch *gnaw_tap_before(const char *site, void *const *tensors, int count);
 
-/* `key` is "", or names the site to blame. A NULL `launch` shows the tensors to blame alone. */
+/* `key` is "", or names the site to blame. With a NULL `launch`, the tensors go only to blame. */
 void gnaw_tap_after(GnawLaunch *launch, const char *key, void *const *tensors, int count);
 
 /* Blame lives in Python. It is given the tensors, as new handles that it owns, and ends the launch. */

@@ -29,7 +29,7 @@ char *gnaw_case_cut_away(const GnawCase *kase, const char *recording, const char
     g_autofree bool *keep = memset(g_new(bool, kase->graph->n_nodes + 1), true, kase->graph->n_nodes);
     for (size_t i = 0; i < json_array_size(list); i++)
         keep[MAX(gnaw_graph_find(kase->graph, json_string_value(json_array_get(list, i))), 0)] = false;
-    gnaw_cut_open(values, keep);
+    gnaw_cut_drop_dependents(values, keep);
     g_autoptr(GnawCase) rest = gnaw_cut(values, keep, 0, NULL);
     if (!rest)
         (void)gnaw_cannot(error, "an op that cannot be saved could not be replaced by its value");

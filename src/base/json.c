@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 
-bool gnaw_json_admit(const char **text, size_t *size, GError **error) {
+bool gnaw_json_prepare_text(const char **text, size_t *size, GError **error) {
     if (*size > GNAW_JSON_MAX_BYTES)
         return gnaw_bad_input(error, "%zu bytes of JSON are over the limit of %d", *size,
                               GNAW_JSON_MAX_BYTES);
@@ -27,7 +27,7 @@ static bool is_within_depth(json_t *json, int levels) {
 
 json_t *gnaw_json_parse(const char *text, size_t size, GError **error) {
     json_error_t fault;
-    if (!gnaw_json_admit(&text, &size, error))
+    if (!gnaw_json_prepare_text(&text, &size, error))
         return NULL;
     g_autoptr(json_t) json = json_loadb(text, size, JSON_DECODE_ANY, &fault);
     if (json && is_within_depth(json, GNAW_JSON_MAX_DEPTH))

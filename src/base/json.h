@@ -12,7 +12,7 @@ enum { GNAW_JSON_MAX_BYTES = 512 << 20 };
 #define GNAW_JSON_TOO_DEEP "nested deeper than the limit of " G_STRINGIFY(GNAW_JSON_MAX_DEPTH) " levels"
 
 /* Call before parsing: rejects text that is too long, and skips a byte order mark. */
-bool gnaw_json_admit(const char **text, size_t *size, GError **error);
+bool gnaw_json_prepare_text(const char **text, size_t *size, GError **error);
 
 /* Text that is not JSON, or is past the limits, is GNAW_ERROR_INPUT. */
 json_t *gnaw_json_parse(const char *text, size_t size, GError **error);

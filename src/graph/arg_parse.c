@@ -100,7 +100,7 @@ static void explain(const char *text, size_t place, const char *problem, GError 
 }
 
 const GnawArg *gnaw_arg_parse(GnawArena *arena, const char *text, size_t size, GError **error) {
-    if (!gnaw_json_admit(&text, &size, error))
+    if (!gnaw_json_prepare_text(&text, &size, error))
         return NULL;
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(GnawArg));
     g_autoptr(GString) number = g_string_new(NULL);

@@ -29,7 +29,7 @@ static bool can_be_fed(const GnawRecording *recording, guint node) {
            recording->values[node].scalar;
 }
 
-void gnaw_cut_close(const GnawRecording *recording, bool *keep, GnawCutFlags flags) {
+void gnaw_cut_add_needed(const GnawRecording *recording, bool *keep, GnawCutFlags flags) {
     const GnawGraph *graph = recording->kase->graph;
     for (guint i = graph->n_nodes; i-- > graph->n_inputs;) {
         const GnawScope *scope = &recording->scopes[i];
@@ -44,7 +44,7 @@ void gnaw_cut_close(const GnawRecording *recording, bool *keep, GnawCutFlags fla
     }
 }
 
-void gnaw_cut_open(const GnawRecording *recording, bool *keep) {
+void gnaw_cut_drop_dependents(const GnawRecording *recording, bool *keep) {
     const GnawGraph *graph = recording->kase->graph;
     for (guint i = graph->n_inputs; i < graph->n_nodes; i++) {
         int partner = recording->scopes[i].partner;

@@ -13,10 +13,10 @@ typedef enum {
 
 /* `keep` has a flag for each node. This also sets it for the ops that the kept ones need: producers of values
  * that are neither tensors nor numbers (which cannot be saved), and the other half of each mode switch. */
-void gnaw_cut_close(const GnawRecording *recording, bool *keep, GnawCutFlags flags);
+void gnaw_cut_add_needed(const GnawRecording *recording, bool *keep, GnawCutFlags flags);
 
 /* Makes `keep` consistent by dropping ops instead: those that need an op that is already dropped. */
-void gnaw_cut_open(const GnawRecording *recording, bool *keep);
+void gnaw_cut_drop_dependents(const GnawRecording *recording, bool *keep);
 
 /* The case made of the ops in `keep`, which one of the functions above has made consistent. Aliased inputs
  * stay aliased, and each storage has its contents from just before its first kept use. Symbolic sizes stay

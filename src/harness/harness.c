@@ -30,24 +30,16 @@ static void print_import(GString *imports, const char *module, size_t length) {
         g_string_append(imports, line);
 }
 
-static bool import_object(const GnawArg *arg, void *imports) {
-    const char *name = gnaw_arg_text(arg, GNAW_ARG_OBJECT);
-    if (name && strchr(name, '.') && !g_str_has_prefix(name, "torch."))
-        print_import(imports, name, strrchr(name, '.') - name);
-    return true;
-}
-
 static void print_imports(GnawHarness *harness) {
     const GnawSettings *settings = &harness->kase->settings;
     GString *text = harness->imports;
     for (guint i = 0; i < harness->printed->modules->len; i++)
         print_import(text, harness->printed->modules->pdata[i], strlen(harness->printed->modules->pdata[i]));
-    gnaw_arg_walk(&settings->config, import_object, text);
-    gnaw_arg_walk(&settings->options, import_object, text);
+
     gnaw_arg_foreach (module, &settings->imports)
         print_import(text, module->text, strlen(module->text));
     gnaw_arg_foreach (entry, &settings->config)
-        if (strstr(entry->key, "config."))
+        if (strstr(entry->key, "config.") && !harness->backend->ask)
             print_import(text, entry->key, strstr(entry->key, "config.") + strlen("config") - entry->key);
 }
 
@@ -76,7 +68,9 @@ GnawHarness gnaw_harness_begin(GnawHarness parts, bool offload) {
 
     print_imports(harness);
     g_autofree char *settings = gnaw_case_print_settings(kase);
-    gnaw_print_config(g_string_append(harness->setup, settings), &kase->settings);
+    g_string_append(harness->setup, settings);
+    if (!backend->ask)
+        gnaw_print_config(harness->setup, &kase->settings);
     for (guint i = 0; i < harness->printed->loaded->len; i++)
         g_hash_table_add(
             harness->files,

@@ -126,7 +126,7 @@ static void print_values(const Input *input, const char *name, const GnawTensor 
                                (intmax_t)count);
     }
     print_dtype(input, true);
-    if (count > MAX_NESTED && tensor->rank != 1)
+    if ((!is_inline || count > MAX_NESTED) && tensor->rank != 1)
         print_tuple(g_string_append(text, ".view"), tensor->shape, tensor->rank);
     g_string_append(text, is_inline ? "\n" : input->resizes ? ".clone()\n" : ".detach()\n");
 }
@@ -155,12 +155,25 @@ static void print_strides(GString *text, const Input *input) {
     g_string_append_printf(text, ", %jd)", (intmax_t)input->value->offset);
 }
 
-/* `made` has the dtype of each storage that an earlier input has made. */
+/* The dtype in which a shared storage is made: its views' own, or bytes if they differ. */
+static const GnawDtype *storage_dtype(const GnawGraph *graph, const GnawValue *value) {
+    for (guint i = 0; value->has_storage && i < graph->n_inputs; i++) {
+        const GnawValue *other = graph->nodes[i].value;
+        if (other->has_storage && other->storage == value->storage && other->dtype != value->dtype)
+            return gnaw_dtype_find("uint8");
+    }
+    return value->dtype;
+}
+
+/* `made` is the set of the storages that earlier inputs have made. */
 static bool print_stored(Input *input, const GnawNode *node, GHashTable *made, GError **error) {
     const GnawValue *value = input->value;
     const GnawTensor *tensor = &input->tensor;
     g_autoptr(GBytes) bytes = NULL;
-    if (gnaw_value_bytes(value) <= MAX_READ_BYTES &&
+    /* torch does not turn Python's numbers into all values of these types. */
+    bool has_literals = !g_regex_match_simple("^(bits|float4|float8_e8m0|uint64|u?int[1-7]$|qu?int)",
+                                              tensor->dtype->name, 0, 0);
+    if (has_literals && gnaw_value_bytes(value) <= MAX_READ_BYTES &&
         !(bytes = gnaw_case_map_input(input->harness->kase, node, &input->tensor, error)))
         return false;
     int64_t length = gnaw_value_bytes(value) / tensor->dtype->size;
@@ -172,22 +185,26 @@ static bool print_stored(Input *input, const GnawNode *node, GHashTable *made, G
     const char *base = value->has_storage
                            ? gnaw_arena_printf(input->harness->arena, "_storage%jd", (intmax_t)value->storage)
                            : input->name;
-    const GnawDtype *made_as = g_hash_table_lookup(made, base);
+    const GnawDtype *dtype = storage_dtype(input->harness->kase->graph, value);
     bool computed = value->has_storage && value->non_leaf;
-    if (!made_as) {
-        print_values(
-            input, base,
-            &(GnawTensor){bytes ? g_bytes_get_data(bytes, NULL) : NULL, tensor->dtype, 1, {length}, {1}});
+    if (g_hash_table_add(made, (char *)base)) {
+        Input whole = *input;
+        whole.tensor = (GnawTensor){bytes ? g_bytes_get_data(bytes, NULL) : NULL,
+                                    dtype,
+                                    1,
+                                    {gnaw_value_bytes(value) / dtype->size},
+                                    {1}};
+        print_values(&whole, base, &whole.tensor);
         print_move(input, base);
-        g_hash_table_insert(made, (char *)base, (void *)tensor->dtype);
     }
     const char *leaf = gnaw_arena_printf(input->harness->arena, "%s as a leaf", base);
     if (computed && g_hash_table_add(made, (char *)leaf))
         g_string_append_printf(input->text, "    _%s = %s.requires_grad_()\n    %s = %s.clone()\n",
                                input->name, base, base, base);
     g_string_append_printf(input->text, "    %s = %s", input->name, base);
-    if (made_as && made_as != tensor->dtype)
-        g_string_append_printf(input->text, ".view(torch.%s)", tensor->dtype->name);
+    if (dtype != tensor->dtype)
+        g_string_append_printf(input->text, "[:%jd].view(torch.%s)", (intmax_t)length * tensor->dtype->size,
+                               tensor->dtype->name);
     print_strides(input->text, input);
     g_string_append(input->text, computed ? "\n" : ".detach()\n");
     return true;

@@ -32,14 +32,8 @@ static void print_modes(GString *text, const GnawSettings *settings) {
         g_string_append_printf(text, "    with %s:\n    ", modes->str + strlen(", "));
 }
 
-/* Appends ", (expression, seed)" for each tensor within a value that could take a gradient. */
-static void list_roots(GString *list, const GnawValue *value, const char *expression, int seed) {
-    for (guint i = 0; i < value->n_items; i++) {
-        g_autofree char *inner = g_strdup_printf("%s[%u]", expression, i);
-        list_roots(list, &value->items[i], inner, seed);
-    }
-    if (value->kind == GNAW_VALUE_UNKNOWN || (value->dtype && gnaw_dtype_is_inexact(value->dtype)))
-        g_string_append_printf(list, ", (%s, %d)", expression, seed);
+static bool find_first_node(const GnawArg *arg, void *name) {
+    return !(*(const char **)name = gnaw_arg_node(arg));
 }
 
 static const char *output_at(const GnawHarness *harness, int64_t index) {
@@ -50,27 +44,32 @@ static const char *output_at(const GnawHarness *harness, int64_t index) {
 
 static void print_backward(GnawHarness *harness) {
     const GnawGraph *graph = harness->kase->graph;
-    const GnawNode *node = NULL;
-    GString *list = gnaw_harness_new_text(harness, NULL);
-    gnaw_arg_foreach (output, &graph->outputs)
-        if ((node = gnaw_graph_node_of(graph, output)))
-            list_roots(list, node->value, output_at(harness, output - graph->outputs.items),
-                       gnaw_node_seed(node->name));
-    /* Where the one output is known to need a gradient, the same reads better without the lists. */
-    if (harness->repro && harness->repro->verdict->wrong.what == GNAW_GRADIENT && graph->outputs.count == 1 &&
-        node && node->value->dtype)
+    const GnawNode *only = graph->outputs.count == 1 ? gnaw_graph_node_of(graph, graph->outputs.items) : NULL;
+    /* Where the one output is a tensor that is known to need a gradient, the same reads better without lists.
+     */
+    if (only && only->value->dtype && harness->repro &&
+        harness->repro->verdict->wrong.what == GNAW_GRADIENT) {
         g_string_append_printf(
             harness->run,
             "    output.backward(torch.randn(output.shape, generator=torch.manual_seed(%d)).to(output))\n",
-            gnaw_node_seed(node->name));
-    else if (list->len)
-        g_string_append_printf(
-            harness->run,
-            "    grad_roots = [(t, seed) for t, seed in [%s] if getattr(t, \"requires_grad\", False)]\n"
-            "    grad_noise = [torch.randn(t.shape, generator=torch.manual_seed(seed)).to(t) for t, seed in "
-            "grad_roots]\n"
-            "    torch.autograd.backward([t for t, _ in grad_roots], grad_noise)\n",
-            list->str + strlen(", "));
+            gnaw_node_seed(only->name));
+        return;
+    }
+    GString *seeded = gnaw_harness_new_text(harness, NULL);
+    gnaw_arg_foreach (output, &graph->outputs) {
+        const char *name = NULL;
+        if (!gnaw_arg_walk(output, find_first_node, (void *)&name))
+            g_string_append_printf(seeded, "%s(%s, %d)", seeded->len ? ", " : "",
+                                   output_at(harness, output - graph->outputs.items), gnaw_node_seed(name));
+    }
+    g_string_append_printf(
+        harness->run,
+        "    grad_roots = [(t, seed) for part, seed in [%s] for t in torch.utils._pytree.tree_leaves(part)\n"
+        "                  if torch.is_tensor(t) and t.requires_grad]\n"
+        "    grad_noise = [torch.randn(t.shape, generator=torch.manual_seed(seed)).to(t)\n"
+        "                  for t, seed in grad_roots]\n"
+        "    torch.autograd.backward([t for t, _ in grad_roots], grad_noise)\n",
+        seeded->str);
 }
 
 static void print_wrong_value(GnawHarness *harness, const GnawWrongValue *wrong) {

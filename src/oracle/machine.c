@@ -44,7 +44,7 @@ uint64_t gnaw_machine_disk(const char *path) {
     return statvfs(path, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_frsize / 5 * 4 : INT64_MAX;
 }
 
-uint64_t gnaw_machine_weigh(GPid root) {
+uint64_t gnaw_machine_memory_in_use(GPid root) {
     g_autofree char *rollup_path = g_strdup_printf("/proc/%d/smaps_rollup", root);
     uint64_t own = read_number(rollup_path, "Pss_Anon:", 1024), bytes = own == UINT64_MAX ? 0 : own;
 
@@ -57,7 +57,7 @@ uint64_t gnaw_machine_weigh(GPid root) {
             continue;
         char *next = children;
         for (long child; (child = strtol(next, &next, 10)) > 0;)
-            bytes += gnaw_machine_weigh((GPid)child);
+            bytes += gnaw_machine_memory_in_use((GPid)child);
     }
     return bytes;
 }

@@ -16,4 +16,4 @@ bool gnaw_machine_is_remote(const char *path);
 uint64_t gnaw_machine_disk(const char *path);
 
 /* Anonymous memory of `root` and its descendants in bytes, with shared pages split among their users. */
-uint64_t gnaw_machine_weigh(GPid root);
+uint64_t gnaw_machine_memory_in_use(GPid root);

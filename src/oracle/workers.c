@@ -101,7 +101,8 @@ bool gnaw_workers_prepare(GnawOracle *oracle, const GnawCase *kase, GError **err
 
 bool gnaw_workers_must_offload(const GnawOracle *oracle, const GnawCase *kase) {
     /* The rest is for the values that the graph computes, and for the other runs of it. */
-    return (uint64_t)gnaw_case_input_bytes(kase) > ((const Workers *)oracle)->options.memory_limit / 4;
+    const GnawWorkerOptions *options = &((const Workers *)oracle)->options;
+    return options->offload || (uint64_t)gnaw_case_input_bytes(kase) > options->memory_limit / 4;
 }
 
 /* Which GPUs the job sees, and how much of their memory it may use. */
@@ -132,7 +133,7 @@ static bool start_job(Workers *workers, const char *function, const GnawQuery *q
                       guint n_jobs, GError **error) {
     const GnawWorkerOptions *options = &workers->options;
     const GnawCase *kase = query->subject;
-    bool offload = options->offload || gnaw_workers_must_offload(&workers->base.oracle, kase);
+    bool offload = gnaw_workers_must_offload(&workers->base.oracle, kase);
     g_autoptr(json_t) request =
         json_pack("{sssosssbsbso}", "function", function ? function : "gnaw.worker.jobs:query", "case",
                   gnaw_case_json(kase, function ? GNAW_USED_ORIGINS : GNAW_NO_ORIGINS), "store", kase->store,
@@ -148,7 +149,7 @@ static bool start_job(Workers *workers, const char *function, const GnawQuery *q
         return false;
     }
     g_strlcpy(job->key, query->key, sizeof job->key);
-    job->shared |= gnaw_zygote_is_clearing(workers->zygote);
+    job->shared |= gnaw_zygote_has_dying_child(workers->zygote);
     g_ptr_array_add(workers->jobs, g_steal_pointer(&job));
     for (guint i = 0; workers->jobs->len > 1 && i < workers->jobs->len; i++)
         ((Job *)workers->jobs->pdata[i])->shared = true;
@@ -228,7 +229,7 @@ static guint count_room(Workers *workers, const GnawCase *kase) {
 
 /* A job that is to run alone starts once the jobs that were killed for it have given their memory back. */
 static bool must_wait(const Workers *workers, const char *key) {
-    return g_hash_table_contains(workers->alone, key) && gnaw_zygote_is_clearing(workers->zygote);
+    return g_hash_table_contains(workers->alone, key) && gnaw_zygote_has_dying_child(workers->zygote);
 }
 
 /* Makes the running jobs the first of `queries` that still lack a verdict. */

@@ -43,7 +43,7 @@ const json_t *gnaw_workers_describe_gpus(GnawOracle *workers, GError **error);
 /* Ends all processes. The next job starts them again. */
 void gnaw_workers_rest(GnawOracle *workers);
 
-/* Whether the case's inputs are too large to be in memory together. */
+/* Whether the user has asked for that, or the case's inputs are too large to be in memory together. */
 bool gnaw_workers_must_offload(const GnawOracle *workers, const GnawCase *kase);
 
 /* Calls `function` ("module:name") on a Job of python/gnaw/worker/jobs.py, whose request has the keys of

@@ -90,7 +90,7 @@ bool gnaw_zygote_hides_gpus(const GnawZygote *zygote) {
     return zygote->hides_gpus;
 }
 
-bool gnaw_zygote_is_clearing(const GnawZygote *zygote) {
+bool gnaw_zygote_has_dying_child(const GnawZygote *zygote) {
     return g_hash_table_size(zygote->released) > 0;
 }
 
@@ -159,5 +159,5 @@ bool gnaw_zygote_listen(GnawZygote *zygote, GError **error) {
 }
 
 uint64_t gnaw_zygote_memory(const GnawZygote *zygote) {
-    return gnaw_machine_weigh(gnaw_process_pid(zygote->process));
+    return gnaw_machine_memory_in_use(gnaw_process_pid(zygote->process));
 }

@@ -32,7 +32,7 @@ GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **
 void gnaw_zygote_release(GnawZygote *zygote, GnawChild *child);
 
 /* Whether any released child may still be running. */
-bool gnaw_zygote_is_clearing(const GnawZygote *zygote);
+bool gnaw_zygote_has_dying_child(const GnawZygote *zygote);
 
 /* Waits briefly for children to start or end. Fails if the zygote has died, or gnaw was interrupted. */
 bool gnaw_zygote_listen(GnawZygote *zygote, GError **error);

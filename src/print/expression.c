@@ -20,17 +20,20 @@ static void print_dotted_name(GnawPrinter *printer, const char *name) {
         g_hash_table_add(printer->modules, g_strdup("torch.nn.functional as F"));
         return;
     }
-    const char *last_dot = strrchr(name, '.');
-    g_autofree char *root = g_strndup(name, strcspn(name, "."));
-    bool aliased = last_dot && printer->modules && gnaw_print_is_hidden(root);
+    const char *last_dot = strrchr(name, '.'), *end = strchrnul(name, '.');
+    g_autofree char *root = g_strndup(name, end - name);
+    bool aliased = last_dot && gnaw_print_is_hidden(root);
     g_string_append_printf(printer->text, "%s%s", aliased ? "_" : "", name);
-    if (!last_dot || !printer->modules || g_str_has_prefix(name, "torch."))
-        return;
     /* By convention a capitalised part is a class, so the module to import ends before it. */
-    const char *end = strchr(name, '.');
-    while (end < last_dot && !g_ascii_isupper(end[1]))
+    while (last_dot && end < last_dot && !g_ascii_isupper(end[1 + (end[1] == '_')]))
         end = strchr(end + 1, '.');
-    g_hash_table_add(printer->modules, g_strndup(name, end - name));
+    g_autofree char *module = g_strndup(name, end - name);
+    /* `import torch` brings its ops and the modules right below it. */
+    if (!last_dot || !printer->modules || g_regex_match_simple("^torch(\\.ops\\..*|\\.\\w+)?$", module, 0, 0))
+        return;
+    g_hash_table_add(printer->modules, g_steal_pointer(&module));
+    if (aliased)
+        g_hash_table_add(printer->modules, g_strdup_printf("%s as _%s", root, root));
 }
 
 void gnaw_print_subgraph_name(GnawPrinter *printer, const char *subgraph) {

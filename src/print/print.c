@@ -262,18 +262,18 @@ GnawPrinted *gnaw_case_print(const GnawCase *kase, GnawPrintFlags flags) {
     GString *text = g_string_new(NULL);
     gnaw_print_triton_sources(text, kase->graph);
     print_function((GnawPrinter){text, kase->graph, "model", NULL, modules, 1}, flags, printed);
+    /* The settings and the inputs may name objects too. Printing them notes the modules of those. */
+    g_autoptr(GString) unused = g_string_new(NULL);
+    GnawPrinter others = {.text = unused, .modules = modules};
+    gnaw_print_argument(&others, &kase->settings.config);
+    gnaw_print_argument(&others, &kase->settings.options);
+    gnaw_foreach_input (input, kase->graph)
+        gnaw_print_argument(&others, input->value->scalar);
     GHashTableIter each;
     g_hash_table_iter_init(&each, modules);
     for (gpointer module; g_hash_table_iter_next(&each, &module, NULL);)
         g_ptr_array_add(printed->modules, g_strdup(module));
     g_ptr_array_sort(printed->modules, compare_strings);
-    for (guint i = printed->modules->len; i-- > 0;) {
-        g_autofree char *root =
-            g_strndup(printed->modules->pdata[i], strcspn(printed->modules->pdata[i], "."));
-        g_autofree char *line = g_strdup_printf("import %s as _%s\n\n\n", root, root);
-        if (gnaw_print_is_hidden(root) && !strstr(text->str, line))
-            g_string_prepend(text, line);
-    }
     printed->source = g_string_free(text, FALSE);
     return printed;
 }

@@ -21,7 +21,7 @@ static guint size(const void *kase) {
 }
 
 static void *cut(GnawSearch *search, const GnawParts *parts, bool *keep, bool urgent) {
-    gnaw_cut_close(parts->data, keep, GNAW_CUT_SCOPES);
+    gnaw_cut_add_needed(parts->data, keep, GNAW_CUT_SCOPES);
     return gnaw_search_cut(search, parts->data, keep, GNAW_CUT_SCOPES, urgent);
 }
 

@@ -37,7 +37,7 @@ static json_t *hash_code(const GnawSessionOptions *options, GError **error) {
     g_autoptr(GPtrArray) files = list_code(options);
     g_autoptr(json_t) hashes = json_array();
     for (guint i = 0; i < files->len; i++) {
-        if (!gnaw_output_spares(options->folder, files->pdata[i], error))
+        if (!gnaw_output_verify_outside(options->folder, files->pdata[i], error))
             return NULL;
         g_autoptr(GBytes) bytes = gnaw_file_map(files->pdata[i], UINT64_MAX, NULL);
         char hash[GNAW_HASH_SIZE] = "";

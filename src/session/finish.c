@@ -92,6 +92,13 @@ static json_t *save_and_confirm(GnawSession *session, GError **error) {
     return g_steal_pointer(&result);
 }
 
+static bool is_same_case(const GnawCase *a, const GnawCase *b) {
+    char keys[2][GNAW_HASH_SIZE];
+    gnaw_case_key(a, keys[0]);
+    gnaw_case_key(b, keys[1]);
+    return g_str_equal(keys[0], keys[1]);
+}
+
 static bool is_refuted(const json_t *result) {
     return json_is_false(json_object_get(result, "confirmed"));
 }
@@ -106,7 +113,7 @@ static json_t *save_a_repro_that_holds(GnawSession *session, GError **error) {
     const GnawFinding *larger[] = {&search->fallback, &search->original};
     json_t *result = save_and_confirm(session, error);
     for (size_t i = 0; i < G_N_ELEMENTS(larger) && is_refuted(result); i++)
-        if (larger[i]->subject && larger[i]->subject != search->best.subject) {
+        if (larger[i]->subject && !is_same_case(larger[i]->subject, search->best.subject)) {
             json_decref(result);
             gnaw_session_note(session,
                               "a repro did not hold in a fresh process, so gnaw goes back to a larger case");
@@ -118,7 +125,7 @@ static json_t *save_a_repro_that_holds(GnawSession *session, GError **error) {
     json_decref(result);
     gnaw_search_adopt(search, smallest, verdict);
     g_autoptr(json_t) kept = gnaw_session_save(session, "stopped", error);
-    if (kept &&
+    if (kept && export_candidate(session, error) &&
         gnaw_session_amend(session, kept, json_pack("{sssb}", "status", "reduced", "confirmed", false),
                            error) &&
         gnaw_session_end_without_repro(session, error))

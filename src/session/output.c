@@ -133,7 +133,7 @@ char *gnaw_output_place(const char *folder, const char *path) {
     return NULL;
 }
 
-bool gnaw_output_spares(const char *folder, const char *file, GError **error) {
+bool gnaw_output_verify_outside(const char *folder, const char *file, GError **error) {
     g_autofree char *place = gnaw_output_place(folder, file);
     g_autofree char *journal = g_build_filename(folder, journal_name, NULL);
     return !place || !g_file_test(file, G_FILE_TEST_EXISTS) || !g_file_test(journal, G_FILE_TEST_EXISTS) ||

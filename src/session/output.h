@@ -27,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawOutput, gnaw_output_free)
 char *gnaw_output_place(const char *folder, const char *path);
 
 /* Fails if claiming `folder` could move this file of the user's. */
-bool gnaw_output_spares(const char *folder, const char *file, GError **error);
+bool gnaw_output_verify_outside(const char *folder, const char *file, GError **error);
 
 char *gnaw_output_path(const GnawOutput *output, const char *name);
 void gnaw_output_remove(const GnawOutput *output, const char *name);

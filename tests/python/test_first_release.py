@@ -23,10 +23,10 @@ def test_a_case_opens_whole_and_runs(gnaw, tmp_path):
 
 
 def test_a_trace_opens_and_compares(gnaw, tmp_path):
-    assert "[0] cpp_fused" in gnaw("show", "trace").stdout
+    assert "[1] cpp_fused" in gnaw("show", "trace").stdout
     shutil.copytree(tmp_path / "trace", tmp_path / "same")
     gnaw("diff", "trace", "same")
-    assert "cpp_fused" in gnaw("diff", "trace", "other-trace", status=1).stdout
+    assert "extern_kernels.mm" in gnaw("diff", "trace", "other-trace", status=1).stdout
 
 
 def test_a_stopped_run_resumes(gnaw, tmp_path):

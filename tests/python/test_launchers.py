@@ -54,4 +54,5 @@ def test_one_rank_of_two_fails_behind_a_collective(gnaw, tmp_path):
     assert programs.targets(tmp_path) == ["torch.erf"]
     assert "c10d" not in json.dumps(programs.case(tmp_path, "original")["graph"]["ops"])
     repro = (tmp_path / "gnaw-out/repro.py").read_text()
-    assert "1102" in repro and "dist" not in repro
+    # The sum that the op got, 1102, to two digits.
+    assert "1100" in repro and "dist" not in repro

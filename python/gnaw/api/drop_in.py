@@ -53,7 +53,7 @@ def minifier(
         queries += 1
         return module_fails(*build(graph))
 
-    with tempfile.TemporaryDirectory(prefix="gnaw-", dir=save_dir) as store, arguments.forgetting():
+    with tempfile.TemporaryDirectory(prefix="gnaw-", dir=save_dir) as store, arguments.opaque_scope():
         live = LiveGraph(fail_f, inps, store)
         if not skip_sanity and not fails(live.case.graph):
             raise RuntimeError("Input graph did not fail the tester")

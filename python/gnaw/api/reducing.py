@@ -56,7 +56,7 @@ def _capture(call: Callable[[Any], Any], backend: Any, keywords: Json, store: st
     cases: list[Case | GnawError] = []
 
     def save(module: fx.GraphModule, examples: Sequence[Any]) -> Callable[..., Any]:
-        graph = Graph(dynamo.Handover(module, examples, lambda: module, backend, keywords), {}, store)
+        graph = Graph(dynamo.CompileRequest(module, examples, lambda: module, backend, keywords), {}, store)
         unsaved = [graph]
 
         def run(*inputs: Any) -> Any:
@@ -75,7 +75,7 @@ def _capture(call: Callable[[Any], Any], backend: Any, keywords: Json, store: st
     # Reset before, as earlier calls affect tracing, and after, as ours count towards the recompile limit.
     torch.compiler.reset()
     try:
-        with arguments.forgetting():
+        with arguments.opaque_scope():
             call(save)
     finally:
         torch.compiler.reset()

@@ -65,8 +65,8 @@ class _Packaged(CheckedGraph):
         module.recompile()
         examples = pytree.tree_leaves(program.example_inputs)
         kept = {name: value for name, value in options.items() if not config.is_incidental(name)}
-        self.handover = dynamo.Handover(module, examples, self._build, "aoti", {"options": kept})
-        super().__init__(process, self.handover, functools.partial(_Exported, program))
+        self.request = dynamo.CompileRequest(module, examples, self._build, "aoti", {"options": kept})
+        super().__init__(process, self.request, functools.partial(_Exported, program))
         self.build, self.path = build, None
         self.runs_by_itself = _runs_by_itself(options)
         self.loaded = threading.local()
@@ -77,7 +77,7 @@ class _Packaged(CheckedGraph):
 
     def package(self) -> Any:
         """What aoti_compile_and_package returns."""
-        self.compile(self.handover)
+        self.compile(self.request)
         if self.bypassed or not self.runs_by_itself:
             with self.process.checking(self.number), settings.no_modes():
                 if self.checks.calls_left:
@@ -88,7 +88,7 @@ class _Packaged(CheckedGraph):
         with self.process.checking(self.number):
             own = self.process.trial.guarded("compile", torch._inductor.aoti_load_package, path)
         with torch.random.fork_rng(gpu.in_use()):
-            self.call(own.loader.boxed_run, [_copy(example) for example in self.handover.inputs])
+            self.call(own.loader.boxed_run, [_copy(example) for example in self.request.inputs])
         self.checks.calls_left += self.checks.calls_left > 0  # that call was not one of the program's
         return self.path
 
@@ -98,7 +98,7 @@ class _Packaged(CheckedGraph):
 
     def _expect(self, case: Case) -> observe.Observation:
         expected = super()._expect(case)
-        for index, weight in enumerate(self.graph.converter.constants, len(self.handover.inputs)):
+        for index, weight in enumerate(self.graph.converter.constants, len(self.request.inputs)):
             if not torch.equal(expected.values[observe.Place("input", (index,))], weight.cpu()):
                 self.checks.calls_left = (
                     0  # from now on a package's weights are not those that the case would have
@@ -138,7 +138,7 @@ def intercept(process_of: Callable[[], Process]) -> None:
         takes, gives = map(pytree.treespec_loads, model.loader.get_call_spec())
         ordered = internals.find("torch.export._tree_utils:reorder_kwargs")(kwargs, takes)
         inputs = pytree.tree_leaves((args, ordered))
-        if len(inputs) != len(packaged.handover.inputs):
+        if len(inputs) != len(packaged.request.inputs):
             return original(model, *args, **kwargs)
         return pytree.tree_unflatten(packaged.call(model.loader.boxed_run, inputs), gives)
 

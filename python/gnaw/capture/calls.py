@@ -27,15 +27,15 @@ class CheckedGraph:
     """A graph of the program: compiles it, and checks its first calls."""
 
     def __init__(
-        self, process: Process, handover: dynamo.Handover, graph: Callable[..., Graph] = Graph
+        self, process: Process, request: dynamo.CompileRequest, graph: Callable[..., Graph] = Graph
     ) -> None:
         self.process, self.number = process, process.count
         process.count += 1
-        self.graph = graph(handover, process.plan["settings"], process.store)
+        self.graph = graph(request, process.plan["settings"], process.store)
         self.checks = native.gnaw_checks_new(process.plan["every_call"], self.graph.collective)
         # The program itself runs eagerly when another compiler is under test.
         self.bypassed = self.graph.replaced or "test" in process.plan["rules"]
-        self.compiled: Callable[..., Any] = handover.module.forward
+        self.compiled: Callable[..., Any] = request.module.forward
         self._replays: dict[str, Harness] = {}
         self._first: Case | None = None
 
@@ -62,16 +62,16 @@ class CheckedGraph:
             f"{self.number}.json", {"case": case.json, "lost": self.graph.describe_foreign()}
         )
 
-    def compile(self, handover: dynamo.Handover) -> Callable[..., Any]:
+    def compile(self, request: dynamo.CompileRequest) -> Callable[..., Any]:
         with self.process.checking(self.number):
             with dynamo.outside_tracing():
                 if not gpu.is_capturing():
-                    self._first = self.save(handover.inputs) and self.process.cases[self.number]
+                    self._first = self.save(request.inputs) and self.process.cases[self.number]
             try:
                 with self.process.job_dir.during("compile"):
-                    self.compiled = self.compiled if self.bypassed else handover.compile()
+                    self.compiled = self.compiled if self.bypassed else request.compile()
             except Exception as error:
-                if dynamo.is_request(error) or (isinstance(error, GnawError) and error.code == CANNOT):
+                if dynamo.asks_to_restart(error) or (isinstance(error, GnawError) and error.code == CANNOT):
                     raise
                 if gpu.is_out_of_memory(error):
                     raise

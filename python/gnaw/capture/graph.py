@@ -22,11 +22,11 @@ def is_collective(op: Json) -> bool:
 
 
 class Graph:
-    def __init__(self, handover: dynamo.Handover, overrides: Json, store: str) -> None:
+    def __init__(self, request: dynamo.CompileRequest, overrides: Json, store: str) -> None:
         """`overrides` are settings that the command line gives."""
         self.store = store
-        self.converter = from_fx.Converter(handover.module)
-        placeholders = [node for node in handover.module.graph.nodes if node.op == "placeholder"]
+        self.converter = from_fx.Converter(request.module)
+        placeholders = [node for node in request.module.graph.nodes if node.op == "placeholder"]
         self.floats = [index for index, node in enumerate(placeholders) if dynamo.is_wrapped_float(node)]
         self._unwrap_floats()
         imports = Imports()
@@ -35,7 +35,7 @@ class Graph:
         # The ops that no worker can run.
         self.foreign = [op for op in graph["ops"] if is_collective(op) or not self._is_portable(op, imports)]
         self.losses: list[str] = []  # what of the program's settings no worker can have
-        self.settings = settings.current() | self._name_settings(handover, imports) | imports.settings()
+        self.settings = settings.current() | self._name_settings(request, imports) | imports.settings()
         self.replaced = overrides.get("backend", self.settings["backend"]) != self.settings["backend"]
         if self.replaced:
             self.losses.clear()
@@ -55,15 +55,15 @@ class Graph:
         used = [subgraphs[name] for name in arguments.mentions(op, "graph") if name in subgraphs]
         return all(imports.can_rebuild(part) for part in (op, *used))
 
-    def _name_settings(self, handover: dynamo.Handover, imports: Imports) -> Json:
-        backend = handover.backend if isinstance(handover.backend, str) else imports.name(handover.backend)
+    def _name_settings(self, request: dynamo.CompileRequest, imports: Imports) -> Json:
+        backend = request.backend if isinstance(request.backend, str) else imports.name(request.backend)
         if backend is None:
-            backend = str(getattr(handover.backend, "__name__", "unnamed")).replace(":", "")
+            backend = str(getattr(request.backend, "__name__", "unnamed")).replace(":", "")
             self.losses.append(f"the backend {backend}")
         named: Json = {"backend": backend}
-        if "mode" in handover.keywords:
-            named["mode"] = handover.keywords["mode"]
-        for key, given in ("options", handover.keywords.get("options", {})), ("config", config.changed()):
+        if "mode" in request.keywords:
+            named["mode"] = request.keywords["mode"]
+        for key, given in ("options", request.keywords.get("options", {})), ("config", config.changed()):
             for name, setting in given.items():
                 encoded = imports.encode(setting)
                 if imports.can_rebuild({"args": encoded}):

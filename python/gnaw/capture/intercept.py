@@ -19,18 +19,18 @@ from gnaw.native import Json
 def install(plan: Json) -> None:
     process_of = functools.cache(lambda pid: Process(plan, canaries))
 
-    def compile(handover: dynamo.Handover) -> Callable[..., Any]:
+    def compile(request: dynamo.CompileRequest) -> Callable[..., Any]:
         process = process_of(os.getpid())
         if process.checker == threading.get_ident():
             with process.job_dir.during(
                 "compile" if process.job_dir.phase == "run" else process.job_dir.phase
             ):
-                return handover.compile()
+                return request.compile()
         if not process.may_check() and not gpu.is_capturing():
-            return handover.compile()
+            return request.compile()
         with process.checking(process.count):
-            checked = CheckedGraph(process, handover)
-        return checked.compile(handover)
+            checked = CheckedGraph(process, request)
+        return checked.compile(request)
 
     def backward(run: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         process = process_of(os.getpid()) if process_of.cache_info().currsize else None

@@ -105,7 +105,7 @@ def opaque(thing: Any) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def forgetting() -> Iterator[None]:
+def opaque_scope() -> Iterator[None]:
     """On exit, drops the references to the objects that `opaque` registered in the block."""
     before = set(_opaque)
     try:

@@ -99,7 +99,7 @@ class CaseModule(torch.nn.Module):
 
 
 @contextlib.contextmanager
-def refusing(what: str, who: str = "PyTorch") -> Iterator[None]:
+def errors_mean_cannot(what: str, who: str = "PyTorch") -> Iterator[None]:
     """Turns an exception from tracing into a GnawError: it is a limit of export, not a compiler bug."""
     try:
         yield

@@ -147,7 +147,8 @@ def _filled(value: Json, generator: torch.Generator) -> torch.Tensor:
     else:
         tensor = torch.full(shape, arguments.decode(fill), dtype=dtype)
     stride, device = value.get("stride") or row_major(shape), value.get("device", "cpu")
-    return torch.empty_strided(shape, stride, dtype=dtype, device=device).copy_(tensor)
+    tensor = torch.empty_strided(shape, stride, dtype=dtype, device=device).copy_(tensor)
+    return view_storage(tensor.untyped_storage(), value | {"offset": 0})
 
 
 def view_storage(storage: torch.UntypedStorage, value: Json) -> torch.Tensor:

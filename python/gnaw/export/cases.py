@@ -26,7 +26,7 @@ def lower_case(module: retrace.CaseModule, dynamic: bool, metadata: bool = True)
 
 def _expected(case: Case, function: lower.Function) -> list[torch.Tensor]:
     module = retrace.CaseModule(case)
-    with retrace.refusing("run the graph"), torch.no_grad():
+    with retrace.errors_mean_cannot("run the graph"), torch.no_grad():
         results = [leaf for leaf in pytree.tree_leaves(module(*module.examples)) if leaf is not None]
     results += [module.examples[position] for position in function.traced.updated]
     return [

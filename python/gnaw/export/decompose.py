@@ -129,7 +129,7 @@ def trace(
         for example, names in zip(examples, symbols, strict=True)
     ]
     with (
-        retrace.refusing("decompose the graph"),
+        retrace.errors_mean_cannot("decompose the graph"),
         torch.inference_mode(False),
         torch.no_grad(),
         sdpa_kernel(SDPBackend.MATH),

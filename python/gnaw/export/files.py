@@ -19,7 +19,7 @@ def exported_program(case: Case) -> torch.export.ExportedProgram:
     """The program takes the case's tensors, and no scalar: see CaseModule."""
     module = retrace.CaseModule(case)
     dynamic = tuple(dict.fromkeys(symbols, torch.export.Dim.AUTO) for symbols in module.symbols)
-    with retrace.refusing("export the graph"), torch.no_grad():
+    with retrace.errors_mean_cannot("export the graph"), torch.no_grad():
         program = torch.export.export(
             module, module.examples, dynamic_shapes=(dynamic,) if any(dynamic) else None, strict=False
         )
@@ -47,7 +47,7 @@ def _write_pt2(case: Case, request: Json) -> None:
     program = exported_program(
         case if request.get("metadata", True) else Case(case.json | {"origins": []}, case.store)
     )
-    with _whole_file(request["path"]) as path, retrace.refusing("save the exported program"):
+    with _whole_file(request["path"]) as path, retrace.errors_mean_cannot("save the exported program"):
         torch.export.save(program, path)
 
 

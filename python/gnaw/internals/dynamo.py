@@ -14,7 +14,7 @@ from gnaw.native import Json
 
 
 @dataclass
-class Handover:
+class CompileRequest:
     """A graph that Dynamo is passing to a backend."""
 
     module: fx.GraphModule
@@ -36,7 +36,7 @@ def _describe(wrapper: Any, patches: Json | None) -> tuple[Any, Json]:
     return name if everywhere else function, dict(wrapper.kwargs)
 
 
-def intercept(handle: Callable[[Handover], Callable[..., Any]]) -> None:
+def intercept(handle: Callable[[CompileRequest], Callable[..., Any]]) -> None:
     """Calls `handle` in place of every torch.compile backend. It returns the compiled callable."""
 
     def call(original: Any, wrapper: Any, module: Any, inputs: Any, **keywords: Any) -> Any:
@@ -45,7 +45,7 @@ def intercept(handle: Callable[[Handover], Callable[..., Any]]) -> None:
         # torch.cond and other higher-order ops use a debugging backend to run eagerly.
         if getattr(backend, "__module__", None) == "torch._dynamo.backends.debugging":
             return compile()
-        return handle(Handover(module, inputs, compile, backend, given))
+        return handle(CompileRequest(module, inputs, compile, backend, given))
 
     internals.wrap("torch:_TorchCompileInductorWrapper.__call__", call)
     internals.wrap("torch:_TorchCompileWrapper.__call__", call)
@@ -56,7 +56,7 @@ def intercept_backward(handle: Callable[..., Any]) -> None:
     internals.wrap("torch.autograd:_engine_run_backward", handle)
 
 
-def is_request(error: BaseException) -> bool:
+def asks_to_restart(error: BaseException) -> bool:
     """Whether a backend raised this to have Dynamo trace again, or skip the frame."""
     errors = internals.find("torch._dynamo:exc")
     return isinstance(error, (errors.RestartAnalysis, errors.SkipFrame))

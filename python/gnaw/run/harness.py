@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from gnaw import native
-from gnaw.case import Case, randomness, retrace
+from gnaw.case import Case, randomness, retrace, to_fx
 from gnaw.errors import GnawError
 from gnaw.internals import dynamo, gpu
 from gnaw.native import Json
@@ -65,13 +65,14 @@ class Harness:
             exec(compile(source, file, "exec"), self._names)
         except ImportError as error:
             raise GnawError(f"cannot import {error.name}: {error}") from None
-        if self.parts["trace"] and (model := self._names.get("model")):
+        if self.parts["trace"] and self.parts["eager"] == "model":
+            model = self._names["model"]
             model.__code__ = model.__code__.replace(co_name="forward")  # or else export records no op's line
 
     def _prepare(self) -> None:
         if self.parts["lower"] and not self._lowered:
             # Whatever goes wrong in this phase, a crash included, is not the backend's failure.
-            with self.job_dir.during("lower"), retrace.refusing("lower the graph", "gnaw"):
+            with self.job_dir.during("lower"), retrace.errors_mean_cannot("lower the graph", "gnaw"):
                 self._lowered = pkgutil.resolve_name(self.parts["lower"])(self.case)
             self.parts = print_parts(self.case, self._flags, self._lowered)
             self._define()
@@ -86,11 +87,11 @@ class Harness:
         if self.parts["compiled"]:
             try:
                 return eval(self.parts["compiled"], self._names)
-            except (RuntimeError, TypeError) as error:
+            except Exception as error:
                 raise GnawError(f"torch.compile refuses the case's settings: {str(error)[:300]}") from None
         with self.job_dir.during("compile"), randomness.seeded(), tempfile.TemporaryDirectory() as scratch:
             names = self._names | inputs | {"SCRATCH": scratch}
-            with retrace.refusing("export the case"):
+            with retrace.errors_mean_cannot("export the case"):
                 exec(self.parts["trace"], names)
             try:
                 exec(self.parts["compile"], names)
@@ -156,5 +157,9 @@ class Harness:
         return observe.Observation(values, after if after[: len(before)] != before else None)
 
     def observe_eagerly(self) -> observe.Observation:
-        with observe.forgetting_saved_tensors(self.case, self.job_dir.folder):
-            return self.run(None)
+        try:
+            with observe.offloading_saved_tensors(self.case, self.job_dir.folder):
+                return self.run(None)
+        except (AttributeError, NameError):
+            to_fx.module(self.case.graph)  # says what to do about a name that this process lacks
+            raise

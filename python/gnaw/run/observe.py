@@ -81,9 +81,7 @@ class _Computed(torch.autograd.Function):
 
     @staticmethod
     def forward(_: Any, leaf: torch.Tensor) -> torch.Tensor:
-        return leaf.new_empty(0).set_(
-            leaf.untyped_storage(), leaf.storage_offset(), leaf.shape, leaf.stride()
-        )
+        return tensors.view_storage(leaf.untyped_storage(), tensors.describe(leaf))
 
     @staticmethod
     def backward(_: Any, gradient: torch.Tensor) -> torch.Tensor:
@@ -119,7 +117,7 @@ def observe(case: Case, function: Callable[..., Any], inputs: list[Any], folder:
     return Observation(values, after if after[: len(before)] != before else None)
 
 
-def forgetting_saved_tensors(case: Case, folder: str) -> Any:
+def offloading_saved_tensors(case: Case, folder: str) -> Any:
     """A block in which autograd keeps large tensors in `folder`, and none unless there is a backward pass."""
     needed = case.settings.get("backward")
     return spill.saving_for_backward(
@@ -131,5 +129,5 @@ def eagerly(case: Case, inputs: list[Any], folder: str, hook: to_fx.Hook | None 
     def function(*given: Any) -> Any:
         return to_fx.run(case.graph, given, hook or to_fx.plain, hook)
 
-    with forgetting_saved_tensors(case, folder):
+    with offloading_saved_tensors(case, folder):
         return observe(case, function, inputs, folder)

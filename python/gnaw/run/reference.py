@@ -158,7 +158,9 @@ def witnesses(case: Case, deferred: Collection[int], folder: str) -> Iterator[ob
         inputs = _widen_inputs(observe.load(wider, deferred), folder)
         return observe.eagerly(wider, inputs, folder, _InFloat64(survey, probe, on_cpu))
 
-    with retrace.refusing("make the run in float64 that would tell a wrong result from rounding", "gnaw"):
+    with retrace.errors_mean_cannot(
+        "make the run in float64 that would tell a wrong result from rounding", "gnaw"
+    ):
         observe.eagerly(case, observe.load(case, deferred), folder, survey)
         # On a GPU an index that is out of range would leave the whole process unable to use it.
         on_gpu = bool(case.gpus) and not survey.truncates and _fits_on_gpu(case)

@@ -33,20 +33,20 @@ def query(job: Job) -> Json:
     """With "shallow", only whether the case compiles is of interest."""
     shallow = job.kernels.skipped = job.request.get("shallow", False)
 
-    def compile(handover: dynamo.Handover) -> Callable[..., Any]:
+    def compile(request: dynamo.CompileRequest) -> Callable[..., Any]:
         if job.dir.phase != "run":  # some ops use torch.compile even in eager mode
-            return handover.compile()
+            return request.compile()
         labels = {
             node.name: label[1]
-            for node in handover.module.graph.nodes
+            for node in request.module.graph.nodes
             if (label := _LABEL.search(node.meta.get("stack_trace") or ""))
         }
         job.dir.write("names.json", labels)
         try:
             with job.dir.during("compile"):
-                compiled = handover.compile()
+                compiled = request.compile()
         except Exception as error:
-            if dynamo.is_request(error) or isinstance(error, GnawError):
+            if dynamo.asks_to_restart(error) or isinstance(error, GnawError):
                 raise
             raise Found(describe_failure(error, True)) from None
         if shallow and not job.case.settings.get("backward"):

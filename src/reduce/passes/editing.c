@@ -7,7 +7,7 @@ GnawCase *gnaw_pass_keep_live(GnawSearch *search, GnawDraft *draft) {
         return NULL;
     g_autoptr(GnawRecording) same_values = gnaw_recording_for(changed, recording);
     g_autofree bool *keep = g_memdup2(same_values->live, changed->graph->n_nodes + 1);
-    gnaw_cut_close(same_values, keep, GNAW_CUT_SCOPES);
+    gnaw_cut_add_needed(same_values, keep, GNAW_CUT_SCOPES);
     return gnaw_search_cut(search, same_values, keep, GNAW_CUT_SCOPES, true);
 }
 

@@ -38,7 +38,7 @@ static void *apply(GnawSearch *search, const void *data, G_GNUC_UNUSED int varia
         g_autofree char *own = move->with_its_kind ? gnaw_rank_kind(op) : NULL;
         keep[op - graph->nodes] = op != move->op && g_strcmp0(own, kind) != 0;
     }
-    gnaw_cut_open(recording, keep);
+    gnaw_cut_drop_dependents(recording, keep);
     return gnaw_search_cut(search, recording, keep, GNAW_CUT_HIDE_USED, true);
 }
 
