@@ -1,5 +1,6 @@
 """What the benchmarks of whole commands share: running one, and PyTorch's minifier as the peer."""
 
+import concurrent.futures
 import contextlib
 import json
 import os
@@ -10,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,8 +69,11 @@ class Place:
     def gnaw(self, *words: str | int | Path, **options: Any) -> tuple[Run, dict[str, Any]]:
         """The run, and its result.json."""
         run = self.run(GNAW, "run", *words, **options)
-        path = self.folder / "gnaw-out/result.json"
-        return run, json.loads(path.read_text()) if path.exists() else {}
+        return run, self.result("gnaw-out")
+
+    def result(self, output: str | Path) -> dict[str, Any]:
+        path = self.folder / output / "result.json"
+        return json.loads(path.read_text()) if path.exists() else {}
 
     def minifier(
         self, program: Words, stage: str, accuracy: bool, *flags: str, limit: float, weigh: bool = False
@@ -96,6 +100,18 @@ class Place:
 def fresh() -> Iterator[Place]:
     with tempfile.TemporaryDirectory(prefix="gnaw-bench-") as folder:
         yield Place(Path(folder))
+
+
+def in_lanes(work: Callable[[Any], Any], things: Iterable[Any], width: int | None) -> list[Any]:
+    """Works on as many things at once as there are sets of `width` cores. By default each gets all."""
+    cores = sorted(os.sched_getaffinity(0))
+    width = width or len(cores)
+    lanes = [cores[at : at + width] for at in range(0, len(cores) - width + 1, width)]
+    # A process keeps to the cores of the thread that started it.
+    with concurrent.futures.ThreadPoolExecutor(
+        len(lanes), initializer=lambda: os.sched_setaffinity(0, lanes.pop())
+    ) as pool:
+        return list(pool.map(work, things))
 
 
 def print_row(cells: Iterable[object]) -> None:

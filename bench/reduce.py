@@ -1,15 +1,13 @@
 """gnaw on the corpus, beside one cold run of each program, and beside PyTorch's minifier."""
 
 import argparse
-import concurrent.futures
-import os
 import re
 import statistics
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import Place, Words, fresh, print_head, print_row
+from measure import Place, Words, fresh, in_lanes, print_head, print_row
 
 CORPUS = Path(__file__).resolve().with_name("corpus")
 HANG_SECONDS = 40
@@ -89,15 +87,13 @@ def measure(options: argparse.Namespace, name: str) -> Row:
 
 
 def main() -> None:
-    cores = sorted(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(read_cases()), metavar="CASE")
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--minifier", type=float, metavar="SECONDS", help="run it too, with this time limit")
-    parser.add_argument("--cores", type=int, default=len(cores), help="for each case; the rest serve others")
+    parser.add_argument("--cores", type=int, help="for each case; the rest serve others")
     options = parser.parse_args()
 
-    lanes = [cores[at : at + options.cores] for at in range(0, len(cores) - options.cores + 1, options.cores)]
     columns = ["Failure", "Ops", "Trigger", "Bytes", "Lines", "Repro", "Queries", "gnaw", "Cold run", "Ratio"]
     columns += ["Minifier"] * bool(options.minifier)
     print_head(f"Case, {options.layers} layers", *columns)
@@ -107,11 +103,7 @@ def main() -> None:
         print_row([f"`{name}`", *row.cells, *[""] * (len(columns) - len(row.cells))])
         return row
 
-    # A process keeps to the cores of the thread that started it.
-    with concurrent.futures.ThreadPoolExecutor(
-        len(lanes), initializer=lambda: os.sched_setaffinity(0, lanes.pop())
-    ) as pool:
-        rows = list(pool.map(report, options.names))
+    rows = in_lanes(report, options.names, options.cores)
     over_cold = [row.seconds / row.cold for row in rows if row.cold]
     under_peer = [row.peer / row.seconds for row in rows if row.peer]
     for what, ratios in ("gnaw over a cold run", over_cold), ("The minifier over gnaw", under_peer):

@@ -140,6 +140,9 @@ typedef enum { GNAW_WITH_RUN = 1, GNAW_WITH_OFFLOAD = 2, GNAW_WITH_COMMAND = 4 }
  * `flags` are GnawHarnessFlags. `lowered` is NULL, or what the backend's `lower` has given. */
 char *gnaw_harness_text(const GnawCase *kase, int flags, const char *lowered, GError **error);
 
+/* The same for a case that is source; python/gnaw/worker/source.py runs them. */
+char *gnaw_source_harness_text(const GnawCase *kase, GError **error);
+
 /* The text of a StableHLO module whose function `main` takes the case's inputs and returns its outputs. The
  * graph must be one that gnaw.export.decompose traced: no op mutates, each has its value, and all arguments
  * are keywords. With `metadata`, each op has its origin as a location. One error lists all ops that have no
@@ -181,14 +184,16 @@ typedef enum {
 typedef struct {
     int calls_left; /* negative for all */
     GnawCheckStatus status;
+    int whole_call; /* the last checked call of a compiled function within which it was checked */
     bool stops;     /* the last finding ends the program */
     char note[400]; /* what to tell the user about the last finding, or "" */
 } GnawChecks;
 
 /* A graph that has collectives is checked once, since the other ranks would not join in another run. */
 GnawChecks gnaw_checks_new(bool every_call, bool has_collectives);
-/* Whether to check the call that is starting. */
-bool gnaw_checks_take_call(GnawChecks *checks);
+/* Whether to check the call that is starting. `whole_call` is 0, or numbers the checked call that it is part
+ * of. */
+bool gnaw_checks_take_call(GnawChecks *checks, int whole_call);
 /* Takes a finding of python/gnaw/run/trial.py. `compiled_ran` is whether the program's own call has
  * succeeded. */
 void gnaw_checks_conclude(GnawChecks *checks, const char *finding, bool compiled_ran);
@@ -196,6 +201,28 @@ void gnaw_checks_conclude(GnawChecks *checks, const char *finding, bool compiled
 bool gnaw_checks_want_gradients(const GnawCase *kase);
 /* The settings under which the case's values can be judged although it draws random numbers. */
 char *gnaw_checks_judgeable(const GnawCase *kase);
+
+/* Which calls of one compiled function are compared, as a whole, with eager mode. It starts as all zeros. */
+typedef struct {
+    int64_t count;
+    bool has_compiled; /* in its last call */
+} GnawCalls;
+
+/* Counts a call, and says whether to check it. */
+bool gnaw_calls_take(GnawCalls *calls, bool every_call);
+void gnaw_calls_note_compile(GnawCalls *calls);
+
+/* Limits of those checks, and of the source that is written for a call. */
+enum {
+    GNAW_STATE_OBJECTS = 200000, /* a call that can reach more is not checked */
+    GNAW_STATE_BYTES =
+        67108864,               /* of tensors are copied before a call, and others when they are written to */
+    GNAW_SMALL_STORAGE = 65536, /* one of no more bytes is always copied */
+    GNAW_CALLS_WAITING = 4,     /* for a backward pass, to have their gradients checked */
+    GNAW_CALLS_KEPT = 12,       /* of those that have compiled, to be repeated before a failing one */
+    GNAW_INNER_CALLS = 48,      /* are tried in place of the whole call */
+    GNAW_FORMS_OF_A_CALL = 3,   /* of those, for one function with arguments of different types or shapes */
+};
 
 /* Writing a trace from inside the traced program; docs/tracing.md describes the index.
  *

@@ -9,10 +9,25 @@ GnawChecks gnaw_checks_new(bool every_call, bool has_collectives) {
     return (GnawChecks){.calls_left = has_collectives ? 1 : every_call ? -1 : FIRST_CALLS};
 }
 
-bool gnaw_checks_take_call(GnawChecks *checks) {
-    bool takes = checks->calls_left != 0;
+bool gnaw_checks_take_call(GnawChecks *checks, int whole_call) {
+    /* A whole call's check leaves it to the graphs to tell rounding from a wrong result. */
+    bool takes = checks->calls_left != 0 ||
+                 (whole_call && whole_call != checks->whole_call && checks->status == GNAW_CHECKED);
     checks->calls_left -= checks->calls_left > 0;
+    checks->whole_call = whole_call;
     return takes;
+}
+
+bool gnaw_calls_take(GnawCalls *calls, bool every_call) {
+    /* A stale guard shows only on a later call. */
+    int64_t number = ++calls->count;
+    bool takes = every_call || number <= FIRST_CALLS || (number & (number - 1)) == 0 || calls->has_compiled;
+    calls->has_compiled = false;
+    return takes;
+}
+
+void gnaw_calls_note_compile(GnawCalls *calls) {
+    calls->has_compiled = true;
 }
 
 void gnaw_checks_conclude(GnawChecks *checks, const char *finding, bool compiled_ran) {

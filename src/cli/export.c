@@ -168,7 +168,9 @@ static int export(char **argv, GError **error) {
     g_autoptr(GnawScratch) scratch =
         operands && verify_options(&options, error) ? gnaw_cli_scratch_new(error) : NULL;
     g_autoptr(GnawCase) kase = scratch ? gnaw_cli_open_input(operands[0], scratch, error) : NULL;
-    if (kase)
+    if (kase && kase->source)
+        (void)gnaw_bad_input(error, "%s is Python source, and only a graph can be exported", operands[0]);
+    else if (kase)
         export_case(kase, &options, scratch, error);
     return GNAW_EXIT_YES;
 }

@@ -25,7 +25,7 @@ static const struct {
 } table[] = {
     {GNAW_FOR_REDUCE, {"output", 'o', 0, TEXT, &given.folder, "The output folder (gnaw-out)", "DIR"}},
     {GNAW_FOR_CHECK,
-     {"backend", 0, 0, TEXT, &given.backend, "inductor, aoti, xla, another name, or module:function",
+     {"backend", 0, 0, TEXT, &given.backend, "inductor, aoti, export, xla, another name, or module:function",
       "NAME"}},
     {GNAW_FOR_REDUCE,
      {"jobs", 'j', 0, G_OPTION_ARG_INT, &given.jobs, "Queries at once (the cores, up to 8)", "N"}},
@@ -34,7 +34,8 @@ static const struct {
     {GNAW_FOR_REDUCE,
      {"max-time", 0, 0, NUMBER, &given.max_time, "Stop then, and keep the best so far", "SECONDS"}},
     {GNAW_FOR_RUN,
-     {"every-call", 0, 0, FLAG, &given.every_call, "Check each call of a graph, not just the first 3", NULL}},
+     {"every-call", 0, 0, FLAG, &given.every_call, "Check each call, not just calls 1 to 4, 8, 16 and so on",
+      NULL}},
     {GNAW_FOR_CHECK,
      {"test", 0, 0, TEXT, &given.test, "It gets a candidate's path, and exits 0 if the bug is there",
       "COMMAND"}},

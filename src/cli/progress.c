@@ -18,9 +18,9 @@ void gnaw_cli_show_progress(const GnawProgress *progress) {
     if (!progress->ops)
         fprintf(stderr, "gnaw: %s\n", progress->phase);
     else
-        fprintf(stderr, "%sgnaw: %s: %u op%s left, %u queries, %.0f s%s", live ? "\r" : "", progress->phase,
-                progress->ops, progress->ops == 1 ? "" : "s", progress->queries, progress->seconds,
-                live ? "\033[K" : "\n");
+        fprintf(stderr, "%sgnaw: %s: %u %s%s left, %u queries, %.0f s%s", live ? "\r" : "", progress->phase,
+                progress->ops, progress->is_source ? "line" : "op", progress->ops == 1 ? "" : "s",
+                progress->queries, progress->seconds, live ? "\033[K" : "\n");
 }
 
 void gnaw_cli_hide_progress(void) {

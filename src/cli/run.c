@@ -11,7 +11,7 @@ static int run(char **argv, GError **error) {
 const GnawCommand gnaw_command_run = {
     "run",
     "script.py [args...]",
-    "Find the graph that fails in an unmodified program, and reduce it",
+    "Find what fails in an unmodified program, and reduce it",
     "  gnaw run train.py --lr 0.1\n"
     "  gnaw run --every-call --timeout 120 train.py\n"
     "  gnaw run -m pytest test_model.py::test_compiled\n",

@@ -18,8 +18,11 @@ enum {
 static void append_case(GString *text, const GnawCase *kase, const GnawPrinted *printed) {
     guint n_ops = gnaw_graph_count_all_ops(kase->graph), n_inputs = kase->graph->n_inputs;
     g_autofree char *size = g_format_size(gnaw_case_input_bytes(kase));
-    g_string_append_printf(text, "# %u op%s on %u input%s (%s)\n", n_ops, n_ops == 1 ? "" : "s", n_inputs,
-                           n_inputs == 1 ? "" : "s", size);
+    if (kase->source)
+        g_string_append_printf(text, "# %u lines of source, and %s of tensors\n", gnaw_case_size(kase), size);
+    else
+        g_string_append_printf(text, "# %u op%s on %u input%s (%s)\n", n_ops, n_ops == 1 ? "" : "s", n_inputs,
+                               n_inputs == 1 ? "" : "s", size);
     for (const GnawSetting *setting = gnaw_all_settings; setting->key; setting++) {
         GnawArg value = gnaw_settings_get(&kase->settings, setting);
         if (value.kind == GNAW_ARG_NONE)
@@ -30,7 +33,7 @@ static void append_case(GString *text, const GnawCase *kase, const GnawPrinted *
     }
     for (guint i = 0; i < printed->modules->len; i++)
         g_string_append_printf(text, "import %s\n", (const char *)printed->modules->pdata[i]);
-    g_string_append_printf(text, "import torch\n\n\n%s", printed->source);
+    g_string_append_printf(text, "import torch\n\n\n%s", kase->source ? kase->source : printed->source);
 }
 
 static bool show_case(const char *path, GError **error) {
@@ -39,10 +42,10 @@ static bool show_case(const char *path, GError **error) {
         return false;
     g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES);
     if (gnaw_cli.json) {
-        g_autoptr(json_t) json = json_pack("{sssIsIssso}", "kind", "case", "ops",
-                                           (json_int_t)gnaw_graph_count_all_ops(kase->graph), "input_bytes",
-                                           (json_int_t)gnaw_case_input_bytes(kase), "source", printed->source,
-                                           "case", gnaw_case_json(kase, GNAW_ALL_ORIGINS));
+        g_autoptr(json_t) json = json_pack(
+            "{sssIsIssso}", "kind", "case", "ops", (json_int_t)gnaw_case_size(kase), "input_bytes",
+            (json_int_t)gnaw_case_input_bytes(kase), "source", kase->source ? kase->source : printed->source,
+            "case", gnaw_case_json(kase, GNAW_ALL_ORIGINS));
         gnaw_cli_print_json(json);
     } else {
         g_autoptr(GString) text = g_string_new(NULL);

@@ -1,6 +1,7 @@
 /* What run and reduce print at the end. */
 #include "cli/reducing.h"
 #include "print/print.h"
+#include "report/report.h"
 #include "trace/print.h"
 
 #include <stdio.h>
@@ -39,7 +40,18 @@ static void print_code(const char *folder, const json_t *result) {
     g_autofree char *path = g_build_filename(folder, "case", NULL);
     g_autoptr(GnawCase) kase =
         gnaw_json_get_int(result, "ops_after") <= MAX_OPS_SHOWN ? gnaw_case_load(path, NULL) : NULL;
-    if (!kase)
+    const json_t *line = json_object_get(result, "line");
+    if (kase && kase->source)
+        printf("\n%s\n", kase->source);
+    if (line) {
+        g_autofree char *name = g_path_get_basename(gnaw_json_get_string(line, "file"));
+        g_autofree char *place =
+            g_strdup_printf("%s:%jd: %s", name, (intmax_t)gnaw_json_get_int(line, "line"),
+                            gnaw_json_get_string(line, "code"));
+        print_line("", place);
+        putchar('\n');
+    }
+    if (!kase || kase->source)
         return;
     g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES);
     printf("\n%s\n", printed->source);
@@ -91,6 +103,15 @@ static void print_on_cpu(const char *folder, const json_t *on_cpu) {
         print_line("It could not be tried on the CPU: ", gnaw_json_get_string(on_cpu, "message"));
 }
 
+static void print_limit(const json_t *limit) {
+    size_t index;
+    json_t *hint;
+    if (limit)
+        puts(GNAW_LIMIT_SENTENCE);
+    json_array_foreach (json_object_get(limit, "hints"), index, hint)
+        print_line("    ", json_string_value(hint));
+}
+
 static void print_summary(const char *folder, const json_t *result) {
     bool stopped = g_str_equal(gnaw_json_get_string(result, "status"), "stopped");
     if (!json_is_object(json_object_get(result, "failure"))) {
@@ -103,15 +124,19 @@ static void print_summary(const char *folder, const json_t *result) {
         g_format_size_full(gnaw_json_get_int(result, "input_bytes_before"), G_FORMAT_SIZE_IEC_UNITS);
     g_autofree char *after =
         g_format_size_full(gnaw_json_get_int(result, "input_bytes_after"), G_FORMAT_SIZE_IEC_UNITS);
-    printf("\n%s %jd ops on %s to %jd on %s, in %jd queries and %.0f s.\n",
+    bool is_source = g_strcmp0(gnaw_json_get_string(result, "subject"), "source") == 0;
+    printf("\n%s %jd %s on %s to %jd on %s, in %jd queries and %.0f s.\n",
            stopped ? "Stopped early, having got from" : "From",
-           (intmax_t)gnaw_json_get_int(result, "ops_before"), before,
+           (intmax_t)gnaw_json_get_int(result, "ops_before"), is_source ? "lines" : "ops", before,
            (intmax_t)gnaw_json_get_int(result, "ops_after"), after,
            (intmax_t)gnaw_json_get_int(result, "queries"), gnaw_json_get_number(result, "seconds"));
     if (json_object_get(result, "failure_rate") && gnaw_json_get_number(result, "failure_rate") < 1)
         printf("It fails in about %.0f%% of runs, so the repro tries many times.\n",
                100 * gnaw_json_get_number(result, "failure_rate"));
 
+    if (is_source && json_object_get(result, "stage"))
+        print_line("The first stage that fails is ", gnaw_json_get_string(result, "stage"));
+    print_limit(json_object_get(result, "limit"));
     print_on_cpu(folder, json_object_get(result, "on_cpu"));
     print_blame(json_object_get(result, "blame"));
     if (json_object_get(result, "explanation"))

@@ -80,13 +80,16 @@ static inline guint gnaw_arg_count(const GnawArg *arg) {
 }
 
 static inline const GnawArg *gnaw_arg_at(const GnawArg *arg, size_t index) {
-    return index < gnaw_arg_count(arg) ? &arg->items[index] : NULL;
+    return arg && index < arg->count ? &arg->items[index] : NULL;
+}
+
+static inline const GnawArg *gnaw_arg_after(const GnawArg *arg, const GnawArg *item) {
+    return arg ? gnaw_arg_at(arg, item + 1 - arg->items) : NULL;
 }
 
 /* Declares `item`, and evaluates `arg` at each step. */
 #define gnaw_arg_foreach(item, arg)                                                                          \
-    for (const GnawArg *(item) = gnaw_arg_at(arg, 0); item;                                                  \
-         (item) = gnaw_arg_at(arg, (item) + 1 - (arg)->items))
+    for (const GnawArg *(item) = gnaw_arg_at(arg, 0); item; (item) = gnaw_arg_after(arg, item))
 
 const GnawArg *gnaw_arg_get(const GnawArg *dict, const char *key);
 

@@ -30,6 +30,13 @@ void gnaw_case_unref(GnawCase *kase) {
     g_rc_box_release_full(kase, clear_case);
 }
 
+guint gnaw_case_size(const GnawCase *kase) {
+    guint lines = 0;
+    for (const char *letter = kase->source; letter && *letter; letter++)
+        lines += *letter != '\n' && (letter[1] == '\n' || !letter[1]);
+    return kase->source ? lines : gnaw_graph_count_all_ops(kase->graph);
+}
+
 void gnaw_case_add_hashes(const GnawCase *kase, GHashTable *hashes) {
     gnaw_foreach_input (input, kase->graph)
         if (input->value->data)

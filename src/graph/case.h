@@ -5,7 +5,16 @@
 #include "graph/settings.h"
 #include "tensor/store.h"
 
-enum { GNAW_CASE_FORMAT = 1 };
+/* A graph is saved in format 1, which every release reads. */
+enum { GNAW_CASE_FORMAT = 1, GNAW_SOURCE_FORMAT = 2 };
+
+/* What the two runs of a case that is source are to have in common; docs/case-format.md says more. */
+typedef enum {
+    GNAW_CHECK_RESULTS,
+    GNAW_CHECK_STRIDES,
+    GNAW_CHECK_RAISES,
+    GNAW_CHECK_PROGRAM
+} GnawSourceCheck;
 
 struct GnawCase {
     GnawArena *arena; /* holds all that the other fields point to, except the graph itself */
@@ -13,6 +22,11 @@ struct GnawCase {
     GnawSettings settings;
     const GnawArg *ranges; /* symbol -> [least, greatest], or NULL */
     const char *store;     /* the folder that holds its tensors */
+
+    /* Python source, or NULL. With it the graph has no ops, and its inputs are the tensors that the source
+     * loads. */
+    const char *source;
+    GnawSourceCheck check;
 
     const GnawOrigin *origins;    /* all that its nodes can point to */
     const GnawArg *plain_origins; /* the same origins as a plain JSON tree */
@@ -41,6 +55,9 @@ GnawCase *gnaw_case_move(const GnawCase *kase, const char *store, GError **error
 GnawCase *gnaw_case_new(GnawCase parts, GError **error);
 GnawCase *gnaw_case_ref(const GnawCase *kase);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawCase, gnaw_case_unref)
+
+/* Its ops, those of subgraphs included; or the lines of its source that are not blank. */
+guint gnaw_case_size(const GnawCase *kase);
 
 /* Adds the hashes of its tensors to a set that borrows its keys. */
 void gnaw_case_add_hashes(const GnawCase *kase, GHashTable *hashes);

@@ -81,10 +81,38 @@ static GnawGraph *read_graph(const GnawCase *kase, const GnawArg *plain, const c
 }
 
 static bool verify_format(int64_t format, GError **error) {
-    if (format > GNAW_CASE_FORMAT)
+    if (format > GNAW_SOURCE_FORMAT)
         return gnaw_bad_input(error, "format %jd is newer than this gnaw: upgrade gnaw", (intmax_t)format);
-    return format == GNAW_CASE_FORMAT ||
+    return format >= GNAW_CASE_FORMAT ||
            gnaw_bad_input(error, "not a gnaw case: it has no \"format\" that is a whole number");
+}
+
+static const char *const checks[] = {"results", "strides", "raises", "program"};
+
+static bool read_source(const GnawArg *plain, GnawCase *kase, GError **error) {
+    const GnawArg *lines = gnaw_arg_get(plain, "lines");
+    const char *check = gnaw_arg_string(gnaw_arg_get(plain, "check"));
+    if (!plain)
+        return true;
+    while (kase->check < G_N_ELEMENTS(checks) && g_strcmp0(checks[kase->check], check) != 0)
+        kase->check++;
+    if (kase->check == G_N_ELEMENTS(checks) || !gnaw_arg_is(lines, GNAW_ARG_LIST))
+        return gnaw_bad_input(error, "\"source\" needs the array \"lines\", and a \"check\" that gnaw knows");
+    g_autoptr(GString) text = g_string_new(NULL);
+    gnaw_arg_foreach (line, lines) {
+        if (!gnaw_arg_string(line))
+            return gnaw_bad_input(error, "a line of the source is not a string");
+        g_string_append_c(g_string_append(text, line->text), '\n');
+    }
+    kase->source = gnaw_arena_printf(kase->arena, "%s", text->str);
+    return true;
+}
+
+static json_t *write_source(const GnawCase *kase) {
+    g_autofree char *text = g_strchomp(g_strdup(kase->source ? kase->source : ""));
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    return kase->source ? json_pack("{ssso}", "check", checks[kase->check], "lines", gnaw_json_words(lines))
+                        : NULL;
 }
 
 /* Takes ownership of the arena. `plain` is NULL if parsing failed. */
@@ -99,7 +127,8 @@ static GnawCase *read_case(GnawArena *arena, const GnawArg *plain, const char *s
                      .origins = origins,
                      .plain_origins = gnaw_arg_sequence(list)};
     if (plain && verify_format(gnaw_arg_int(gnaw_arg_get(plain, "format")), error) &&
-        gnaw_settings_read(gnaw_arg_get(plain, "settings"), &kase.settings, error))
+        gnaw_settings_read(gnaw_arg_get(plain, "settings"), &kase.settings, error) &&
+        read_source(gnaw_arg_get(plain, "source"), &kase, error))
         kase.graph = read_graph(&kase, gnaw_arg_get(plain, "graph"), NULL, error);
     return gnaw_case_new(kase, error);
 }
@@ -164,8 +193,8 @@ json_t *gnaw_case_json(const GnawCase *kase, GnawOriginsToWrite origins) {
     Writer writer = {kase, origins == GNAW_NO_ORIGINS ? NULL : json_array(), places};
     for (guint i = 0; origins == GNAW_ALL_ORIGINS && i < gnaw_arg_count(kase->plain_origins); i++)
         json_decref(write_origin(&writer, i));
-    return json_pack("{sisoso*soso*}", "format", GNAW_CASE_FORMAT, "settings",
-                     gnaw_settings_json(&kase->settings), "ranges",
+    return json_pack("{sisoso*so*soso*}", "format", kase->source ? GNAW_SOURCE_FORMAT : GNAW_CASE_FORMAT,
+                     "settings", gnaw_settings_json(&kase->settings), "source", write_source(kase), "ranges",
                      kase->ranges ? gnaw_arg_plain_json(kase->ranges) : NULL, "graph",
                      write_graph(&writer, kase->graph), "origins", writer.origins);
 }
@@ -188,6 +217,7 @@ void gnaw_case_key(const GnawCase *kase, char key[GNAW_HASH_SIZE]) {
                                                gnaw_arg_items_json(&op->kwargs)));
     if (gnaw_arg_count(kase->ranges))
         json_array_append_new(parts, gnaw_arg_plain_json(kase->ranges));
+    json_array_append_new(parts, write_source(kase));
     g_autofree char *text = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
     gnaw_store_hash(text, strlen(text), key);
 }

@@ -1,5 +1,7 @@
 #include "graph/devices.h"
 
+#include "base/text.h"
+
 #include "graph/draft.h"
 
 static const char *const accelerators[] = {"cuda", "xpu", "mps", "mtia", NULL};
@@ -75,7 +77,7 @@ static Uses find_uses(const GnawCase *kase) {
     for (guint i = 0; i < kase->graph->n_inputs; i++)
         note_device(&uses, kase->graph->nodes[i].value->device);
     any_op(kase->graph, note_op, &uses);
-    if (uses.gpus)
+    if (uses.gpus || kase->source)
         note_device(&uses, uses.current);
     return uses;
 }
@@ -154,6 +156,10 @@ GnawCase *gnaw_case_to_device(const GnawCase *kase, const char *device, GError *
         (void)gnaw_bad_input(error, "the case launches a Triton kernel, which cannot run on the CPU");
         return NULL;
     }
+    if (kase->source && !kase->settings.device && !is_on(device, "cpu")) {
+        (void)gnaw_bad_input(error, "the case is source for the CPU, which --device cannot move");
+        return NULL;
+    }
     GnawDraft draft = gnaw_draft_begin(kase);
     GnawArena *arena = draft.kase.arena;
     GnawSettings *settings = &draft.kase.settings;
@@ -161,7 +167,13 @@ GnawCase *gnaw_case_to_device(const GnawCase *kase, const char *device, GError *
                  .type = gnaw_arena_printf(arena, "%.*s", (int)strcspn(device, ":"), device),
                  .from_cpu = !find_uses(kase).accelerated};
     move_graph(&move, &draft);
-    settings->device = NULL;
+    settings->device = kase->source && is_on(device, "cuda") ? move.device : NULL;
+    if (kase->source) {
+        g_autofree char *quoted = g_strdup_printf("'%s'", device);
+        g_autofree char *moved =
+            gnaw_text_replace(g_strdup(kase->source), "(?<!autocast\\()'cuda(:\\d+)?'", quoted);
+        draft.kase.source = gnaw_arena_printf(arena, "%s", moved);
+    }
     gnaw_arg_foreach (dtype, &kase->settings.autocast)
         if (moves(&move, dtype->key)) {
             settings->autocast = gnaw_arg_with(arena, &settings->autocast, dtype->key, NULL);

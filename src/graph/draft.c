@@ -96,6 +96,15 @@ GnawCase *gnaw_case_with_store(const GnawCase *kase, const char *store) {
     return gnaw_draft_finish(&draft);
 }
 
+GnawCase *gnaw_case_with_source(const GnawCase *kase, const char *source) {
+    GnawDraft draft = gnaw_draft_begin(kase);
+    draft.kase.source = gnaw_arena_printf(draft.kase.arena, "%s", source);
+    for (GnawNode *input = draft.graph.nodes; input < draft.graph.nodes + draft.graph.n_inputs; input++)
+        if (!input->value->data || !strstr(source, input->value->data))
+            input->name = NULL;
+    return gnaw_draft_finish(&draft);
+}
+
 GnawCase *gnaw_case_new_empty(const GnawSettings *settings, const char *store) {
     GnawGraph *graph = gnaw_graph_new(&(GnawGraph){.outputs.kind = GNAW_ARG_LIST}, false, NULL);
     return gnaw_case_new(

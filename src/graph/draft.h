@@ -34,5 +34,8 @@ void gnaw_draft_finish_subgraph(GnawDraft *draft, GnawDraft *outer, guint index)
 GnawCase *gnaw_case_with_settings(const GnawCase *kase, const GnawSettings *settings);
 GnawCase *gnaw_case_with_config(const GnawCase *kase, const char *name, GnawArg value);
 GnawCase *gnaw_case_with_store(const GnawCase *kase, const char *store);
+/* The case with a copy of this source, and without the tensors that it does not load. */
+GnawCase *gnaw_case_with_source(const GnawCase *kase, const char *source);
+
 /* A case with no nodes, which borrows what it is given. */
 GnawCase *gnaw_case_new_empty(const GnawSettings *settings, const char *store);

@@ -54,10 +54,10 @@ static void append_lines(GString *text, json_t *object) {
     json_object_foreach (object, key, part) {
         g_string_append_printf(text, "%s\"%s\": ", separator, key);
         separator = ",\n";
-        if (g_str_equal(key, "subgraphs") ||
+        if (g_str_equal(key, "subgraphs") || (g_str_equal(key, "source") && json_object_get(part, "lines")) ||
             (!g_str_equal(key, "ranges") && json_object_get(part, "outputs"))) {
             append_lines(text, part);
-        } else if (g_strv_contains((const char *[]){"inputs", "ops", "origins", NULL}, key)) {
+        } else if (g_strv_contains((const char *[]){"inputs", "ops", "origins", "lines", NULL}, key)) {
             g_string_append_c(text, '[');
             json_array_foreach (part, index, item) {
                 g_autofree char *line = gnaw_json_text(item);

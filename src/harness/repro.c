@@ -73,15 +73,19 @@ static void print_check(GnawHarness *harness, GString *text) {
                               : "equal_nan=True)\n");
 }
 
+void gnaw_repro_print_title(GString *text, const GnawRepro *repro) {
+    const char *torch = repro->kase->settings.torch;
+    g_autofree char *title =
+        g_strdup_printf("%s%s%s: %s", gnaw_verdict_name(repro->verdict), torch ? " in torch " : "",
+                        torch ? torch : "", repro->verdict->signature);
+    gnaw_print_string(g_string_append(text, "\"\""), title);
+    g_string_append(text, "\"\"\n\n");
+}
+
 static void print_head(const GnawHarness *harness, GString *text) {
-    const GnawVerdict *verdict = harness->repro->verdict;
     const GnawSettings *settings = &harness->kase->settings;
     bool has_files = g_hash_table_size(harness->files);
-    gnaw_print_string(g_string_append(text, "\"\""),
-                      gnaw_arena_printf(harness->arena, "%s%s%s: %s", gnaw_verdict_name(verdict),
-                                        settings->torch ? " in torch " : "",
-                                        settings->torch ? settings->torch : "", verdict->signature));
-    g_string_append(text, "\"\"\n\n");
+    gnaw_repro_print_title(text, harness->repro);
     if (has_files)
         g_hash_table_add(harness->standard, "pathlib");
     if (settings->path.count)
@@ -100,16 +104,26 @@ static void print_head(const GnawHarness *harness, GString *text) {
                            harness->setup->str);
 }
 
-static bool share_files(const GnawHarness *harness, const char *inputs, GError **error) {
-    g_autoptr(GList) hashes = g_hash_table_get_keys(harness->files);
+bool gnaw_repro_save(const GnawRepro *repro, const char *text, GHashTable *files, GError **error) {
+    g_autofree char *path = g_build_filename(repro->folder, "repro.py", NULL);
+    g_autofree char *inputs = g_build_filename(repro->folder, "inputs", NULL);
+    g_autoptr(GList) hashes = g_hash_table_get_keys(files);
     for (const GList *hash = hashes; hash; hash = hash->next)
         if (!gnaw_file_make_folder(inputs, error) ||
-            !gnaw_store_share(harness->kase->store, inputs, hash->data, true, error))
+            !gnaw_store_share(repro->kase->store, inputs, hash->data, true, error))
             return false;
+    if (!gnaw_file_write_text(path, text, error))
+        return false;
+    if (hashes)
+        gnaw_store_prune(inputs, files);
+    else
+        gnaw_file_remove_tree(inputs);
     return true;
 }
 
 bool gnaw_repro_write(const GnawRepro *repro, GError **error) {
+    if (repro->kase->source)
+        return gnaw_repro_write_source(repro, error);
     const GnawBackend *backend = gnaw_backend_for(&repro->kase->settings, repro->test);
     if (backend->lower && !repro->verdict->lowered)
         return gnaw_cannot(error, "the query failed before the backend was given the graph: %s",
@@ -129,13 +143,5 @@ bool gnaw_repro_write(const GnawRepro *repro, GError **error) {
     print_head(&harness, text);
     g_string_append_printf(text, "%s%s%s", harness.definitions->str, harness.run->str, ending->str);
 
-    g_autofree char *path = g_build_filename(repro->folder, "repro.py", NULL);
-    g_autofree char *inputs = g_build_filename(repro->folder, "inputs", NULL);
-    if (!share_files(&harness, inputs, error) || !gnaw_file_write_text(path, text->str, error))
-        return false;
-    if (g_hash_table_size(harness.files))
-        gnaw_store_prune(inputs, harness.files);
-    else
-        gnaw_file_remove_tree(inputs);
-    return true;
+    return gnaw_repro_save(repro, text->str, harness.files, error);
 }

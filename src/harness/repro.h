@@ -17,3 +17,8 @@ typedef struct {
 } GnawRepro;
 
 bool gnaw_repro_write(const GnawRepro *repro, GError **error);
+
+/* Its parts: the docstring; saving the script with the set of hashes that it loads; and source.c. */
+void gnaw_repro_print_title(GString *text, const GnawRepro *repro);
+bool gnaw_repro_save(const GnawRepro *repro, const char *text, GHashTable *files, GError **error);
+bool gnaw_repro_write_source(const GnawRepro *repro, GError **error);

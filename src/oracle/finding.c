@@ -24,6 +24,15 @@ static char *gist_of(const char *message) {
     return g_strstrip(gnaw_text_replace(gist, "(?<=^.{60}).*", ""));
 }
 
+/* Dynamo raises many errors from a few places, and hides those from the traceback. */
+static char *signature_of_whole_call(const json_t *exception, const json_t *frame) {
+    const char *file = gnaw_json_get_string(frame, "file");
+    g_autofree char *gist = gist_of(gnaw_json_get_string(exception, "message"));
+    bool has_place = file && g_regex_match_simple("/torch/(?!.*/(eval_frame|exc)\\.py$)", file, 0, 0);
+    return g_strdup_printf("%s%s%s%s%s", gnaw_json_get_string(exception, "type"), has_place ? " in " : "",
+                           has_place ? gnaw_json_get_string(frame, "function") : "", *gist ? ": " : "", gist);
+}
+
 static char *signature_of(const json_t *exception, const json_t *frame) {
     const char *type = gnaw_json_get_string(exception, "type");
     if (!frame || g_str_equal(type, "RecursionError"))
@@ -69,7 +78,8 @@ static GnawVerdict *from_gpu_fault(const char *message, GError **error) {
     return verdict;
 }
 
-static GnawVerdict *from_exception(const json_t *exception, const json_t *frames, GError **error) {
+static GnawVerdict *from_exception(const json_t *exception, const json_t *frames, bool is_whole_call,
+                                   GError **error) {
     g_autofree char *message = g_strdup_printf("%s: %s", gnaw_json_get_string(exception, "type"),
                                                gnaw_json_get_string(exception, "message"));
     if (strstr(message, "No space left on device") || strstr(message, "InvalidCxxCompiler")) {
@@ -79,11 +89,23 @@ static GnawVerdict *from_exception(const json_t *exception, const json_t *frames
     if (gnaw_is_out_of_memory(message))
         return gnaw_verdict_invalid(message);
     bool compiling = gnaw_json_get_bool(exception, "compiling");
-    g_autofree char *signature = signature_of(exception, json_array_get(frames, 0));
+    g_autofree char *signature =
+        (is_whole_call ? signature_of_whole_call : signature_of)(exception, json_array_get(frames, 0));
     GnawVerdict *verdict =
         gnaw_verdict_new(compiling ? GNAW_COMPILE_ERROR : GNAW_RUNTIME_ERROR, signature, message);
-    verdict->early = compiling && gnaw_stack_is_early(frames);
+    verdict->early = compiling && !is_whole_call && gnaw_stack_is_early(frames);
     return verdict;
+}
+
+static GnawVerdict *from_missing_exception(const json_t *exception) {
+    const char *type = gnaw_json_get_string(exception, "type"),
+               *said = gnaw_json_get_string(exception, "message");
+    g_autofree char *gist = gist_of(said);
+    g_autofree char *signature =
+        g_strdup_printf("only eager mode raises %s%s%s", type, *gist ? ": " : "", gist);
+    g_autofree char *message =
+        g_strdup_printf("the compiled code raises nothing, where eager mode raises %s: %s", type, said);
+    return gnaw_verdict_new(GNAW_WRONG_RESULT, signature, message);
 }
 
 static void append_type(GString *text, const json_t *value) {
@@ -98,7 +120,14 @@ static GnawVerdict *from_difference(const json_t *difference) {
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%s %jd", g_str_equal(what, "gradient") ? "the gradient of input" : what,
                     (intmax_t)gnaw_json_int_at(json_object_get(difference, "path"), 0));
-    if (json_object_get(difference, "wrong")) {
+    const char *expression = gnaw_json_get_string(difference, "expression"),
+               *aspect = gnaw_json_get_string(difference, "in");
+    if (expression)
+        g_string_replace(g_string_assign(text, expression), "$", "result", 0);
+    if (json_object_get(actual, "repr")) {
+        g_string_append_printf(text, " is %s, where eager mode has %s", gnaw_json_get_string(actual, "repr"),
+                               gnaw_json_get_string(expected, "repr"));
+    } else if (json_object_get(difference, "wrong")) {
         int64_t wrong = gnaw_json_get_int(difference, "wrong");
         append_type(g_string_append(text, ", "), expected);
         g_string_append_printf(text, ", has %jd wrong value%s; the worst is ", (intmax_t)wrong,
@@ -113,7 +142,12 @@ static GnawVerdict *from_difference(const json_t *difference) {
         bool is_there = g_strcmp0(gnaw_json_get_string(difference, "in"), "storage") == 0;
         g_string_append(text, is_there ? " is a view that reaches past its storage" : " is missing");
     }
-    GnawVerdict *verdict = gnaw_verdict_new(GNAW_WRONG_RESULT, "differs from eager mode", text->str);
+    GnawVerdict *verdict =
+        gnaw_verdict_new(GNAW_WRONG_RESULT,
+                         g_strcmp0(aspect, "aliasing") == 0  ? "shares memory otherwise than in eager mode"
+                         : g_strcmp0(aspect, "strides") == 0 ? "has other strides than in eager mode"
+                                                             : "differs from eager mode",
+                         text->str);
     gnaw_verdict_set_difference(verdict, difference);
     return verdict;
 }
@@ -132,7 +166,10 @@ static GnawVerdict *from_command(const json_t *command, GError **error) {
 GnawVerdict *gnaw_verdict_from_finding(const json_t *finding, GError **error) {
     const json_t *part;
     if ((part = json_object_get(finding, "exception")))
-        return from_exception(part, json_object_get(finding, "frames"), error);
+        return from_exception(part, json_object_get(finding, "frames"),
+                              gnaw_json_get_bool(finding, "whole_call"), error);
+    if ((part = json_object_get(finding, "missing_exception")))
+        return from_missing_exception(part);
     if ((part = json_object_get(finding, "gpu_fault")))
         return from_gpu_fault(json_string_value(part), error);
     if ((part = json_object_get(finding, "difference")))

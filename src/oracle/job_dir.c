@@ -120,7 +120,7 @@ GnawVerdict *gnaw_job_hang(const char *job_dir, GPid pid, double limit) {
     for (int waits = 0; waits < 30 && !(named = gnaw_job_read(job_dir, "suspects.json")); waits++)
         g_usleep(10000);
     g_autoptr(json_t) frames = read_stack(job_dir);
-    bool compiling = gnaw_job_is_in(&state, "compile");
+    bool compiling = gnaw_job_is_in(&state, "compile") || gnaw_job_is_in(&state, "call");
     g_autofree char *message =
         g_strdup_printf("still %s after %.0f s", compiling ? "compiling" : "running", limit);
     GnawVerdict *verdict = gnaw_verdict_new(GNAW_HANG, "does not end", message);

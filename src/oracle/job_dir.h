@@ -8,14 +8,15 @@
  *   names.json     the case's name for each op of Dynamo's graph, where they differ
  *   draws.json     whether the graph draws random numbers in eager mode
  *   lowered.json   what the backend's `lower` gave
- */
+ *   coverage.json  how many of the program's calls were seen and checked
+ *   uncaught.json  the exception that has ended the program */
 #pragma once
 
 #include "oracle/finding.h"
 
 typedef struct {
-    char phase[16]; /* "" before the first; "compile", "run", "unchecked" and "backward" are the code under
-                       test */
+    char phase[16]; /* "" before the first; "call", "compile", "run", "unchecked" and "backward" are the code
+                       under test */
     int graph;
     double since; /* on the clock of gnaw_now */
 } GnawJobState;

@@ -1,2 +1,2 @@
-sources += files('capture.c', 'cgroup.c', 'finding.c', 'gpus.c', 'job_dir.c', 'machine.c', 'outcome.c',
+sources += files('capture.c', 'cgroup.c', 'diagnosis.c', 'finding.c', 'gpus.c', 'job_dir.c', 'machine.c', 'outcome.c',
   'workers.c', 'zygote.c')

@@ -134,10 +134,13 @@ static bool start_job(Workers *workers, const char *function, const GnawQuery *q
     const GnawWorkerOptions *options = &workers->options;
     const GnawCase *kase = query->subject;
     bool offload = gnaw_workers_must_offload(&workers->base.oracle, kase);
-    g_autoptr(json_t) request =
-        json_pack("{sssosssbsbso}", "function", function ? function : "gnaw.worker.jobs:query", "case",
-                  gnaw_case_json(kase, function ? GNAW_USED_ORIGINS : GNAW_NO_ORIGINS), "store", kase->store,
-                  "offload", offload, "shallow", query->shallow, "rules", gnaw_rules_json(&options->rules));
+    g_autoptr(json_t) request = json_pack(
+        "{sssosssbsbso}", "function",
+        function       ? function
+        : kase->source ? "gnaw.worker.source:query"
+                       : "gnaw.worker.jobs:query",
+        "case", gnaw_case_json(kase, function ? GNAW_USED_ORIGINS : GNAW_NO_ORIGINS), "store", kase->store,
+        "offload", offload, "shallow", query->shallow, "rules", gnaw_rules_json(&options->rules));
     json_object_update(request, extras);
     if (!function && !query->shallow && uses_inductor(workers, &kase->settings) && !gnaw_case_gpus(kase))
         gnaw_zygote_build_headers(workers->zygote, false);
@@ -329,13 +332,25 @@ static json_t *decompose(GnawOracle *oracle, const GnawCase *kase, GError **erro
     return gnaw_workers_call(oracle, "gnaw.worker.decompose:decompose", kase, NULL, 60, error);
 }
 
+static json_t *describe_source(GnawOracle *oracle, const GnawCase *kase, GError **error) {
+    /* Parsing needs no import and no GPU. */
+    g_autoptr(GnawCase) bare = gnaw_case_with_settings(kase, &(GnawSettings){0});
+    return gnaw_workers_call(oracle, "gnaw.worker.source:describe", bare, NULL, GNAW_PATIENCE, error);
+}
+
+static json_t *list_inner_calls(GnawOracle *oracle, const GnawCase *kase, GError **error) {
+    return gnaw_workers_call(oracle, "gnaw.worker.source:list_inner_calls", kase, NULL, 600, error);
+}
+
 GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options) {
     bool compiles = !options->rules.test;
     Workers *workers = g_new(Workers, 1);
     *workers = (Workers){
         .base = {{.ask = ask, .part_cost = compiles ? 0.02 : 0, .width = options->jobs},
                  record,
-                 compiles ? decompose : NULL},
+                 compiles ? decompose : NULL,
+                 describe_source,
+                 list_inner_calls},
         .options = *options,
         .jobs = g_ptr_array_new_with_free_func(g_free),
         .finished = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)gnaw_verdict_free),

@@ -18,7 +18,8 @@ struct GnawZygote {
     GHashTable *children; /* job_dir -> GnawChild */
     GHashTable *released; /* the set of released children that may still be running */
     guint n_forks;
-    bool warm, hides_gpus, headers[2];
+    GString *warm; /* the backends that it has warmed up, each between spaces */
+    bool hides_gpus, headers[2];
 };
 
 static void free_child(gpointer data) {
@@ -54,6 +55,7 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
                            .folder = g_strdup(folder),
                            .log = g_steal_pointer(&log),
                            .unread = g_string_new(NULL),
+                           .warm = g_string_new(NULL),
                            .children = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_child),
                            .released = g_hash_table_new(NULL, NULL)};
     return zygote;
@@ -65,6 +67,7 @@ void gnaw_zygote_free(GnawZygote *zygote) {
     g_hash_table_unref(zygote->children);
     g_hash_table_unref(zygote->released);
     g_string_free(zygote->unread, TRUE);
+    g_string_free(zygote->warm, TRUE);
     g_free(zygote->folder);
     g_free(zygote->log);
     g_free(zygote);
@@ -79,11 +82,14 @@ static void send_request(GnawZygote *zygote, const char *key, const char *value)
 }
 
 void gnaw_zygote_warm(GnawZygote *zygote, const char *backend, bool for_gpus) {
-    if (zygote->warm)
+    g_autofree char *word = g_strdup_printf(" %s ", backend);
+    /* Inductor's warm-up covers the stages before it. */
+    if (strstr(zygote->warm->str, word) ||
+        (g_str_equal(backend, "aot_eager") && strstr(zygote->warm->str, " inductor ")))
         return;
-    send_request(zygote, for_gpus ? "warm_for_gpus" : "warm", backend);
-    zygote->warm = true;
-    zygote->hides_gpus = !for_gpus;
+    zygote->hides_gpus = zygote->warm->len ? zygote->hides_gpus : !for_gpus;
+    send_request(zygote, zygote->hides_gpus ? "warm" : "warm_for_gpus", backend);
+    g_string_append(zygote->warm, word);
 }
 
 bool gnaw_zygote_hides_gpus(const GnawZygote *zygote) {

@@ -17,8 +17,8 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
 /* Kills it with all its children, and frees them. */
 void gnaw_zygote_free(GnawZygote *zygote);
 
-/* Has it compile a small graph, so that children skip the one-time costs. Later calls do nothing. Without
- * `for_gpus` it warms up more thoroughly, but can then serve only jobs that see no GPU. */
+/* Has it compile a small graph, so that children skip the one-time costs. It does so once for each backend.
+ * Without `for_gpus` it warms up more thoroughly, but can then serve only jobs that see no GPU. */
 void gnaw_zygote_warm(GnawZygote *zygote, const char *backend, bool for_gpus);
 bool gnaw_zygote_hides_gpus(const GnawZygote *zygote);
 

@@ -39,19 +39,20 @@ static const struct {
     {"cpp.simdlen", AT(1)},
 };
 
-static const char *find_stage(GnawSearch *search) {
-    static const char *const stages[] = {"eager", "aot_eager"};
+const char *gnaw_search_find_first_backend(GnawSearch *search) {
     GnawSettings settings = gnaw_best_case(search)->settings;
+    const char *own = gnaw_settings_backend(&settings);
+    const char *const *earlier = gnaw_backend_for(&settings, false)->earlier;
     settings.mode = NULL;
     settings.options = (GnawArg){0};
-    for (size_t i = 0; i < G_N_ELEMENTS(stages); i++) {
-        settings.backend = stages[i];
+    for (; earlier && *earlier && !g_str_equal(*earlier, own); earlier++) {
+        settings.backend = *earlier;
         g_autoptr(GnawCase) kase = gnaw_case_with_settings(search->best.subject, &settings);
         g_autoptr(GnawVerdict) verdict = gnaw_search_try_instead(search, (void *[]){kase}, 1);
         if (gnaw_verdict_may_be_same_bug(verdict, search->best.verdict))
-            return stages[i];
+            return *earlier;
     }
-    return gnaw_settings_backend(&gnaw_best_case(search)->settings);
+    return own;
 }
 
 static json_t *find_workarounds(GnawSearch *search) {
@@ -76,7 +77,7 @@ json_t *gnaw_search_explain(GnawSearch *search, GError **error) {
     search->best.verdict->early = false; /* A workaround must hold all the way to the result. */
     search->phase = "explaining";
     search->short_timeout = search->best.verdict->kind == GNAW_HANG;
-    const char *stage = find_stage(search);
+    const char *stage = gnaw_search_find_first_backend(search);
     const GnawBackend *backend = gnaw_backend_for(&gnaw_best_case(search)->settings, false);
     g_autoptr(json_t) workarounds =
         backend->has_kernels && g_str_equal(stage, backend->name) ? find_workarounds(search) : NULL;

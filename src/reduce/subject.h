@@ -17,6 +17,9 @@ static inline const GnawCase *gnaw_best_case(const GnawSearch *search) {
  * best case fails, and the Inductor settings of which each alone makes the failure go. */
 json_t *gnaw_search_explain(GnawSearch *search, GError **error);
 
+/* The first of the backends that run a part of the best case's own with which it fails, or else its own. */
+const char *gnaw_search_find_first_backend(GnawSearch *search);
+
 /* recorded.c */
 
 /* The recording of the best case, good until that changes. NULL if eager mode cannot run it. */

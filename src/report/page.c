@@ -70,6 +70,13 @@ static void append_failure(GString *page, const GnawFacts *facts) {
     g_autofree char *workarounds = gnaw_report_workarounds(facts);
     append_element(page, "p", facts->lead);
     append_element(page, "pre", gnaw_json_get_string(facts->failure, "message"));
+    const json_t *line = json_object_get(facts->result, "line");
+    if (line)
+        append_frame(page,
+                     &(GnawFrame){.file = gnaw_json_get_string(line, "file"),
+                                  .code = gnaw_json_get_string(line, "code"),
+                                  .line = gnaw_json_get_int(line, "line")},
+                     false);
     if (*workarounds)
         append_element(g_string_append(page, "<p>Each of these settings makes it go away:</p>\n"), "pre",
                        workarounds);
@@ -77,6 +84,8 @@ static void append_failure(GString *page, const GnawFacts *facts) {
 
 static void append_graph(GString *page, const GnawFacts *facts) {
     enum { MAX_ROWS = 1000 };
+    if (facts->kase->source)
+        return;
     const GnawGraph *graph = facts->kase->graph;
     g_autoptr(GnawPrinted) printed = gnaw_case_print(facts->kase, 0);
     gnaw_page_drawing(page, facts, printed);
@@ -152,7 +161,7 @@ static const struct {
 } sections[] = {
     {"failure", "Failure", append_failure},    {"graph", "Reduced graph", append_graph},
     {"values", "Values", append_values},       {"kernel", "Blamed kernel", append_kernel},
-    {"repro", "Repro", append_repro},          {"history", "Ops left over time", append_history},
+    {"repro", "Repro", append_repro},          {"history", "Size over time", append_history},
     {"versions", "Versions", append_platform},
 };
 

@@ -63,11 +63,20 @@ static char *make_title(const GnawCase *kase, const json_t *result) {
 
 static char *make_lead(const json_t *result) {
     GString *lead = g_string_new(NULL);
-    g_string_printf(lead, "This graph runs in eager mode, but %s. It was reduced from %jd ops to %jd.",
+    bool is_source = g_strcmp0(gnaw_json_get_string(result, "subject"), "source") == 0;
+    g_string_printf(lead,
+                    is_source ? "This code runs in eager mode, but %s. It was reduced from %jd lines to %jd."
+                              : "This graph runs in eager mode, but %s. It was reduced from %jd ops to %jd.",
                     is_by_command(result) ? "shows the bug that the command below looks for"
                                           : kinds[find_kind(json_object_get(result, "failure"))].lead,
                     (intmax_t)gnaw_json_get_int(result, "ops_before"),
                     (intmax_t)gnaw_json_get_int(result, "ops_after"));
+    if (g_str_has_prefix(gnaw_json_get_string(json_object_get(result, "failure"), "signature"),
+                         "only eager mode raises"))
+        g_string_replace(lead, "runs in eager mode, but gives another result once",
+                         "raises in eager mode, but not once", 1);
+    if (json_object_get(result, "limit"))
+        g_string_append(lead, " " GNAW_LIMIT_SENTENCE " The message below has PyTorch's own hint.");
     if (g_strcmp0(gnaw_json_get_string(result, "status"), "stopped") == 0)
         g_string_append(lead, " The reduction was stopped early, so it may get smaller still.");
     if (json_object_get(result, "failure_rate") && gnaw_json_get_number(result, "failure_rate") < 1)
@@ -81,6 +90,8 @@ static char *make_lead(const json_t *result) {
     const char *stage = gnaw_json_get_string(json_object_get(result, "explanation"), "stage");
     if (stage && gnaw_is_identifier(stage))
         g_string_append_printf(lead, " The first backend that shows the failure is %s.", stage);
+    else if (is_source && (stage = gnaw_json_get_string(result, "stage")) && !strchr(stage, ':'))
+        g_string_append_printf(lead, " The first stage that fails is %s.", stage);
     return g_string_free(lead, FALSE);
 }
 

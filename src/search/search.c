@@ -100,6 +100,8 @@ static void reduce(GnawSearch *search) {
 
 bool gnaw_search_run(GnawSearch *search, GError **error) {
     gnaw_search_keep(search, &search->original, search->best.subject, search->best.verdict);
+    if (search->options.type->begin)
+        search->options.type->begin(search);
     if (gnaw_verdict_is(search->best.verdict, GNAW_HANG))
         gnaw_search_reduce_hang(search);
     if (!gnaw_verdict_is(search->best.verdict, GNAW_HANG))

@@ -43,7 +43,8 @@ typedef struct {
     void (*key)(const void *subject, char key[GNAW_HASH_SIZE]);
     guint (*size)(const void *subject);
 
-    /* If it cannot be split, `data` is NULL and the search has an error. */
+    /* If it cannot be split, `data` is NULL; the search then has an error, unless passes do all the cutting.
+     */
     GnawParts (*split)(GnawSearch *search, const void *subject);
     void (*free_parts)(void *data);
     /* The subject of the parts in `keep`, and of those that they cannot do without, which it adds to `keep`.
@@ -68,6 +69,8 @@ typedef struct {
     /* Flags the parts that could have made the best subject's wrong result; NULL if its verdict does not say.
      */
     bool *(*slice)(const GnawSearch *search, const GnawParts *parts);
+    /* Comes before all else in a reduction, and may adopt subjects that are larger. */
+    void (*begin)(GnawSearch *search);
     /* Whether it holds so much data that shrinking is worth a wait for a hang at each step. */
     bool (*is_bulky)(const void *subject);
     /* The best subject in other forms, or NULL: in smaller parts, with values that can be judged although it

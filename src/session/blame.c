@@ -37,7 +37,8 @@ static json_t *read_finding(const GnawCase *kase, const char *folder) {
 
 static bool has_kernels_to_blame(const GnawSession *session) {
     const GnawFinding *best = &session->search->best;
-    return gnaw_backend_for(&gnaw_best_case(session->search)->settings, session->options->test)
+    return !gnaw_best_case(session->search)->source &&
+           gnaw_backend_for(&gnaw_best_case(session->search)->settings, session->options->test)
                ->has_kernels &&
            !gnaw_verdict_is(best->verdict, GNAW_COMPILE_ERROR) && !gnaw_verdict_is(best->verdict, GNAW_HANG);
 }

@@ -23,7 +23,7 @@ static bool fails_rightly(const GnawSession *session, int status, const char *lo
     if (gnaw_verdict_is(verdict, GNAW_HANG))
         return strstr(text, "Timeout (");
     g_autofree char *type = g_strndup(message, strcspn(message, ":"));
-    return strstr(text, type);
+    return strstr(text, type) || strstr(message, "the program exits with");
 }
 
 static GnawProcess *start(const GnawSession *session, const char *folder, const char *log, GError **error) {
@@ -32,7 +32,13 @@ static GnawProcess *start(const GnawSession *session, const char *folder, const 
     g_auto(GStrv) environment = gnaw_workers_environment(own);
     environment = g_environ_setenv(environment, "TORCHINDUCTOR_FX_GRAPH_CACHE", "0", TRUE);
     environment = g_environ_setenv(environment, "TORCHINDUCTOR_AUTOGRAD_CACHE", "0", TRUE);
-    const char *argv[] = {session->options->python->executable, script, NULL};
+    /* Code that is cut out of a program may write files, so it runs in a folder that is there for that. */
+    const char *argv[] = {"env",
+                          "-C",
+                          gnaw_best_case(session->search)->source ? session->output->work : ".",
+                          session->options->python->executable,
+                          script,
+                          NULL};
     return gnaw_process_start(&(GnawSpawn){.argv = argv, .environment = environment, .log = log}, error);
 }
 

@@ -1,11 +1,15 @@
 /* What is done with the reduced case. */
 #include "base/file.h"
 #include "base/process.h"
+#include "harness/backend.h"
 #include "report/report.h"
 #include "report/result.h"
 #include "session/state.h"
 
 static bool export_to(GnawSession *session, const char *format, const char *path, GError **error) {
+    if (gnaw_best_case(session->search)->source)
+        return json_object_set_new(session->unexported, format,
+                                   json_string("the case is Python source, not a graph")) == 0;
     g_autofree char *folder = gnaw_output_path(session->output, "case");
     session->phase = "exporting";
     json_t *request = json_pack("{s{ssssss}}", "export", "case", folder, "to", format, "path", path);
@@ -43,6 +47,24 @@ static bool export_as_asked(GnawSession *session, G_GNUC_UNUSED json_t *result, 
     return export_to(session, "stablehlo", path, error);
 }
 
+static bool find_stage(GnawSession *session, json_t *result, GError **error) {
+    GnawSearch *search = session->search;
+    const GnawCase *kase = gnaw_best_case(search);
+    if (session->options->test)
+        return true;
+    session->phase = "finding the stage that fails";
+    /* Source is at its first stage already. */
+    const char *backend =
+        kase->source ? gnaw_settings_backend(&kase->settings) : gnaw_search_find_first_backend(search);
+    bool only_exports = kase->check == GNAW_CHECK_PROGRAM && !strstr(kase->source, "torch.compile") &&
+                        strstr(kase->source, "export");
+    json_object_set_new(result, "stage",
+                        json_string(!only_exports                   ? gnaw_backend_stage(backend)
+                                    : strstr(kase->source, "aoti_") ? "aoti"
+                                                                    : "export"));
+    return gnaw_search_is_sound(search, error);
+}
+
 static bool explain(GnawSession *session, json_t *result, GError **error) {
     if (!session->options->explain || session->options->test)
         return true;
@@ -53,10 +75,7 @@ static bool explain(GnawSession *session, json_t *result, GError **error) {
 
 /* Each may add to the result. They run once the repro is written, while the workers are still warm. */
 static bool (*const afterwards[])(GnawSession *session, json_t *result, GError **error) = {
-    export_as_asked,
-    gnaw_session_blame,
-    gnaw_session_try_on_cpu,
-    explain,
+    export_as_asked, find_stage, gnaw_session_blame, gnaw_session_try_on_cpu, explain,
 };
 
 static json_t *save_other_bugs(const GnawSession *session, GError **error) {
@@ -72,7 +91,7 @@ static json_t *save_other_bugs(const GnawSession *session, GError **error) {
             return NULL;
         json_array_append_new(others, json_pack("{sssosi}", "case", name, "failure",
                                                 gnaw_result_failure(other->verdict), "ops",
-                                                gnaw_graph_subject.size(other->subject)));
+                                                gnaw_case_size(other->subject)));
     }
     return g_steal_pointer(&others);
 }
@@ -123,6 +142,7 @@ static json_t *save_a_repro_that_holds(GnawSession *session, GError **error) {
     if (!is_refuted(result))
         return result;
     json_decref(result);
+    session->is_refuted = true;
     gnaw_search_adopt(search, smallest, verdict);
     g_autoptr(json_t) kept = gnaw_session_save(session, "stopped", error);
     if (kept && export_candidate(session, error) &&

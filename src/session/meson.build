@@ -1,2 +1,2 @@
 sources += files('blame.c', 'confirm.c', 'fingerprint.c', 'finish.c', 'gpu.c', 'lock.c', 'output.c',
-  'saving.c', 'session.c', 'setup.c')
+  'program.c', 'saving.c', 'session.c', 'setup.c')

@@ -9,6 +9,10 @@
 bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more, GError **error) {
     g_autofree char *path = gnaw_output_path(session->output, "result.json");
     json_object_update_new(result, more);
+    static const char *const captured[] = {"coverage", "call", "line"};
+    for (size_t i = 0; i < G_N_ELEMENTS(captured); i++)
+        if (json_object_size(json_object_get(session->capture, captured[i])))
+            json_object_set(result, captured[i], json_object_get(session->capture, captured[i]));
     json_object_set_new(result, "seconds", json_real(round((gnaw_now() - session->started) * 8) / 8));
     json_object_set_new(result, "queries", json_integer(gnaw_journal_count_verdicts(session->journal)));
     json_object_set_new(result, "versions", json_copy(session->versions));
@@ -49,9 +53,8 @@ json_t *gnaw_session_save(GnawSession *session, const char *status, GError **err
     if (session->options->test)
         json_object_set_new(result, "backend", json_string("command"));
     session->is_behind = false;
-    json_array_append_new(session->history,
-                          json_pack("[fi]", round((gnaw_now() - session->started) * 8) / 8,
-                                    gnaw_graph_count_all_ops(gnaw_best_case(search)->graph)));
+    json_array_append_new(session->history, json_pack("[fi]", round((gnaw_now() - session->started) * 8) / 8,
+                                                      gnaw_case_size(search->best.subject)));
     return gnaw_case_save(search->best.subject, folder, true, error) &&
                    gnaw_session_write_repro(session, session->output->folder, false, error) &&
                    gnaw_session_amend(session, result, json_pack("{sO}", "history", session->history),

@@ -8,6 +8,7 @@ typedef struct {
     const char *phase;
     guint ops, queries; /* `ops` is 0 while the program is running */
     double seconds;
+    bool is_source; /* so that `ops` counts lines */
 } GnawProgress;
 
 /* Zero and NULL stand for the defaults, but for `rtol` and `atol`, where any negative number does. */

@@ -22,8 +22,9 @@ bool gnaw_session_tick(void *data, GError **error) {
     const GnawSession *session = data;
     const GnawSearch *search = session->search;
     GnawProgress progress = {session->phase ? session->phase : search->phase,
-                             search ? gnaw_graph_count_all_ops(gnaw_best_case(search)->graph) : 0,
-                             gnaw_journal_count_verdicts(session->journal), gnaw_now() - session->started};
+                             search ? gnaw_case_size(gnaw_best_case(search)) : 0,
+                             gnaw_journal_count_verdicts(session->journal), gnaw_now() - session->started,
+                             search && gnaw_best_case(search)->source};
     if (session->options->progress)
         session->options->progress(&progress);
     bool is_late = session->deadline && gnaw_now() > session->deadline;
@@ -117,6 +118,8 @@ void gnaw_session_clear(GnawSession *session) {
     json_decref(session->versions);
     g_clear_pointer(&session->arena, gnaw_arena_unref);
     json_decref(session->history);
+    json_decref(session->capture);
+    g_clear_pointer(&session->sources, g_ptr_array_unref);
     json_decref(session->unexported);
 }
 
@@ -149,8 +152,10 @@ static GnawCase *adapt(const GnawSession *session, const GnawCase *kase, GError 
     return has_config ? gnaw_case_move(adapted, session->store, error) : NULL;
 }
 
-bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint attempts, GError **error) {
-    GnawSearchOptions options = {.type = &gnaw_graph_subject,
+bool gnaw_session_start_search(GnawSession *session, const GnawCase *input, GError **error) {
+    if (input->source && session->options->test)
+        return gnaw_bad_input(error, "the case is Python source, and --test takes only graphs");
+    GnawSearchOptions options = {.type = gnaw_subject_type_of(input),
                                  .oracle = session->oracle,
                                  .journal = session->journal,
                                  .limit = gnaw_session_timeout(session),
@@ -160,7 +165,22 @@ bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint att
         return false;
     session->search = gnaw_search_new(&options, kase, NULL);
     session->phase = NULL;
-    if (!gnaw_search_find_failure(session->search, attempts, error))
+    return true;
+}
+
+void gnaw_session_limit_queries(GnawSession *session, double seconds) {
+    /* A query is about a part of what took `seconds` as a whole. */
+    bool is_hang = gnaw_verdict_is(session->search->best.verdict, GNAW_HANG);
+    double timeout = gnaw_session_timeout(session);
+    session->search->options.limit =
+        session->options->timeout || is_hang
+            ? timeout
+            : MIN(timeout, MAX(gnaw_best_case(session->search)->source ? 60 : 300, 10 * seconds));
+}
+
+bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint attempts, GError **error) {
+    if (!gnaw_session_start_search(session, input, error) ||
+        !gnaw_search_find_failure(session->search, attempts, error))
         return false;
     const GnawVerdict *verdict = session->search->best.verdict;
     const char *message = verdict->message;

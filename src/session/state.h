@@ -2,9 +2,9 @@
 #pragma once
 
 #include "oracle/workers.h"
-#include "reduce/subject.h"
 #include "session/output.h"
 #include "session/session.h"
+#include "source/subject.h"
 
 typedef struct {
     const GnawSessionOptions *options;
@@ -25,6 +25,9 @@ typedef struct {
     double deadline;    /* 0 for none */
     json_t *history;    /* [seconds, ops] at each step */
     json_t *unexported; /* format -> why the export failed */
+    json_t *capture;    /* the journal's fact about what the program showed, or NULL */
+    GPtrArray *sources; /* cases to turn to if the present one gives no repro, or NULL */
+    bool is_refuted;    /* no repro of the present case has held */
     bool is_behind;     /* a resumed search has yet to get to the case that is saved */
 } GnawSession;
 
@@ -43,8 +46,26 @@ void gnaw_session_note(const GnawSession *session, const char *format, ...) G_GN
 /* The seconds after which the program, or the first query, hangs. */
 double gnaw_session_timeout(const GnawSession *session);
 
+/* Starts a search on the input, with the settings of the command line. */
+bool gnaw_session_start_search(GnawSession *session, const GnawCase *input, GError **error);
+
 /* Starts the search on the input, and has it look for a failure. An invalid input is GNAW_ERROR_INPUT. */
 bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint attempts, GError **error);
+
+/* program.c */
+
+/* Runs the program, unless a run is resumed, and starts the search on its failure if it has one. */
+bool gnaw_session_start_from_program(GnawSession *session, GError **error);
+
+/* Starts the search on the next of `sources` that shows the program's failure. If none does, there is no
+ * search. */
+bool gnaw_session_start_from_source(GnawSession *session, GError **error);
+
+/* Ends a run in which no case shows the program's failure. Always fails. */
+bool gnaw_session_refuse_unconfirmed(GnawSession *session, GError **error);
+
+/* Sets the time limit of the search's queries, for a failure that took `seconds` to show. */
+void gnaw_session_limit_queries(GnawSession *session, double seconds);
 
 /* fingerprint.c */
 

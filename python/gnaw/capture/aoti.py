@@ -15,6 +15,7 @@ from torch import fx
 from torch.utils import _pytree as pytree
 
 from gnaw import internals
+from gnaw.capture import exports
 from gnaw.capture.calls import CheckedGraph
 from gnaw.capture.graph import Graph
 from gnaw.capture.process import Process
@@ -84,13 +85,16 @@ class _Packaged(CheckedGraph):
                     self._conclude(self._replay(self.process.cases[self.number]))
             self.checks.calls_left = 0
             return self.build() if self.path is None else self.path
-        path = io.BytesIO(self.path.getvalue()) if isinstance(self.path, io.BytesIO) else self.path
         with self.process.checking(self.number):
-            own = self.process.trial.guarded("compile", torch._inductor.aoti_load_package, path)
+            own = self.process.trial.guarded("compile", self.load)
         with torch.random.fork_rng(gpu.in_use()):
             self.call(own.loader.boxed_run, [_copy(example) for example in self.request.inputs])
         self.checks.calls_left += self.checks.calls_left > 0  # that call was not one of the program's
         return self.path
+
+    def load(self) -> Any:
+        path = io.BytesIO(self.path.getvalue()) if isinstance(self.path, io.BytesIO) else self.path
+        return torch._inductor.aoti_load_package(path)
 
     def call(self, run: Callable[..., Any], inputs: Sequence[Any]) -> Any:
         self.loaded.run = run
@@ -120,7 +124,13 @@ def intercept(process_of: Callable[[], Process]) -> None:
             return build()
         with process.checking(process.count):
             packaged = _Packaged(process, program, dict(kwargs.get("inductor_configs") or {}), build)
-        path = packaged.package()
+        exported = exports.by_program.get(program)
+        with process.in_call(1):
+            options = packaged.graph.settings.get("options", {})
+            process.sources = exported and functools.partial(exported.write_for_package, process, options)
+            path = packaged.package()
+            if exported and exported.has_state and packaged.runs_by_itself and not packaged.bypassed:
+                exported.check_package_state(process, program, packaged.load)
         built[_key(path)] = packaged
         return path
 

@@ -36,6 +36,7 @@ class CheckedGraph:
         # The program itself runs eagerly when another compiler is under test.
         self.bypassed = self.graph.replaced or "test" in process.plan["rules"]
         self.compiled: Callable[..., Any] = request.module.forward
+        self._eager = request.module.forward
         self._replays: dict[str, Harness] = {}
         self._first: Case | None = None
 
@@ -78,7 +79,11 @@ class CheckedGraph:
                 raise Found(describe_failure(error, True)) from None
 
         def call(*inputs: Any) -> Any:
-            return self._call(inputs)
+            if self.process.graphs_run_eagerly and self.process.checker == threading.get_ident():
+                return self._eager(*inputs)
+            returned = self._call(inputs)
+            self.process.graphs_were_judged &= self.checks.status == native.GNAW_CHECKED
+            return returned
 
         return call
 
@@ -86,7 +91,12 @@ class CheckedGraph:
         process = self.process
         if process.pid != os.getpid() or process.checker == threading.get_ident():
             return self.compiled(*inputs)
-        if not (self.checks.calls_left and process.may_check() and native.gnaw_checks_take_call(self.checks)):
+        whole_call = process.checked_call if process.sources else 0
+        if not (
+            (self.checks.calls_left or whole_call)
+            and process.may_check()
+            and native.gnaw_checks_take_call(self.checks, whole_call)
+        ):
             return self._call_unchecked(inputs)
         if self.graph.collective:
             with process.checking(self.number), settings.no_modes():

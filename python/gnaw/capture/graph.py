@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import os
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +23,35 @@ def is_collective(op: Json) -> bool:
     return "c10d" in op["target"] or op["target"].startswith("torch.distributed.")
 
 
+def _current_settings(given: Any, keywords: Json, imports: Imports, losses: list[str]) -> Json:
+    """Adds to `losses` what of them no worker can have."""
+    backend = given if isinstance(given, str) else imports.name(given)
+    if backend is None:
+        backend = str(getattr(given, "__name__", "unnamed")).replace(":", "")
+        losses.append(f"the backend {backend}")
+    named: Json = {"backend": backend}
+    if "mode" in keywords:
+        named["mode"] = keywords["mode"]
+    for key, entries in ("options", keywords.get("options", {})), ("config", config.changed()):
+        for name, setting in entries.items():
+            encoded = imports.encode(setting)
+            if imports.can_rebuild({"args": encoded}):
+                named.setdefault(key, {})[name] = encoded
+            else:
+                losses.append(name)
+    return settings.current() | named | imports.settings()
+
+
+def source_settings(backend: Any, overrides: Json, draws: bool) -> Json:
+    """For a case that is Python source, which may import the user's modules."""
+    own = settings.override(
+        _current_settings(backend, {}, Imports(), []), {"path": [os.path.abspath(sys.path[0])]}
+    )
+    if draws and own["backend"] == "inductor":
+        own = settings.override(own, {"config": {"torch._inductor.config.fallback_random": True}})
+    return settings.override(own, {key: setting for key, setting in overrides.items() if key != "backend"})
+
+
 class Graph:
     def __init__(self, request: dynamo.CompileRequest, overrides: Json, store: str) -> None:
         """`overrides` are settings that the command line gives."""
@@ -35,7 +66,7 @@ class Graph:
         # The ops that no worker can run.
         self.foreign = [op for op in graph["ops"] if is_collective(op) or not self._is_portable(op, imports)]
         self.losses: list[str] = []  # what of the program's settings no worker can have
-        self.settings = settings.current() | self._name_settings(request, imports) | imports.settings()
+        self.settings = _current_settings(request.backend, request.keywords, imports, self.losses)
         self.replaced = overrides.get("backend", self.settings["backend"]) != self.settings["backend"]
         if self.replaced:
             self.losses.clear()
@@ -54,23 +85,6 @@ class Graph:
         subgraphs = self.converter.graph.get("subgraphs", {})
         used = [subgraphs[name] for name in arguments.mentions(op, "graph") if name in subgraphs]
         return all(imports.can_rebuild(part) for part in (op, *used))
-
-    def _name_settings(self, request: dynamo.CompileRequest, imports: Imports) -> Json:
-        backend = request.backend if isinstance(request.backend, str) else imports.name(request.backend)
-        if backend is None:
-            backend = str(getattr(request.backend, "__name__", "unnamed")).replace(":", "")
-            self.losses.append(f"the backend {backend}")
-        named: Json = {"backend": backend}
-        if "mode" in request.keywords:
-            named["mode"] = request.keywords["mode"]
-        for key, given in ("options", request.keywords.get("options", {})), ("config", config.changed()):
-            for name, setting in given.items():
-                encoded = imports.encode(setting)
-                if imports.can_rebuild({"args": encoded}):
-                    named.setdefault(key, {})[name] = encoded
-                else:
-                    self.losses.append(name)
-        return named
 
     def case(self, inputs: Sequence[Any]) -> Case:
         """Saves the inputs as they are now."""

@@ -12,9 +12,9 @@ def install() -> None:
     plan = json.loads(Path(os.environ["GNAW_PLAN"]).read_text("utf-8"))
     try:
         with private_api():
-            from gnaw.capture import intercept
+            from gnaw.capture import intercept, uncompiled
 
-            intercept.install(plan)
+            (uncompiled if plan["without_compiler"] else intercept).install(plan)
     except GnawError as error:
         # A JobDir needs the parts of torch that may be what is missing. gnaw ends the program.
         job_dir = Path(plan["folder"], str(os.getpid()))

@@ -8,8 +8,12 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
+import torch
+
+from gnaw import native
+from gnaw.capture import ending
 from gnaw.case import Case
 from gnaw.errors import CANNOT, GnawError, private_api
 from gnaw.internals import gpu
@@ -18,6 +22,8 @@ from gnaw.native import Json
 from gnaw.run.findings import Found
 from gnaw.run.job_dir import JobDir
 from gnaw.run.trial import Trial
+
+_FAILS_EAGERLY = "_gnaw_fails_eagerly"
 
 
 class Process:
@@ -33,8 +39,111 @@ class Process:
         self.count = 0
         self.lock = threading.RLock()
         self.checker: int | None = None  # the thread that is running a check
+        self.keeps_graph = False  # whether the backward pass that is being checked for has retain_graph
         self._gpu: Json = {}
         atexit.register(self._note_fault)
+
+        self.source_store = os.path.join(self.job_dir.folder, "source-tensors")
+        os.makedirs(self.source_store, exist_ok=True)
+        self.calling: dict[
+            int, int
+        ] = {}  # for each thread that is in a compiled call, the number of that call
+        self.sources: Callable[[], list[Json]] | None = (
+            None  # writes the cases of the call that is being checked
+        )
+        self.checked_call = 0  # counts those, so that a graph can tell one from the next
+        self.graphs_were_judged = self.graphs_run_eagerly = False
+        # A function, the number of its call, and the check of that call's gradients up to some order.
+        self.waiting_calls = collections.deque[tuple[Any, int, Callable[[int], None]]](
+            maxlen=native.GNAW_CALLS_WAITING
+        )
+        # Differences that matter only if the program fails: the finding, the call, and what writes its cases.
+        self.doubts: dict[str, tuple[Json, Json, Callable[[], list[Json]]]] = {}
+        self.coverage: Json = {"calls_seen": 0, "calls_checked": 0, "skipped": []}
+        atexit.register(self._write_coverage)
+        ending.note_uncaught(self.job_dir, self._explain_ending)
+
+    def _write_coverage(self) -> None:
+        if self.pid == os.getpid():
+            self.job_dir.write("coverage.json", self.coverage)
+
+    def begin_checked_call(self) -> None:
+        self.checked_call += 1
+        self.graphs_were_judged = True
+        self._write_coverage()
+
+    def count_checked_call(self) -> None:
+        self.coverage["calls_checked"] += 1
+        self._write_coverage()
+
+    def skip(self, reason: str, where: str) -> None:
+        """Counts a call that cannot be checked as a whole."""
+        same = [
+            entry
+            for entry in self.coverage["skipped"]
+            if (entry["reason"], entry["where"]) == (reason, where)
+        ]
+        if not same:
+            self.coverage["skipped"].append({"reason": reason, "count": 0, "where": where})
+            self.note(f"only the graphs of the function at {where} are checked, not its whole call: {reason}")
+        (same or self.coverage["skipped"])[-1]["count"] += 1
+        self._write_coverage()
+
+    def drop_old_calls(self, function: Any, number: int) -> None:
+        """A call that no backward pass follows soon must not keep its arguments alive."""
+        for waiting in list(self.waiting_calls):
+            if waiting[0] is function and number - waiting[1] >= native.GNAW_CALLS_WAITING:
+                self.waiting_calls.remove(waiting)
+
+    @contextlib.contextmanager
+    def in_call(self, number: int) -> Iterator[None]:
+        outer = dict(self.calling)
+        self.calling[threading.get_ident()] = number
+        try:
+            yield
+        finally:
+            self.calling, self.sources = outer, None
+
+    @contextlib.contextmanager
+    def running_graphs_eagerly(self) -> Iterator[None]:
+        self.graphs_run_eagerly = True
+        try:
+            yield
+        finally:
+            self.graphs_run_eagerly = False
+
+    def describe_call(self) -> Json:
+        number, thread = self.calling.get(threading.get_ident()), threading.current_thread()
+        known = {
+            "number": number,
+            "test": os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or None,
+            "rank": torch.distributed.get_rank()
+            if torch.distributed.is_available() and torch.distributed.is_initialized()
+            else None,
+            "thread": None if thread is threading.main_thread() else thread.name,
+        }
+        return {key: part for key, part in known.items() if part is not None}
+
+    def blame_program(self, error: BaseException) -> None:
+        """Notes that the call which has raised this fails in eager mode too."""
+        vars(error)[_FAILS_EAGERLY] = True
+
+    def _write_sources(self, write: Callable[[], list[Json]] | None) -> Json:
+        try:
+            return {"sources": write() if write else []}
+        except Exception as error:
+            return {"unwritten": f"{type(error).__name__}: {error}"}
+
+    def _explain_ending(self, error: BaseException) -> Json:
+        chain = (error, error.__cause__, error.__context__)
+        doubts = [
+            {"check": check, "finding": finding, "call": call} | self._write_sources(write)
+            for check, (finding, call, write) in self.doubts.items()
+        ]
+        return {
+            "fails_eagerly": any(getattr(link, _FAILS_EAGERLY, False) for link in chain),
+            "doubts": doubts,
+        }
 
     def note_unchecked_work(self, unchecked: bool) -> None:
         """Whether compiled code may have run on a GPU since it was last seen to be free of faults."""
@@ -70,7 +179,14 @@ class Process:
             with contextlib.suppress(Exception):
                 stream.flush()
         try:
-            self.job_dir.write("answer.json", finding if "error" in finding else {"result": finding})
+            self._write_coverage()
+            self.job_dir.enter("stopping")
+            more = (
+                {}
+                if "error" in finding
+                else {"call": self.describe_call()} | self._write_sources(self.sources)
+            )
+            self.job_dir.write("answer.json", finding if "error" in finding else {"result": finding} | more)
         except OSError as error:
             sys.exit(f"gnaw cannot write in {self.job_dir.folder}: {error.strerror}")
         while True:
@@ -87,7 +203,7 @@ class Process:
     def checking(self, number: int) -> Iterator[None]:
         """What is found in the block ends the program, unless the graph fails in eager mode too."""
         with self.lock, self.job_dir.during("eager", number):
-            self.checker = threading.get_ident()
+            outer, self.checker = self.checker, threading.get_ident()
             try:
                 with private_api():
                     yield
@@ -103,4 +219,4 @@ class Process:
             except GnawError as error:
                 self.stop(error.as_answer())
             finally:
-                self.checker = None
+                self.checker = outer

@@ -9,20 +9,20 @@ import torch
 from gnaw.case import tensors
 
 
-def _generators() -> list[Any]:
+def generators() -> list[Any]:
     """The default random generators of the devices in use."""
-    on_gpu = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+    on_gpu = torch.cuda.defaultgenerators if torch.cuda.is_initialized() else ()
     return [torch.default_generator, *on_gpu]
 
 
 def state() -> list[str]:
-    return [tensors.put(generator.get_state().untyped_storage(), None) for generator in _generators()]
+    return [tensors.put(generator.get_state().untyped_storage(), None) for generator in generators()]
 
 
 @contextlib.contextmanager
 def seeded() -> Iterator[None]:
     """Random numbers start from seed 0 in the block, and go on after it as if it had not run."""
-    states = [(generator, generator.get_state()) for generator in _generators()]
+    states = [(generator, generator.get_state()) for generator in generators()]
     for generator, _ in states:
         generator.manual_seed(0)
     try:

@@ -96,22 +96,29 @@ def _flushes_denormals() -> bool:
     return sys.float_info.min / 2 == 0
 
 
+MODES = ("grad", "inference", "autocast", "sdpa", "sdpa_in_order")
+
+
+def current_modes() -> Json:
+    """The settings that `modes` enters."""
+    enabled = filter(torch.is_autocast_enabled, _device_types())
+    return {
+        "grad": torch.is_grad_enabled(),
+        "inference": torch.is_inference_mode_enabled(),
+        "autocast": {device: tensors.dtype_name(torch.get_autocast_dtype(device)) for device in enabled},
+        **_attention(),
+    }
+
+
 def current() -> Json:
     """torch's global state as settings. The caller adds the backend, the config and the imports."""
     dtype = torch.get_default_dtype()
     settings = {
         "torch": str(torch.__version__),
         "threads": torch.get_num_threads(),
-        "grad": torch.is_grad_enabled(),
-        "inference": torch.is_inference_mode_enabled(),
-        "autocast": {
-            device: tensors.dtype_name(torch.get_autocast_dtype(device))
-            for device in _device_types()
-            if torch.is_autocast_enabled(device)
-        },
+        **current_modes(),
         "default_dtype": dtype != torch.float32 and tensors.dtype_name(dtype),
         **_precision(),
-        **_attention(),
         "flags": _flags(),
         "flush_denormal": _flushes_denormals(),
         "device": torch.cuda.is_initialized() and (index := torch.cuda.current_device()) and f"cuda:{index}",

@@ -17,6 +17,12 @@ def find(name: str) -> Any:
         raise missing(name.replace(":", ".")) from None
 
 
+@functools.cache
+def find_once(name: str) -> Any:
+    """Like `find`, for what is used in every call of the program."""
+    return find(name)
+
+
 def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
     """Replaces a function by the decorated one, which gets the original as its first argument."""
     if not hasattr(owner, name):

@@ -24,7 +24,7 @@ class CompileRequest:
     keywords: Json  # "mode" and "options"
 
 
-def _describe(wrapper: Any, patches: Json | None) -> tuple[Any, Json]:
+def describe_backend(wrapper: Any, patches: Json | None) -> tuple[Any, Json]:
     if not hasattr(wrapper, "compiler_fn"):
         options = wrapper.config | (patches or {})
         return "inductor", {"options": options} if options else {}
@@ -41,7 +41,7 @@ def intercept(handle: Callable[[CompileRequest], Callable[..., Any]]) -> None:
 
     def call(original: Any, wrapper: Any, module: Any, inputs: Any, **keywords: Any) -> Any:
         compile = functools.partial(original, wrapper, module, inputs, **keywords)
-        backend, given = _describe(wrapper, keywords.get("config_patches"))
+        backend, given = describe_backend(wrapper, keywords.get("config_patches"))
         # torch.cond and other higher-order ops use a debugging backend to run eagerly.
         if getattr(backend, "__module__", None) == "torch._dynamo.backends.debugging":
             return compile()

@@ -35,7 +35,9 @@ def verify_backend(name: str) -> None:
     except Exception as error:
         if ":" in name:
             raise GnawError(f"cannot find the backend {name}: {type(error).__name__}: {error}") from None
-        known = ", ".join(sorted({"aoti", "xla", "aot_eager", "eager", *torch.compiler.list_backends()}))
+        known = ", ".join(
+            sorted({"aoti", "export", "xla", "aot_eager", "eager", *torch.compiler.list_backends()})
+        )
         raise GnawError(f"there is no backend '{name}': give module:function, or one of {known}") from None
 
 

@@ -51,6 +51,8 @@ class Zygote:
         with self.guard.hiding_gpus(forget=for_gpus):
             if backend == "stablehlo":
                 pkgutil.resolve_name("gnaw.backends.xla:warm_up")()
+            elif backend == "export":
+                torch.export.export(torch.nn.ReLU(), (torch.ones(2),)).module()
             else:
                 self._compile_once("aot_eager" if stops_early else backend)
         if stops_early:

@@ -40,7 +40,8 @@ static void append_shape(GString *shapes, const GnawCase *kase, const GnawValue 
     g_string_append_printf(shapes, axes->len ? ", {%s}" : ", None%s", joined(axes));
 }
 
-static void print(GnawHarness *harness) {
+/* Prints the module, and its export as `program` in `text`. Returns the arguments of a call. */
+static const char *print_export(GnawHarness *harness, GString *text) {
     const GnawCase *kase = harness->kase;
     GString *weights, *buffers, *inputs, *passed, *shapes,
         **lists[] = {&weights, &buffers, &inputs, &passed, &shapes};
@@ -64,11 +65,23 @@ static void print(GnawHarness *harness) {
             "class Model(torch.nn.Module):\n    def __init__(self%s):\n        super().__init__()\n%s\n"
             "    def forward(self%s):\n        return model(%s)\n\n\n",
             weights->str, buffers->str, inputs->str, joined(passed));
-    g_string_printf(harness->trace, "program = torch.export.export(Model(%s), (%s%s)", joined(weights),
-                    joined(inputs), inputs->len && !strchr(joined(inputs), ',') ? "," : "");
+    g_string_printf(text, "program = torch.export.export(Model(%s), (%s%s)", joined(weights), joined(inputs),
+                    inputs->len && !strchr(joined(inputs), ',') ? "," : "");
     if (strchr(shapes->str, '{'))
-        g_string_append_printf(harness->trace, ", dynamic_shapes=[%s]", joined(shapes));
-    g_string_append(harness->trace, ")\n");
+        g_string_append_printf(text, ", dynamic_shapes=[%s]", joined(shapes));
+    g_string_append(text, ")\n");
+    return joined(inputs);
+}
+
+static void print_exported(GnawHarness *harness) {
+    harness->result =
+        gnaw_arena_printf(harness->arena, "executable(%s)", print_export(harness, harness->compile));
+    g_string_append(harness->compile, "executable = program.module()\n");
+}
+
+static void print(GnawHarness *harness) {
+    const GnawCase *kase = harness->kase;
+    const char *inputs = print_export(harness, harness->trace);
     /* Queries that run side by side must not write to the same file in Inductor's cache. */
     g_string_printf(harness->compile, "package = torch._inductor.aoti_compile_and_package(program%s",
                     harness->repro ? "" : ", package_path=SCRATCH + \"/model.pt2\"");
@@ -76,12 +89,24 @@ static void print(GnawHarness *harness) {
         gnaw_print_constant(g_string_append(harness->compile, ", inductor_configs="),
                             &kase->settings.options);
     g_string_append(harness->compile, ")\nexecutable = torch._inductor.aoti_load_package(package)\n");
-    harness->result = gnaw_arena_printf(harness->arena, "executable(%s)", joined(inputs));
+    harness->result = gnaw_arena_printf(harness->arena, "executable(%s)", inputs);
 }
 
-const GnawBackend gnaw_backend_aoti = {.name = "aoti",
-                                       .has_kernels = true,
-                                       .can_offload = true,
-                                       .warm_up = "inductor",
-                                       .style = style,
-                                       .print = print};
+const GnawBackend gnaw_backend_aoti = {
+    .name = "aoti",
+    .has_kernels = true,
+    .can_offload = true,
+    .warm_up = "inductor",
+    .exports = "lambda *args, **options: torch._inductor.aoti_load_package(\n"
+               "    torch._inductor.aoti_compile_and_package(torch.export.export(*args, **options)%s))",
+    .earlier = (const char *const[]){"export", NULL},
+    .style = style,
+    .print = print};
+
+const GnawBackend gnaw_backend_export = {
+    .name = "export",
+    .can_offload = true,
+    .warm_up = "export",
+    .exports = "lambda *args, **options: torch.export.export(*args, **options).module()",
+    .style = style,
+    .print = print_exported};

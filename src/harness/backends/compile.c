@@ -28,6 +28,10 @@ const GnawBackend gnaw_backend_inductor = {.name = "inductor",
                                            .has_gradients = true,
                                            .can_offload = true,
                                            .warm_up = "inductor",
+                                           .earlier = (const char *const[]){"eager", "aot_eager", NULL},
                                            .print = print};
-const GnawBackend gnaw_backend_dynamo = {
-    .has_gradients = true, .can_offload = true, .warm_up = "aot_eager", .print = print};
+const GnawBackend gnaw_backend_dynamo = {.has_gradients = true,
+                                         .can_offload = true,
+                                         .warm_up = "aot_eager",
+                                         .earlier = (const char *const[]){"eager", NULL},
+                                         .print = print};

@@ -1,0 +1,261 @@
+"""Standing between the program and one of its compiled functions, to compare whole calls with eager mode.
+
+src/api/checks.c decides which calls. The graphs within a call are checked too, by calls.py, and they have the
+last word on rounding.
+"""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import torch
+
+from gnaw import native
+from gnaw.capture import graph
+from gnaw.capture.process import Process
+from gnaw.errors import GnawError
+from gnaw.internals import cudagraphs, dynamo, frames, gpu
+from gnaw.native import Json
+from gnaw.source import definitions, effects, errors
+from gnaw.source.difference import Judge
+from gnaw.source.rehearsal import Call, Rehearsal
+from gnaw.source.script import Codes, Script
+from gnaw.source.state import Irreversible
+from gnaw.source.visible import Visible
+
+# What autograd knows of a tensor, which no check of a graph looks at.
+_AUTOGRAD = r"\.requires_grad$|^type\(.*\.grad\)"
+
+
+class CheckedFunction:
+    """It lives as long as the compiled function does, and keeps nothing of a call's but text."""
+
+    def __init__(self, process_of: Callable[[], Process], request: frames.Request, function: Any) -> None:
+        self.process_of, self.request, self.function = process_of, request, function
+        self.calls = native.GnawCalls()
+        self.history = Script(request.options, request.backend == "export")  # the calls that have compiled
+        self.codes: Codes = {}
+
+    @property
+    def where(self) -> str:
+        model = self.request.model
+        found = definitions.unwrapped(type(model).forward if isinstance(model, torch.nn.Module) else model)
+        code = found.__code__ if found else None
+        return f"{code.co_filename}:{code.co_firstlineno}" if code else type(model).__name__
+
+    def __call__(self, compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: Json) -> Any:
+        process, thread = self.process_of(), threading.get_ident()
+        if effects.is_without_compiler():
+            return self.function(*args, **kwargs)
+        if process.checker == thread or thread in process.calling:
+            return compiled(*args, **kwargs)
+        process.coverage["calls_seen"] += 1
+        is_due = native.gnaw_calls_take(self.calls, process.plan["every_call"])
+        process.calling[thread], compiles = self.calls.count, frames.count_compiles()
+        try:
+            if process.waiting_calls:
+                process.drop_old_calls(self, self.calls.count)
+            if is_due and not frames.is_being_traced() and process.may_check():
+                return self._call_checked(process, compiled, self.make_call(args, kwargs))
+            return self._call_unchecked(process, compiled, args, kwargs)
+        finally:
+            del process.calling[thread]
+            process.sources = None
+            if frames.count_compiles() != compiles:
+                native.gnaw_calls_note_compile(self.calls)
+
+    def make_call(self, args: tuple[Any, ...], kwargs: Json) -> Call:
+        return Call(self.request.model, args, kwargs)
+
+    @contextlib.contextmanager
+    def checking(self, process: Process) -> Iterator[None]:
+        """What stops a check in the block does not stop the program."""
+        with process.checking(process.job_dir.graph), cudagraphs.bypassed(), dynamo.keeping_streams():
+            try:
+                yield
+            except Irreversible as why:
+                process.skip(str(why), self.where)
+            except GnawError:
+                raise
+            except Exception as error:
+                why = f"gnaw cannot follow it ({type(error).__name__}: {str(error)[:100]})"
+                process.skip(
+                    "its check does not fit in memory" if gpu.is_out_of_memory(error) else why, self.where
+                )
+
+    def _call_unchecked(self, process: Process, compiled: Callable[..., Any], args: Any, kwargs: Json) -> Any:
+        compiles = frames.count_compiles()
+        try:
+            output = compiled(*args, **kwargs)
+        except Exception as error:
+            if not gpu.is_out_of_memory(error) and not frames.is_being_traced() and process.may_check():
+                with self.checking(process):
+                    self._check_again(process, compiled, self.make_call(args, kwargs), error)
+            raise
+        if frames.count_compiles() != compiles and self.codes and self.history.count < native.GNAW_CALLS_KEPT:
+            with self.checking(process):
+                self.history.add(self.make_call(args, kwargs), self.codes, [])
+        return output
+
+    def _check_again(
+        self, process: Process, compiled: Callable[..., Any], call: Call, error: Exception
+    ) -> None:
+        """For a call that has raised unwatched. It may have changed its state by then, so both runs are made."""
+        rehearsal = Rehearsal(call, process.job_dir.folder)
+        if rehearsal.eagerly().error:
+            process.blame_program(error)
+        elif type(rehearsal.compiled(compiled).error) is type(error):
+            self.conclude_error(process, rehearsal, error)
+
+    def _call_checked(self, process: Process, compiled: Callable[..., Any], call: Call) -> Any:
+        expected, compiles = None, frames.count_compiles()
+        with self.checking(process):
+            rehearsal = Rehearsal(call, process.job_dir.folder)
+            expected = rehearsal.eagerly()
+        if expected is None:
+            return compiled(*call.args, **call.kwargs)
+        self.codes = rehearsal.watcher.codes
+        process.sources = functools.partial(self.write, process, rehearsal)
+        process.begin_checked_call()
+        try:
+            with process.job_dir.during("call"):
+                output = compiled(*call.args, **call.kwargs)
+        except Exception as error:
+            if expected.error:
+                process.blame_program(error)
+                process.count_checked_call()
+            elif not gpu.is_out_of_memory(error) and process.may_check():
+                with self.checking(process):
+                    self.conclude_error(process, rehearsal, error)
+            raise
+        with self.checking(process):
+            self._judge_call(process, rehearsal, compiled, expected, output)
+            process.count_checked_call()
+            self._await_backward(process, rehearsal, compiled)
+            if frames.count_compiles() != compiles and self.history.count < native.GNAW_CALLS_KEPT:
+                with (
+                    rehearsal.snapshot.rewound()
+                    if rehearsal.snapshot.can_rewind()
+                    else contextlib.nullcontext()
+                ):
+                    self.history.add(call, self.codes, rehearsal.changed)
+        return output
+
+    def conclude_error(self, process: Process, rehearsal: Rehearsal, error: Exception) -> None:
+        if not rehearsal.raises_while_compiling(error):
+            self.fail(process, rehearsal, errors.only_compiled(error))
+        process.blame_program(error)
+
+    def _judge_call(
+        self, process: Process, rehearsal: Rehearsal, compiled: Any, expected: Visible, output: Any
+    ) -> None:
+        tolerance = process.plan["rules"]["tolerance"]
+        judge, quick = rehearsal.judge(expected, tolerance), Judge(expected, tolerance)
+        actual = rehearsal.observe(output)
+        if expected.error or quick.values(actual) or quick.aliasing(actual):
+            if not rehearsal.snapshot.can_rewind():
+                raise Irreversible(
+                    "it differs from eager mode, but cannot be run again to tell that from rounding"
+                )
+            if expected.error and judge.repeated().error:
+                self.fail(process, rehearsal, errors.only_eager(expected.error), "raises")
+            is_judged = process.graphs_were_judged and not frames.is_in_dual_level()
+            if found := self._find_difference(process, rehearsal, compiled, judge, actual, is_judged):
+                self.fail(process, rehearsal, {"difference": found})
+        if (
+            "strides" not in process.doubts
+            and (found := quick.strides(actual))
+            and rehearsal.snapshot.can_rewind()
+        ):
+            self._doubt(process, rehearsal, "strides", 0, {"difference": found})
+
+    def _find_difference(
+        self,
+        process: Process,
+        rehearsal: Rehearsal,
+        compiled: Any,
+        judge: Judge,
+        actual: Visible,
+        is_judged: bool,
+        order: int = 0,
+    ) -> Json | None:
+        """With its graphs run op by op, Dynamo's code rounds and draws random numbers as eager mode does."""
+        if rehearsal.draws_from_numpy:
+            return judge.values(actual, _AUTOGRAD)
+        with process.running_graphs_eagerly():
+            traced = rehearsal.compiled(compiled, order)
+        found = None if traced.error else judge.values(traced)
+        found = found or judge.values(actual, _AUTOGRAD if is_judged or rehearsal.draws else "")
+        return found or judge.aliasing(actual)
+
+    def _await_backward(self, process: Process, rehearsal: Rehearsal, compiled: Any) -> None:
+        if rehearsal.call.modes["grad"] and any(
+            tensor.requires_grad for tensor in rehearsal.snapshot.tensors
+        ):
+            check = functools.partial(
+                self._check_gradients,
+                process,
+                rehearsal,
+                compiled,
+                process.graphs_were_judged,
+                self.calls.count,
+            )
+            process.waiting_calls.append((self, self.calls.count, check))
+
+    def _check_gradients(
+        self, process: Process, rehearsal: Rehearsal, compiled: Any, is_judged: bool, number: int, most: int
+    ) -> None:
+        """Up to the order `most`."""
+        tolerance = process.plan["rules"]["tolerance"]
+        with self.checking(process), process.in_call(number):
+            for order in range(1, most + 1) if rehearsal.snapshot.can_rewind() else ():
+                expected = rehearsal.eagerly(order)
+                actual = expected if expected.error else rehearsal.compiled(compiled, order)
+                if actual.error and not expected.error:
+                    # It is no failure unless the program takes such a gradient itself.
+                    return self._doubt(
+                        process, rehearsal, "results", order, errors.only_compiled(actual.error)
+                    )
+                if Judge(expected, tolerance).values(actual):
+                    judge = rehearsal.judge(expected, tolerance, order)
+                    if found := self._find_difference(
+                        process, rehearsal, compiled, judge, actual, is_judged and order == 1, order
+                    ):
+                        self.fail(
+                            process, rehearsal, {"difference": found | {"what": "gradient"}}, order=order
+                        )
+
+    def scripts(self, rehearsal: Rehearsal) -> list[Script]:
+        """The call by itself, and after those that have compiled."""
+        scripts = [Script(self.request.options, self.history.exports)]
+        scripts += [self.history.copy()] * bool(self.history.count)
+        with rehearsal.snapshot.rewound():
+            for script in scripts:
+                script.add(rehearsal.call, rehearsal.watcher.codes, rehearsal.changed)
+        return scripts
+
+    def settings(self, process: Process, draws: bool) -> Json:
+        return graph.source_settings(self.request.backend, process.plan["settings"], draws)
+
+    def write(
+        self, process: Process, rehearsal: Rehearsal, check: str = "results", order: int = 0
+    ) -> list[Json]:
+        scripts = self.scripts(rehearsal)
+        with rehearsal.snapshot.rewound():
+            settings = self.settings(process, rehearsal.draws)
+            return [script.case(process.source_store, settings, check, order) for script in scripts]
+
+    def _doubt(self, process: Process, rehearsal: Rehearsal, check: str, order: int, finding: Json) -> None:
+        """Notes a difference that matters only if the program fails later."""
+        scripts, settings = self.scripts(rehearsal), self.settings(process, rehearsal.draws)
+        write = lambda: [script.case(process.source_store, settings, check, order) for script in scripts]  # noqa: E731
+        process.doubts.setdefault(check, (finding, process.describe_call(), write))
+
+    def fail(
+        self, process: Process, rehearsal: Rehearsal, finding: Json, check: str = "results", order: int = 0
+    ) -> NoReturn:
+        process.sources = functools.partial(self.write, process, rehearsal, check, order)
+        process.count_checked_call()
+        process.stop(finding | {"whole_call": True})

@@ -1,0 +1,1 @@
+"""Whole calls of compiled code: rehearsing them, comparing them, and writing them as Python source."""

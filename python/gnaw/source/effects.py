@@ -1,0 +1,224 @@
+"""Watching a run that is to be undone: saving state as it is reached, and stopping before a lasting effect."""
+
+import contextlib
+import io
+import logging
+import re
+import sys
+import threading
+import types
+import warnings
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from gnaw.run import wide
+from gnaw.source import owners
+from gnaw.source.state import Irreversible, Snapshot, has_storage
+
+_SYSTEM_CALLS = {"open", "write", "remove", "unlink", "rename", "replace", "mkdir", "rmdir", "system", "fork"}
+_SYSTEM_CALLS |= {
+    "fork_exec",
+    "posix_spawn",
+    "putenv",
+    "unsetenv",
+    "chdir",
+    "kill",
+    "_exit",
+    "start_new_thread",
+}
+_SYSTEM_CALLS |= {"start_joinable_thread", "input", "breakpoint"}
+_SYSTEM_MODULES = {"posix", "io", "_io", "_thread", "_posixsubprocess", "builtins"}
+_READERS_OF_SOURCE = {"tokenize", "linecache"}
+
+# Matched against "module:function".
+_LASTING = re.compile(
+    r"(socket|queue|subprocess):|torch\.serialization:save"
+    r"|torch\.(utils\._(cxx_)?pytree|library|_library\.\w+|_dynamo\.decorators):"
+    r"(_?(private_)?register_|define$|impl$|custom_op$|allow_in_graph$)"
+)
+
+_thread = threading.local()
+
+
+def is_without_compiler() -> bool:
+    return getattr(_thread, "is_without_compiler", False)
+
+
+@contextlib.contextmanager
+def without_compiler() -> Iterator[None]:
+    """A block in which the program's compiled functions are to run as they were written."""
+    _thread.is_without_compiler = True
+    try:
+        yield
+    finally:
+        _thread.is_without_compiler = False
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """For a compile that torch makes in eager mode, as for torch.cond: Dynamo would trace the watcher."""
+    watcher = sys.getprofile()
+    sys.setprofile(None)
+    try:
+        yield
+    finally:
+        sys.setprofile(watcher)
+
+
+class _Writes(TorchDispatchMode):
+    """Copies a storage just before it is first written."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        super().__init__()
+        self.snapshot = snapshot
+
+    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with paused():
+            schema, kwargs = op._schema, kwargs or {}
+            given = dict(zip((parameter.name for parameter in schema.arguments), args, strict=False)) | kwargs
+            written = [given.get(p.name) for p in schema.arguments if p.alias_info and p.alias_info.is_write]
+            for tensor in filter(has_storage, wide.tensors_in(written)):
+                self._before_write(tensor.untyped_storage())
+        return op(*args, **kwargs)
+
+    def _before_write(self, storage: torch.UntypedStorage) -> None:
+        if storage._cdata not in self.snapshot.uncopied and storage._cdata not in self.snapshot.copied:
+            return
+        for tensor in with_history(self.snapshot):
+            if has_storage(tensor) and tensor.untyped_storage()._cdata == storage._cdata:
+                raise Irreversible("it updates a tensor that is not a leaf of autograd")
+        self.snapshot.copy_storage(storage)
+
+
+def with_history(snapshot: Snapshot) -> list[torch.Tensor]:
+    with torch._C.DisableTorchFunction():
+        return [tensor for tensor in snapshot.tensors if not tensor.is_leaf]
+
+
+class Watcher:
+    """Follows the Python calls of a run. `codes` collects the code that ran, with its globals."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.codes: dict[types.CodeType, dict[str, Any]] = {}
+        self.refusal: Irreversible | None = None
+        self.may_run_backward = False
+        self._known: set[types.CodeType] = set()
+        self._importing: types.FrameType | None = None
+        self._sees_writes = False
+
+    def _needs_to_see_writes(self) -> bool:
+        return bool(self.snapshot.uncopied or with_history(self.snapshot))
+
+    def _enter(self, frame: types.FrameType) -> None:
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+        if module.startswith(("importlib", "_frozen_importlib")):
+            self._importing = frame  # a module is set up once, whichever run imports it
+        elif owners.of_globals(frame.f_globals) != "platform":
+            self._known.add(code)
+            self.codes[code] = frame.f_globals
+            self.snapshot.add_globals(frame.f_globals, code)
+            if not self._sees_writes and self._needs_to_see_writes():
+                raise _Restart
+        elif _LASTING.match(f"{module}:{code.co_name}"):
+            raise Irreversible(f"it calls {module}.{code.co_name}")
+        elif module == "torch.autograd" and code.co_name in ("backward", "grad"):
+            if not self.may_run_backward and with_history(self.snapshot):
+                raise Irreversible("it runs a backward pass that may reach an older graph")
+        elif module.startswith("torch._higher_order_ops") and code.co_name == "__call__":
+            if self._sees_writes:
+                raise Irreversible("it has a higher-order op, whose updates of tensors cannot be watched")
+        else:
+            self._known.add(code)
+
+    def _call_builtin(self, frame: types.FrameType, builtin: Any) -> None:
+        name = builtin.__name__
+        if name in _SYSTEM_CALLS and builtin.__module__ in _SYSTEM_MODULES:
+            if frame.f_globals.get("__name__") not in _READERS_OF_SOURCE:
+                raise Irreversible(f"it calls {name}()")
+        elif name == "numpy" and isinstance(tensor := builtin.__self__, torch.Tensor) and has_storage(tensor):
+            if tensor.untyped_storage()._cdata in self.snapshot.uncopied:
+                self.snapshot.copy_storage(tensor.untyped_storage())
+
+    def _event(self, frame: types.FrameType, event: str, builtin: Any) -> None:
+        try:
+            if self._importing:
+                self._importing = None if event == "return" and frame is self._importing else self._importing
+            elif event == "call" and frame.f_code not in self._known:
+                self._enter(frame)
+            elif event == "c_call":
+                self._call_builtin(frame, builtin)
+        except Irreversible as refusal:
+            self.refusal = refusal  # in case the program swallows it
+            raise
+
+    def run(self, function: Any, may_run_backward: bool = False) -> Any:
+        """Raises Irreversible if it had to stop the function."""
+        self.may_run_backward, self.refusal, outer = may_run_backward, None, sys.getprofile()
+        if outer is not None and not callable(outer):
+            raise Irreversible("a profiler is running")
+        self._sees_writes = self._needs_to_see_writes()
+        try:
+            with _Writes(self.snapshot) if self._sees_writes else contextlib.nullcontext():
+                try:
+                    sys.setprofile(self._event)
+                    return function()
+                finally:
+                    sys.setprofile(outer)
+                    if self.refusal:
+                        raise self.refusal
+        except _Restart:
+            self.snapshot.restore()
+            return self.run(function, may_run_backward)
+
+
+class _Restart(Irreversible):
+    """A global has turned out to hold a tensor whose updates have to be watched."""
+
+
+def _log_only_once(handle: Any) -> Any:
+    def once(logger: logging.Logger, record: logging.LogRecord) -> None:
+        frame: Any = sys._getframe()
+        while frame and not frame.f_code.co_name.endswith("_once"):
+            frame = frame.f_back
+        if frame:
+            with paused():
+                handle(logger, record)
+
+    return once
+
+
+@contextlib.contextmanager
+def muted() -> Iterator[None]:
+    """Drops what is printed and logged. Warnings, and what `warning_once` logs, would not show again in the
+    program's own run, so they pass."""
+    stderr, show = sys.stderr, warnings.showwarning
+
+    def show_warning(
+        message: Any, category: Any, filename: str, lineno: int, file: Any = None, line: Any = None
+    ) -> None:
+        with paused():
+            show(message, category, filename, lineno, file or stderr, line)
+
+    with (
+        contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), errors="replace")),
+        contextlib.redirect_stderr(io.TextIOWrapper(io.BytesIO(), errors="replace")),
+        mock.patch.object(logging.Logger, "handle", _log_only_once(logging.Logger.handle)),
+        mock.patch.object(warnings, "showwarning", show_warning),
+    ):
+        yield
+
+
+def other_thread_runs_program() -> bool:
+    """Whether another thread is in the user's code, so that undoing a run could undo its work too."""
+    for thread, innermost in sys._current_frames().items():
+        frame: Any = innermost if thread != threading.get_ident() else None
+        while frame and owners.of_globals(frame.f_globals) != "user":
+            frame = frame.f_back
+        if frame:
+            return True
+    return False

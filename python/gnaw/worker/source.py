@@ -1,0 +1,165 @@
+"""The jobs for a case that is Python source. They run the text that src/harness/source.c prints."""
+
+import contextlib
+import functools
+import json
+import linecache
+import os
+import pathlib
+import sys
+import traceback
+import types
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from gnaw import native
+from gnaw.case import randomness, settings
+from gnaw.internals import frames, gpu
+from gnaw.native import Json
+from gnaw.run import harness
+from gnaw.run.findings import Found, invalid
+from gnaw.source import errors, inner_calls, table
+from gnaw.source.difference import Judge
+from gnaw.source.visible import Observer, Visible
+from gnaw.worker import confinement
+from gnaw.worker.jobs import Job
+
+
+def _print(job: Job) -> Json:
+    with job.case.pointer() as pointer:
+        return json.loads(native.gnaw_source_harness_text(pointer))
+
+
+def _execute(job: Job, text: str) -> Json:
+    """Runs it as the main script, and gives its globals."""
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(module).update(INPUTS=pathlib.Path(job.case.store), __file__=confinement.SCRIPT)
+    linecache.cache[confinement.SCRIPT] = (len(text), None, text.splitlines(True), confinement.SCRIPT)
+    try:
+        exec(compile(text, confinement.SCRIPT, "exec"), vars(module))
+    except SystemExit as ending:
+        if ending.code:
+            raise RuntimeError(f"the program exits with {ending.code}") from None
+    return vars(module)
+
+
+def _guarded(job: Job, function: Callable[[], Any]) -> Any:
+    try:
+        with job.dir.during("run"):
+            returned = function()
+            gpu.synchronize()
+            return returned
+    except Exception as error:
+        raise Found(errors.only_compiled(error)) from None
+
+
+def _passes_uncompiled(job: Job, parts: Json) -> Json | None:
+    """The finding if it does not. A program changes torch's state, so it gets a process of its own."""
+    if (child := 0 if torch.cuda.is_initialized() else os.fork()) != 0:
+        status = os.waitpid(child, 0)[1]
+        return (
+            {"invalid": pathlib.Path(job.dir.folder, "log").read_text(errors="replace")[-500:], "eager": True}
+            if status
+            else None
+        )
+    names: Json = {}
+    try:
+        exec(parts["without_compiler"], names)
+        with names["without_compiler"]:
+            _execute(job, parts["text"])
+        finding = None
+    except Exception as error:
+        traceback.print_exc()
+        finding = invalid(error)
+    if os.getpid() != os.getpgid(0):
+        os._exit(bool(finding))
+    return finding
+
+
+def _observe(job: Job, run: Callable[[], Any], around: Any = None) -> Visible:
+    try:
+        with around or contextlib.nullcontext():
+            returned = run()
+    except Exception as error:
+        return Visible(error=error)
+    return _describe(job, returned)
+
+
+def _describe(job: Job, returned: Any) -> Visible:
+    observer = Observer(job.dir.folder)
+    observer.add({"$": returned})
+    return observer.finish()
+
+
+def _compare_errors(job: Job, parts: Json, names: Json, error: BaseException) -> Json:
+    """For source that is meant to raise. An error that an earlier stage has lost, as in dead code, is another bug."""
+    for stage in filter(None, (parts["earlier"], parts["compiled"])):
+        with job.dir.during("run"):
+            raised = _observe(job, functools.partial(names["run"], eval(stage, names))).error
+        if not raised:
+            return errors.only_eager(error) if stage == parts["compiled"] else {}
+        torch.compiler.reset()
+    return {}
+
+
+def _compare_calls(job: Job, parts: Json) -> Json:
+    names = _execute(job, parts["text"])
+    eager = functools.partial(names["run"], eval(parts["eager"], names))
+    expected, drawn = _observe(job, eager), randomness.state()
+    if expected.error and parts["check"] == "raises":
+        return _compare_errors(job, parts, names, expected.error)
+    if expected.error:
+        return invalid(expected.error)
+
+    def repeat() -> Visible:
+        seen = _observe(job, eager, frames.PretendingToCompile())
+        return _observe(job, eager) if seen.error else seen
+
+    actual = _describe(job, _guarded(job, functools.partial(names["run"], eval(parts["compiled"], names))))
+    if randomness.state() != drawn and not parts["draws_as_eager"]:
+        return {"unjudged": True}
+    judge = Judge(
+        expected, job.request["rules"]["tolerance"], repeat, functools.partial(_observe, job, eager)
+    )
+    with job.dir.during("judge"):
+        found = (
+            judge.strides(actual) if parts["check"] == "strides" else judge.values(actual, parts["judged"])
+        )
+        found = found or (parts["keeps_aliasing"] and judge.aliasing(actual))
+    return (
+        {"difference": found | {"what": "gradient"} if ".grad" in found["expression"] else found}
+        if found
+        else {}
+    )
+
+
+def query(job: Job) -> Json:
+    parts, backend = _print(job), job.case.settings.get("backend", "inductor")
+    confinement.confine(job.dir.folder)
+    job.dir.enter("eager")
+    try:
+        if "torch.compile" in (parts["compiled"] or ""):
+            harness.verify_backend(backend)
+        with settings.compiler_config(job.case.settings):
+            if parts["check"] != "program":
+                return _compare_calls(job, parts)
+            if finding := _passes_uncompiled(job, parts):
+                return finding
+            _guarded(job, lambda: _execute(job, parts["text"]))
+            return {}
+    except Found as found:
+        return found.finding
+    except Exception as error:
+        return invalid(error)
+
+
+def describe(job: Job) -> Json:
+    return table.describe("\n".join(job.case.json["source"]["lines"]))
+
+
+def list_inner_calls(job: Job) -> Json:
+    parts = _print(job)
+    confinement.confine(job.dir.folder)
+    return {"calls": inner_calls.write_all(_execute(job, parts["text"])["run"], job.case)}

@@ -1,0 +1,2 @@
+sources += files('begin.c', 'edit.c', 'subject.c', 'table.c')
+subdir('passes')

@@ -1,0 +1,1 @@
+sources += files('expressions.c', 'items.c', 'statements.c', 'values.c', 'variables.c')
