@@ -23,8 +23,6 @@ _SYSTEM_CALLS = {"open", "write", "remove", "unlink", "rename", "replace", "mkdi
 _SYSTEM_CALLS |= {
     "fork_exec",
     "posix_spawn",
-    "putenv",
-    "unsetenv",
     "chdir",
     "kill",
     "_exit",

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import functools
 import operator
+import os
 import random
 import sys
 import types
@@ -220,6 +221,12 @@ def _storage_part(storage: torch.UntypedStorage, folder: str) -> _Part:
     return _Part(storage, get, put, torch.equal)
 
 
+def _set_environment(old: dict[str, str]) -> None:
+    for name in os.environ.keys() - old.keys():
+        del os.environ[name]
+    os.environ.update(old)
+
+
 def _generator_part(thing: Any) -> _Part | None:
     """For a source of random numbers."""
     numpy = sys.modules.get("numpy.random")
@@ -258,6 +265,7 @@ class Snapshot:
         self.generators = [*randomness.generators(), *([numpy.rand.__self__] if numpy else [])]
         self._keep(_Part(torch, torch.is_grad_enabled, torch._C._set_grad_enabled))
         self._keep(_Part(torch, torch.get_default_dtype, torch.set_default_dtype))
+        self._keep(_Part(os, os.environ.copy, _set_environment, operator.eq))
         self.add([*self.generators, random.random.__self__, roots])  # type: ignore[attr-defined]
 
     def _keep(self, part: _Part) -> Any:

@@ -101,7 +101,7 @@ def _compare_errors(job: Job, parts: Json, names: Json, error: BaseException) ->
         if not raised:
             return errors.only_eager(error) if stage == parts["compiled"] else {}
         torch.compiler.reset()
-    return {}
+    return invalid(error) if isinstance(error, (TypeError, NameError, AttributeError)) else {}
 
 
 def _compare_calls(job: Job, parts: Json) -> Json:
@@ -136,11 +136,12 @@ def _compare_calls(job: Job, parts: Json) -> Json:
 
 
 def query(job: Job) -> Json:
-    parts, backend = _print(job), job.case.settings.get("backend", "inductor")
+    backend = job.case.settings.get("backend", "inductor")
     confinement.confine(job.dir.folder)
     job.dir.enter("eager")
     try:
-        if "torch.compile" in (parts["compiled"] or ""):
+        parts = _print(job)
+        if "torch.compile" in parts["compiled"]:
             harness.verify_backend(backend)
         with settings.compiler_config(job.case.settings):
             if parts["check"] != "program":

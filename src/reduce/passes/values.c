@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum { FEW_ELEMENTS = 8, MOST_SHORTENED_BYTES = 1024 };
-enum { ONES, RANDN, ZEROS, ARANGE, N_FILLS, ROUND = N_FILLS, SHORTEN, ZERO_SOME };
+enum { ONES, RANDN, ZEROS, ARANGE, N_FILLS, ROUND = N_FILLS, SHORTEN, ZERO_SOME, ZERO_STORAGE };
 
 static const GnawArg fills[N_FILLS] = {{.kind = GNAW_ARG_INT, .integer = 1},
                                        {.kind = GNAW_ARG_STRING, .text = "randn"},
@@ -19,6 +19,8 @@ typedef struct {
 } Move;
 
 static bool applies(const GnawValue *value, int way) {
+    if (way == ZERO_STORAGE)
+        return value->data && value->has_storage;
     if (!gnaw_value_is_dense(value) || (way < N_FILLS && (value->conj || value->neg)))
         return false;
     if (way == ROUND || way == SHORTEN)
@@ -52,11 +54,31 @@ static void list(GnawSearch *search, GnawMoves *moves) {
         gnaw_pass_list_inputs(search, moves, i % N_FILLS, i / N_FILLS, applies);
     for (int each = false; each <= true; each++)
         gnaw_pass_list_inputs(search, moves, ROUND, each, applies);
+    gnaw_pass_list_inputs(search, moves, ZERO_STORAGE, false, applies);
     gnaw_foreach_input (input, gnaw_best_case(search)->graph)
         if (applies(input->value, ZERO_SOME) && !search->error)
             list_zeroing(search, input, moves);
     for (int each = false; each <= true; each++)
         gnaw_pass_list_inputs(search, moves, SHORTEN, each, applies);
+}
+
+/* Leaves only the first element of each of the views that share the storage. */
+static void zero_storage(const GnawInputEdit *edit, GBytes *old) {
+    const GnawCase *kase = gnaw_best_case(edit->search);
+    size_t size = g_bytes_get_size(old);
+    g_autofree char *bytes = g_malloc0(size + 1);
+    gnaw_foreach_input (input, kase->graph) {
+        const GnawValue *view = input->value;
+        size_t start = view->has_storage && view->storage == edit->value->storage
+                           ? (size_t)view->offset * view->dtype->size
+                           : size;
+        if (start < size)
+            memcpy(bytes + start, (const char *)g_bytes_get_data(old, NULL) + start,
+                   MIN((size_t)view->dtype->size, size - start));
+    }
+    char *hash = gnaw_arena_alloc(edit->arena, GNAW_HASH_SIZE);
+    if (gnaw_store_put(kase->store, bytes, size, hash, &edit->search->error))
+        edit->value->data = hash;
 }
 
 static void simplify(const GnawInputEdit *edit, const void *data) {
@@ -76,6 +98,11 @@ static void simplify(const GnawInputEdit *edit, const void *data) {
     GBytes *mapped = gnaw_pass_map(edit, &tensor);
     if (!mapped)
         return;
+    if (way == ZERO_STORAGE) {
+        zero_storage(edit, mapped);
+        g_bytes_unref(mapped);
+        return;
+    }
     size_t size, width = tensor.dtype->size;
     void *numbers = g_bytes_unref_to_data(mapped, &size);
     double (*change)(double) = way == ROUND ? round : gnaw_pass_shorten;

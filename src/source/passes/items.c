@@ -14,9 +14,10 @@ static bool is_item(const GnawSourceTable *table, const GnawPyNode *node) {
         gnaw_py_has_role(node, "args") && !gnaw_py_next(node) && node != gnaw_py_child(node->parent, "args");
     bool is_layer =
         gnaw_py_has_role(node, "args") && gnaw_py_starts_with(table, node->parent, "torch.nn.Sequential(");
-    return !is_data &&
-           (g_strv_contains(roles, node->role) ||
-            (is_last_argument && !gnaw_py_starts_with(table, node->parent, "compiled(")) || is_layer);
+    return !is_data && (g_strv_contains(roles, node->role) ||
+                        (is_last_argument && !gnaw_py_starts_with(table, node->parent, "compiled(") &&
+                         !gnaw_py_starts_with(table, node->parent, "compile(")) ||
+                        is_layer);
 }
 
 static void list_items(GnawSearch *search, GnawMoves *moves) {

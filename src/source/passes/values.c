@@ -1,7 +1,11 @@
 /* Replaces the program's own tensors by ones that need no file, and makes numbers small. */
 #include "source/edit.h"
 
-typedef enum { DROP_UPDATES, RANDOM, SMALL_RANDOM, ONES, ZEROS, PLAIN_LOSS } Way;
+#define NEW_TENSOR_VIEW                                                                                      \
+    "^(torch\\.(?:randn?|ones|zeros)\\()[\\d, ]*\\d(, dtype=[\\w.]+)?\\)\\.as_strided\\(\\(([\\d, "          \
+    "]*\\d),?\\).*"
+
+typedef enum { DROP_UPDATES, RANDOM, SMALL_RANDOM, ONES, ZEROS, CONTIGUOUS, PLAIN_LOSS } Way;
 
 typedef struct {
     const GnawPyNode *node; /* NULL for all */
@@ -23,6 +27,15 @@ static bool is_long_literal(const GnawSourceTable *table, const GnawPyNode *node
 
 static bool is_tensor(const GnawSourceTable *table, const GnawPyNode *node) {
     return is_call_of(table, node, "load(") || is_long_literal(table, node);
+}
+
+/* Whether it is a view of a tensor that one of torch's factories has just made, such as
+ * `torch.randn(9).as_strided(...)`. */
+static bool is_view_of_new(const GnawSourceTable *table, const GnawPyNode *node) {
+    g_autofree char *text = node->kind == GNAW_PY_CALL && g_strcmp0(node[1].name, "as_strided") == 0
+                                ? gnaw_py_text(table, node)
+                                : NULL;
+    return text && g_regex_match_simple(NEW_TENSOR_VIEW, text, 0, 0);
 }
 
 static bool is_update(const GnawSourceTable *table, const GnawPyNode *node) {
@@ -47,6 +60,10 @@ static void list_tensors(GnawSearch *search, GnawMoves *moves) {
         for (Way way = RANDOM;
              way <= ZEROS && is_tensor(table, node) && !is_update(table, gnaw_py_statement_of(node)); way++)
             gnaw_add_move(moves, ((Move){node, way}), "%d %.*s", way, (int)(node->end - node->start),
+                          table->text + node->start);
+    gnaw_foreach_inside (node, table->nodes)
+        if (is_view_of_new(table, node))
+            gnaw_add_move(moves, ((Move){node, CONTIGUOUS}), "%.*s", (int)(node->end - node->start),
                           table->text + node->start);
 }
 
@@ -92,6 +109,13 @@ static void *replace_tensors(GnawSearch *search, const void *data, G_GNUC_UNUSED
     const Move *move = data;
     GnawEdit edit = gnaw_edit_begin(search);
     const GnawPyNode *first = NULL;
+    if (move->way == CONTIGUOUS) {
+        g_autoptr(GRegex) view = g_regex_new(NEW_TENSOR_VIEW, 0, 0, NULL);
+        g_autofree char *old = gnaw_py_text(edit.table, move->node);
+        g_autofree char *text = g_regex_replace(view, old, -1, 0, "\\1\\3\\2)", 0, NULL);
+        gnaw_edit_replace(&edit, move->node, text, NULL);
+        return gnaw_edit_finish_cut(&edit);
+    }
     gnaw_foreach_inside (node, edit.table->nodes) {
         if (move->way == DROP_UPDATES && is_update(edit.table, node))
             gnaw_edit_delete_statement(&edit, node);
