@@ -113,6 +113,22 @@ static void append_type(GString *text, const json_t *value) {
     gnaw_print_json_constant(text, json_object_get(value, "shape"));
 }
 
+/* Compiled code differs from eager mode in many harmless ways, into which a wrong value must not be reduced.
+ */
+static const char *signature_of_part(const char *expression, const char *aspect) {
+    if (g_strcmp0(aspect, "aliasing") == 0 || strstr(expression, " is "))
+        return "aliases otherwise than in eager mode";
+    if (g_strcmp0(aspect, "strides") == 0)
+        return "has other strides than in eager mode";
+    if (g_strcmp0(aspect, "dtype") == 0)
+        return "has another dtype than in eager mode";
+    if (g_str_has_suffix(expression, ".requires_grad"))
+        return "requires gradients otherwise than in eager mode";
+    return g_regex_match_simple("^type\\(.*\\)\\.__\\w+__$", expression, 0, 0)
+               ? "has another type than in eager mode"
+               : "differs from eager mode";
+}
+
 static GnawVerdict *from_difference(const json_t *difference) {
     const json_t *actual = json_object_get(difference, "actual");
     const json_t *expected = json_object_get(difference, "expected");
@@ -142,12 +158,9 @@ static GnawVerdict *from_difference(const json_t *difference) {
         bool is_there = g_strcmp0(gnaw_json_get_string(difference, "in"), "storage") == 0;
         g_string_append(text, is_there ? " is a view that reaches past its storage" : " is missing");
     }
-    GnawVerdict *verdict =
-        gnaw_verdict_new(GNAW_WRONG_RESULT,
-                         g_strcmp0(aspect, "aliasing") == 0  ? "shares memory otherwise than in eager mode"
-                         : g_strcmp0(aspect, "strides") == 0 ? "has other strides than in eager mode"
-                                                             : "differs from eager mode",
-                         text->str);
+    GnawVerdict *verdict = gnaw_verdict_new(
+        GNAW_WRONG_RESULT, expression ? signature_of_part(expression, aspect) : "differs from eager mode",
+        text->str);
     gnaw_verdict_set_difference(verdict, difference);
     return verdict;
 }

@@ -30,7 +30,7 @@ _SYSTEM_CALLS |= {
 }
 _SYSTEM_CALLS |= {"start_joinable_thread", "input", "breakpoint"}
 _SYSTEM_MODULES = {"posix", "io", "_io", "_thread", "_posixsubprocess", "builtins"}
-_READERS_OF_SOURCE = {"tokenize", "linecache"}
+_HOUSEKEEPERS = ("tokenize", "linecache", "torch._dynamo", "torch._inductor", "torch._logging")
 
 # Matched against "module:function".
 _LASTING = re.compile(
@@ -97,6 +97,15 @@ def with_history(snapshot: Snapshot) -> list[torch.Tensor]:
         return [tensor for tensor in snapshot.tensors if not tensor.is_leaf]
 
 
+def _is_housekeeping(frame: Any) -> bool:
+    """Whether a system call only reads source for a warning, or serves the compiler's caches."""
+    while frame and owners.of_globals(frame.f_globals) == "platform":
+        if str(frame.f_globals.get("__name__")).startswith(_HOUSEKEEPERS):
+            return True
+        frame = frame.f_back
+    return False
+
+
 class Watcher:
     """Follows the Python calls of a run. `codes` collects the code that ran, with its globals."""
 
@@ -136,7 +145,7 @@ class Watcher:
     def _call_builtin(self, frame: types.FrameType, builtin: Any) -> None:
         name = builtin.__name__
         if name in _SYSTEM_CALLS and builtin.__module__ in _SYSTEM_MODULES:
-            if frame.f_globals.get("__name__") not in _READERS_OF_SOURCE:
+            if not _is_housekeeping(frame):
                 raise Irreversible(f"it calls {name}()")
         elif name == "numpy" and isinstance(tensor := builtin.__self__, torch.Tensor) and has_storage(tensor):
             if tensor.untyped_storage()._cdata in self.snapshot.uncopied:

@@ -343,11 +343,10 @@ class Snapshot:
         if issubclass(kind, torch.Tensor):
             return [*self._save_tensor(thing), kind]
         if issubclass(kind, type):
-            return (
-                []
-                if owners.of_class(thing) == "platform"
-                else [*self._keep(_class_part(thing)), *thing.__bases__]
-            )
+            owner = owners.of_class(thing)
+            held = [] if owner == "platform" else [*self._keep(_class_part(thing)), *thing.__bases__]
+            # A library's methods are many, and keep nothing of the program's.
+            return held if owner == "user" else [part for part in held if not hasattr(type(part), "__get__")]
         if kind is types.FunctionType:
             inner = dynamo.uncompiled(thing)
             if inner is not thing or str(thing.__globals__.get("__name__")).startswith(_CLOSED):
@@ -359,6 +358,8 @@ class Snapshot:
             return [getattr(thing, name, None) for name in ("__self__", "__func__", "fget", "fset")]
         if issubclass(kind, types.ModuleType) or is_closed(thing):
             return []
+        if kind.__module__ == "contextlib" and hasattr(thing, "func"):
+            return [thing.func]  # as a decorator, it makes a new generator for each call
         if generator := _generator_part(thing):
             self._keep(generator)
             return []

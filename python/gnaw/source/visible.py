@@ -142,8 +142,8 @@ class Observer:
             )
             parts[f"type({place}).__module__"] = "numpy"
             return
-        parts[f"type({place}).__module__"] = kind.__module__
         parts[f"type({place}).__name__"] = kind.__name__
+        parts[f"type({place}).__module__"] = kind.__module__
         if kind in (float, complex):
             parts[place] = thing
         elif kind in state.ATOMS or issubclass(kind, enum.Enum):

@@ -16,6 +16,7 @@ from gnaw.run import harness, record
 from gnaw.run.findings import Found, describe_failure, invalid
 from gnaw.run.job_dir import JobDir
 from gnaw.run.trial import Trial
+from gnaw.worker.preload import Preloader
 
 _LABEL = re.compile(r"# (\w+)$", re.MULTILINE)
 
@@ -27,6 +28,7 @@ class Job:
     dir: JobDir
     kernels: Kernels
     canaries: Canaries
+    preloader: Preloader
 
 
 def query(job: Job) -> Json:

@@ -42,6 +42,7 @@ def _execute(job: Job, text: str) -> Json:
     except SystemExit as ending:
         if ending.code:
             raise RuntimeError(f"the program exits with {ending.code}") from None
+    job.preloader.suggest()
     return vars(module)
 
 

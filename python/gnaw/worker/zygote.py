@@ -19,8 +19,9 @@ from gnaw.internals import cuda, gpu, inductor
 from gnaw.internals.canaries import Canaries
 from gnaw.native import Json
 from gnaw.run.job_dir import JobDir
-from gnaw.worker import gpus
+from gnaw.worker import gpus, source  # noqa: F401 (so that no child has to import it)
 from gnaw.worker.jobs import Job
+from gnaw.worker.preload import Preloader
 
 _CHANNEL = 3
 _RESTARTED = "_GNAW_CHILDREN"  # the variable in which the parent hands its children on when it starts again
@@ -42,6 +43,7 @@ class Zygote:
         inductor.prepare()
         inductor.prepare_for_queries()
         _tame_tqdm()
+        self.preloader = Preloader()
         self.kernels, self.canaries = inductor.Kernels(), Canaries()
 
     def warm_up(self, backend: str, for_gpus: bool) -> None:
@@ -100,7 +102,7 @@ class Zygote:
             with private_api():
                 gpus.choose(request.get("gpus", {}), self.guard.count)
                 settings.apply_to_process(case, self.threads)
-                job = Job(case, request, job_dir, self.kernels, self.canaries)
+                job = Job(case, request, job_dir, self.kernels, self.canaries, self.preloader)
                 answer = {"result": pkgutil.resolve_name(request["function"])(job)}
         except GnawError as error:
             answer = error.as_answer()
@@ -112,6 +114,8 @@ class Zygote:
             gc.collect()  # freeing what the compiled code allocated is where a corrupt heap shows
 
     def start(self, folder: str) -> int:
+        self.preloader.load()
+        _tame_tqdm()
         pid = os.fork()
         if pid:
             os.setpgid(pid, pid)
