@@ -501,7 +501,8 @@ class Objects:
             return None
         if base.nbytes > max(8 * tensor.nbytes, native.GNAW_SMALL_STORAGE) and id(base) not in self._known:
             return None
-        return f"{self.source(base, 'base')}.{_as_strided(tensor)}"
+        is_whole = values.fills_storage(tensor)
+        return f"{self.source(base, 'base')}.{f'view({tuple(tensor.shape)})' if is_whole else _as_strided(tensor)}"
 
     def _memory(self, tensor: torch.Tensor, known: _Known) -> str:
         if not state.has_storage(tensor):

@@ -53,7 +53,7 @@ static void list_tensors(GnawSearch *search, GnawMoves *moves) {
     const GnawSourceTable *table = gnaw_search_table(search);
     if (!table || gnaw_best_case(search)->check == GNAW_CHECK_PROGRAM)
         return;
-    static const Way for_all[] = {DROP_UPDATES, RANDOM, PLAIN_LOSS};
+    static const Way for_all[] = {DROP_UPDATES, RANDOM, CONTIGUOUS, PLAIN_LOSS};
     for (size_t i = 0; i < G_N_ELEMENTS(for_all); i++)
         gnaw_add_move(moves, ((Move){NULL, for_all[i]}), "%d", for_all[i]);
     gnaw_foreach_inside (node, table->nodes)
@@ -105,26 +105,30 @@ static void replace_tensor(GnawEdit *edit, const GnawPyNode *tensor, Way way) {
     gnaw_edit_replace(edit, tensor, text->str, NULL);
 }
 
+static void make_contiguous(GnawEdit *edit, const GnawPyNode *view) {
+    g_autoptr(GRegex) pattern = g_regex_new(NEW_TENSOR_VIEW, 0, 0, NULL);
+    g_autofree char *old = gnaw_py_text(edit->table, view);
+    g_autofree char *text = g_regex_replace(pattern, old, -1, 0, "\\1\\3\\2)", 0, NULL);
+    gnaw_edit_replace(edit, view, text, NULL);
+}
+
 static void *replace_tensors(GnawSearch *search, const void *data, G_GNUC_UNUSED int variant) {
     const Move *move = data;
     GnawEdit edit = gnaw_edit_begin(search);
     const GnawPyNode *first = NULL;
-    if (move->way == CONTIGUOUS) {
-        g_autoptr(GRegex) view = g_regex_new(NEW_TENSOR_VIEW, 0, 0, NULL);
-        g_autofree char *old = gnaw_py_text(edit.table, move->node);
-        g_autofree char *text = g_regex_replace(view, old, -1, 0, "\\1\\3\\2)", 0, NULL);
-        gnaw_edit_replace(&edit, move->node, text, NULL);
-        return gnaw_edit_finish_cut(&edit);
-    }
     gnaw_foreach_inside (node, edit.table->nodes) {
         if (move->way == DROP_UPDATES && is_update(edit.table, node))
             gnaw_edit_delete_statement(&edit, node);
         else if (move->way == PLAIN_LOSS && is_loss(edit.table, node))
             gnaw_edit_replace(&edit, node, "loss = output.sum()", NULL);
-        else if (move->way != DROP_UPDATES && move->way != PLAIN_LOSS &&
+        else if (move->way == CONTIGUOUS &&
+                 (move->node ? node == move->node : is_view_of_new(edit.table, node)))
+            make_contiguous(&edit, node);
+        else if (move->way >= RANDOM && move->way <= ZEROS &&
                  (move->node ? node == move->node : is_tensor(edit.table, node)))
             replace_tensor(&edit, first = node, move->way);
     }
+    gnaw_edit_sweep(&edit, false);
     /* Random values need their seed, in case that has gone. */
     const char *run = strstr(edit.table->text, "def run(compile):\n");
     if (first && run && move->way <= SMALL_RANDOM && !strstr(run, "manual_seed")) {
