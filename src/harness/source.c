@@ -6,7 +6,7 @@
 
 static const char load[] = "def load(name, shape, dtype):\n"
                            "    return torch.frombuffer(bytearray((INPUTS / name).read_bytes()), "
-                           "dtype=dtype).view(shape).clone()\n\n\n";
+                           "dtype=dtype).view(shape).clone()\n\n";
 
 static const char without_compiler[] =
     "import contextlib, types, unittest.mock, torch._inductor\n"
@@ -109,7 +109,7 @@ static void print_text(GString *text, const GnawCase *kase, bool is_query) {
         rest = strchr(rest, '\n') + 1;
     g_string_append_len(text, source, rest - source);
     rest += strspn(rest, "\n");
-    g_string_append_printf(text, "%s%s\n\n%s%s", setup->len ? "\n" : "", setup->str,
+    g_string_append_printf(text, "%s%s\n%s%s", setup->len ? "\n" : "", setup->str,
                            kase->graph->n_inputs ? load : "", rest);
 }
 
@@ -214,7 +214,7 @@ bool gnaw_repro_write_source(const GnawRepro *repro, GError **error) {
         g_string_prepend(text, "from __future__ import annotations\n");
     }
     if (!is_program)
-        print_runs(g_string_append(text, "\n\n"), repro);
+        print_runs(g_string_append_c(text, '\n'), repro);
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
     gnaw_case_add_hashes(kase, files);
     return verify(kase, error) && gnaw_repro_save(repro, text->str, files, error);

@@ -9,10 +9,12 @@ foreach name, parts : {
   'passes': [],
   'search': [],
   'session': ['faults.c'],
+  'source': [],
   'stats': [],
   'tensor': [],
   'trace': [],
 }
   test(name, executable('test_' + name, 'test_' + name + '.c', parts, link_with: support, dependencies: gnaw),
-    protocol: 'tap', timeout: 900, env: {'ASAN_OPTIONS': 'abort_on_error=1:quarantine_size_mb=16:malloc_context_size=10'})
+    protocol: 'tap', timeout: 900, env: {'G_TEST_SRCDIR': meson.current_source_dir(),
+      'ASAN_OPTIONS': 'abort_on_error=1:quarantine_size_mb=16:malloc_context_size=10'})
 endforeach

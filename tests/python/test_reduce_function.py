@@ -52,3 +52,22 @@ def test_gradient_in_the_second_graph_of_a_compiled_module(tmp_path, capsys):
 def test_bad_input(tmp_path, options, message):
     with pytest.raises(gnaw.GnawError, match=message):
         gnaw.reduce(**{"model": lambda x: x.erf(), "args": (torch.ones(2),), "output": tmp_path} | options)
+
+
+@pytest.mark.slow
+def test_gradients_are_checked_unasked(tmp_path):
+    x = torch.randn(4, requires_grad=True)
+    found = gnaw.reduce(lambda x: torch.erf(x.cos()), (x,), backend=planted.wrong_gradient, output=tmp_path)
+    assert (found.failure["difference"]["what"], found.result["ops_after"]) == ("gradient", 1)
+
+
+@pytest.mark.slow
+def test_an_error_of_dynamo(tmp_path):
+    def model(x):
+        with torch._dynamo.error_on_graph_break(True):
+            torch._dynamo.graph_break()
+        return x.cos()
+
+    found = gnaw.reduce(model, (torch.ones(2),), backend="eager", output=tmp_path)
+    assert (found.failure["kind"], found.result["stage"]) == ("compile-error", "dynamo")
+    assert "cos" not in found.repro

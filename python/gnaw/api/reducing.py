@@ -1,4 +1,4 @@
-"""gnaw.reduce: saves the graphs of one call, and hands them to the gnaw command."""
+"""gnaw.reduce: saves the cases of one call, and hands them to the gnaw command."""
 
 import html
 import importlib.metadata
@@ -14,13 +14,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import fx
 
-from gnaw.capture.graph import Graph
-from gnaw.case import Case, arguments, settings
+from gnaw import native
+from gnaw.api import one_call
+from gnaw.case import Case, settings
 from gnaw.errors import BAD_INPUT, CANNOT, GnawError
 from gnaw.internals import dynamo
 from gnaw.native import Json
+from gnaw.source import script
+from gnaw.source.rehearsal import Call
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,42 +53,17 @@ class Reduction:
         return f'<iframe srcdoc="{page}" sandbox style="width: 100%; height: 40rem; border: 0"></iframe>'
 
 
-def _capture(call: Callable[[Any], Any], backend: Any, keywords: Json, store: str) -> list[Case | GnawError]:
-    """Saves the first call of each graph. Graphs run eagerly, so a compiler cannot crash this process."""
-    cases: list[Case | GnawError] = []
-
-    def save(module: fx.GraphModule, examples: Sequence[Any]) -> Callable[..., Any]:
-        graph = Graph(dynamo.CompileRequest(module, examples, lambda: module, backend, keywords), {}, store)
-        unsaved = [graph]
-
-        def run(*inputs: Any) -> Any:
-            if graph.losses:
-                lost = ", ".join(graph.losses)
-                raise GnawError(f"another process cannot find {lost}: define it in a module, and import that")
-            if unsaved:
-                try:
-                    cases.append(unsaved.pop().portable(graph.case(inputs)))
-                except GnawError as error:
-                    cases.append(error)
-            return module(*inputs)
-
-        return run
-
-    # Reset before, as earlier calls affect tracing, and after, as ours count towards the recompile limit.
-    torch.compiler.reset()
-    try:
-        with arguments.opaque_scope():
-            call(save)
-    finally:
-        torch.compiler.reset()
-    return cases
+def _save(cases: Sequence[Case], more: Json) -> list[str]:
+    """Each beside its store."""
+    folders = [tempfile.mkdtemp(prefix="case-", dir=case.store) for case in cases]
+    for case, folder in zip(cases, folders, strict=True):
+        case.with_settings(settings.override(case.settings, more)).save(folder)
+    return folders
 
 
-def _save(case: Case, folder: str, backward: bool, path: list[str]) -> str:
-    more: Json = {"backward": True} if backward and case.settings.get("grad") else {}
-    more |= {"path": path} if path else {}
-    Case(case.json | {"settings": settings.override(case.settings, more)}, case.store).save(folder)
-    return folder
+def _has_gradients(case: Case) -> bool:
+    with case.pointer() as pointer:
+        return native.gnaw_checks_want_gradients(pointer)
 
 
 def _find_command() -> str:
@@ -115,6 +92,29 @@ def _run_command(words: list[str]) -> str:
         return summary.read().strip()
 
 
+def _reduce(words: list[str], folders: list[str], output: Path) -> Reduction:
+    summary = _run_command([*words, *folders])
+    return Reduction(output.absolute(), json.loads((output / "result.json").read_text("utf-8")), summary)
+
+
+def _reduce_either(words: list[str], first: list[str], second: list[str], output: Path) -> Reduction:
+    """Turns to the `second` cases if the first give no repro. It is no error if those cannot be run."""
+    try:
+        reduction = _reduce(words, first, output)
+    except GnawError as error:
+        if error.code == CANNOT and second and (other := _reduce(words, second, output)).failure:
+            return other
+        raise
+    if reduction.failure or not second:
+        return reduction
+    try:
+        return _reduce(words, second, output)
+    except GnawError as error:
+        if error.code == CANNOT:
+            raise
+        return _reduce(words, first, output)  # the refusal has removed their result
+
+
 def reduce(
     model: Callable[..., Any],
     args: Sequence[Any] = (),
@@ -124,14 +124,15 @@ def reduce(
     dynamic: bool | None = None,
     mode: str | None = None,
     options: dict[str, Any] | None = None,
-    backward: bool = False,
+    backward: bool | None = None,
     output: str | os.PathLike[str] = "gnaw-out",
     flags: Sequence[str] = (),
 ) -> Reduction:
-    """Reduces the first graph of `model(*args, **kwargs)` that fails when it is compiled.
+    """Reduces `model(*args, **kwargs)`, if one of its graphs or the whole call fails when it is compiled.
 
-    `backend`, `dynamic`, `mode` and `options` are those of torch.compile. With `backward`, gradients are
-    checked too. `flags` are further options of `gnaw reduce`, such as ["--max-time", "60"].
+    `backend`, `dynamic`, `mode` and `options` are those of torch.compile. Gradients are checked if the call
+    has any, unless `backward` is False. `flags` are further options of `gnaw reduce`, such as
+    ["--max-time", "60"].
     """
     if not isinstance(args, (list, tuple)):
         raise GnawError(
@@ -147,24 +148,36 @@ def reduce(
 
     # The backend's module may be beside the user's script, where the gnaw command would not look.
     path = [sys.path[0] or os.getcwd(), os.getcwd()] if isinstance(backend, str) and ":" in backend else []
+    more = {"path": path} if path else {}
+    words = ["reduce", "--python", sys.executable, "-o", os.fspath(output), *flags]
     with tempfile.TemporaryDirectory(prefix="gnaw-") as store:
-        cases = _capture(call, backend, keywords, store)
-        if not cases:
-            raise GnawError("torch.compile finds no graph in this call")
-        folders = [
-            _save(case, os.path.join(store, f"graph{number}"), backward, path)
-            for number, case in enumerate(cases)
-            if isinstance(case, Case)
+        whole = Call(eager, tuple(args), kwargs or {})
+        given = keywords | ({} if dynamic is None else {"dynamic": dynamic})
+        takes_source = backend not in ("aoti", "export", "xla") and not {"--test", "--backend"} & {
+            flag.partition("=")[0] for flag in flags
+        }
+        sources = (
+            one_call.as_source(whole, backend, given, store, backward is not False) if takes_source else []
+        )
+        try:
+            found = one_call.as_graphs(call, backend, keywords, store)
+        except Exception as error:
+            if isinstance(error, GnawError) or not sources or sources[0].json["source"]["check"] == "raises":
+                raise
+            found = []  # the call runs in eager mode, so the source will show Dynamo's failure
+        graphs = [case for case in found if isinstance(case, Case)]
+        unsaved = [case for case in found if isinstance(case, GnawError)]
+        if not graphs and not (sources and script.holds_tensors([eager, args, kwargs])):
+            raise unsaved[0] if unsaved else GnawError("torch.compile finds no graph in this call")
+        with_gradients = [
+            case.with_settings(case.settings | {"backward": True}) if _has_gradients(case) else case
+            for case in graphs
         ]
-        unsaved = [case for case in cases if isinstance(case, GnawError)]
-        if not folders:
-            raise unsaved[0]
+        extra = [case for case in with_gradients if backward is None and case.settings.get("backward")]
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()  # leave GPU memory for the workers
-        summary = _run_command(
-            ["reduce", "--python", sys.executable, "-o", os.fspath(output), *flags, *folders]
-        )
-    result = json.loads(Path(output, "result.json").read_text("utf-8"))
-    if unsaved and result["status"] == "no-failure":
+        first, second = _save(with_gradients if backward else graphs, more), _save(extra + sources, more)
+        reduction = _reduce_either(words, first or second, second if first else [], Path(output))
+    if unsaved and not sources and not reduction.failure:
         raise unsaved[0]
-    return Reduction(Path(output).absolute(), result, summary)
+    return reduction

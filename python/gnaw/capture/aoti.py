@@ -127,7 +127,9 @@ def intercept(process_of: Callable[[], Process]) -> None:
         exported = exports.by_program.get(program)
         with process.in_call(1):
             options = packaged.graph.settings.get("options", {})
-            process.sources = exported and functools.partial(exported.write_for_package, process, options)
+            process.sources = (
+                functools.partial(exported.write_for_package, process, options) if exported else None
+            )
             path = packaged.package()
             if exported and exported.has_state and packaged.runs_by_itself and not packaged.bypassed:
                 exported.check_package_state(process, program, packaged.load)

@@ -84,9 +84,10 @@ class CheckedExport(CheckedFunction):
         actual = expected if expected.error else rehearsal.compiled(module)
         if actual.error and not expected.error:
             self.fail(process, rehearsal, errors.only_compiled(actual.error))
-        if not rehearsal.draws_from_numpy and not rehearsal.draws_from_python:
-            if found := rehearsal.judge(expected, process.plan["rules"]["tolerance"]).values(actual):
-                self.fail(process, rehearsal, {"difference": found})
+        if rehearsal.draws_from_numpy or rehearsal.draws_from_python:
+            return  # an export keeps the numbers that were drawn while it was traced
+        if found := rehearsal.judge(expected, process.plan["rules"]["tolerance"]).values(actual):
+            self.fail(process, rehearsal, {"difference": found})
 
     def write_for_package(self, process: Process, options: Json) -> list[Json]:
         settings = self._settings | {"backend": "aoti"} | ({"options": options} if options else {})
@@ -94,9 +95,10 @@ class CheckedExport(CheckedFunction):
 
     def check_package_state(self, process: Process, program: Any, load: Callable[[], Any]) -> None:
         """Calls a package of its own twice, since what a package keeps between calls cannot be seen."""
+        args, kwargs = program.example_inputs
         with self.checking(process):
             rehearsal = Rehearsal(
-                Call(program.module(), *program.example_inputs, shows_state=False, times=2),
+                Call(program.module(), args, kwargs, shows_state=False, times=2),
                 process.job_dir.folder,
             )
             expected = rehearsal.eagerly()

@@ -18,7 +18,7 @@ from gnaw.capture.process import Process
 from gnaw.errors import GnawError
 from gnaw.internals import cudagraphs, dynamo, frames, gpu
 from gnaw.native import Json
-from gnaw.source import definitions, effects, errors
+from gnaw.source import effects, errors, lookup
 from gnaw.source.difference import Judge
 from gnaw.source.rehearsal import Call, Rehearsal
 from gnaw.source.script import Codes, Script
@@ -41,7 +41,7 @@ class CheckedFunction:
     @property
     def where(self) -> str:
         model = self.request.model
-        found = definitions.unwrapped(type(model).forward if isinstance(model, torch.nn.Module) else model)
+        found = lookup.unwrapped(type(model).forward if isinstance(model, torch.nn.Module) else model)
         code = found.__code__ if found else None
         return f"{code.co_filename}:{code.co_firstlineno}" if code else type(model).__name__
 
@@ -80,9 +80,9 @@ class CheckedFunction:
             except GnawError:
                 raise
             except Exception as error:
-                why = f"gnaw cannot follow it ({type(error).__name__}: {str(error)[:100]})"
+                cause = f"gnaw cannot follow it ({type(error).__name__}: {str(error)[:100]})"
                 process.skip(
-                    "its check does not fit in memory" if gpu.is_out_of_memory(error) else why, self.where
+                    "its check does not fit in memory" if gpu.is_out_of_memory(error) else cause, self.where
                 )
 
     def _call_unchecked(self, process: Process, compiled: Callable[..., Any], args: Any, kwargs: Json) -> Any:
@@ -102,7 +102,7 @@ class CheckedFunction:
     def _check_again(
         self, process: Process, compiled: Callable[..., Any], call: Call, error: Exception
     ) -> None:
-        """For a call that has raised unwatched. It may have changed its state by then, so both runs are made."""
+        """For a call that has raised unwatched. Its state may have changed since, so both runs are made."""
         rehearsal = Rehearsal(call, process.job_dir.folder)
         if rehearsal.eagerly().error:
             process.blame_program(error)

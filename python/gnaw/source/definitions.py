@@ -4,22 +4,32 @@ import ast
 import builtins
 import collections
 import copy
-import dis
 import enum
 import functools
-import inspect
 import keyword
-import linecache
 import re
 import symtable
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from gnaw.source import owners, state
+from gnaw.source.lookup import (
+    FUNCTIONS,
+    CannotWrite,
+    cells_of,
+    find_class,
+    find_function,
+    first_line,
+    globals_of,
+    is_decorated,
+    owner_of,
+    root_of,
+    unwrapped,
+)
 
 _RESERVED = {
     "torch",
@@ -34,121 +44,8 @@ _RESERVED = {
     "actual",
 }
 _RESERVED |= {"INPUTS", "package", "eager", *dir(builtins), *keyword.kwlist}
-# Statements at the top of a file that tell torch about a custom op or class.
-_REGISTERS = re.compile(
-    r"torch\.library\.|\bLibrary\(|\bcustom_op\(|\.(define|impl|register_(fake|autograd|kernel|vmap|autocast))\b"
-    r"|\b(register_(pytree_node|dataclass|constant|fake)|allow_in_graph|substitute_in_graph)\b"
-)
 # Methods that only the compiler calls, or only a backward pass.
 _CALLED_LATER = {"backward", "jvp", "__tensor_flatten__", "__tensor_unflatten__", "__torch_dispatch__"}
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-
-
-class CannotWrite(Exception):
-    """No source is known that gives this object."""
-
-
-@functools.lru_cache(maxsize=64)
-def _parse(text: str) -> ast.Module:
-    return ast.parse(text)
-
-
-def _tree(file: str, names: dict[str, Any]) -> ast.Module:
-    try:
-        return _parse("".join(linecache.getlines(file, names)))
-    except SyntaxError:
-        raise CannotWrite(file) from None
-
-
-def _first_line(node: Any) -> int:
-    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-
-
-def _find_function(function: types.FunctionType) -> Any:
-    code = function.__code__
-    nodes = [
-        node
-        for node in ast.walk(_tree(code.co_filename, function.__globals__))
-        if isinstance(node, (*_FUNCTIONS, ast.Lambda))
-        and (getattr(node, "name", "<lambda>"), _first_line(node)) == (code.co_name, code.co_firstlineno)
-    ]
-    columns = [column for _, _, column, end in getattr(code, "co_positions", list)() if end]
-    # Of several lambdas on one line, it is the last that starts before its code does.
-    before = [node for node in nodes if node.col_offset <= min(columns, default=0)]
-    if not nodes:
-        raise CannotWrite(function.__qualname__)
-    return copy.deepcopy(max(before, key=lambda node: node.col_offset) if before else nodes[0])
-
-
-def unwrapped(thing: Any) -> types.FunctionType | None:
-    """The function that was written, under all that decorates it."""
-    for _ in range(20):
-        held = state.own_dict(thing)
-        inner = (
-            getattr(thing, "__func__", None)
-            if type(thing) in (staticmethod, classmethod, types.MethodType)
-            else None
-        )
-        inner = (
-            thing.fget
-            if type(thing) is property
-            else inner or held.get("_init_fn") or held.get("__wrapped__")
-        )
-        if inner is None and not (
-            inner := held.get("func") if type(thing) is functools.cached_property else None
-        ):
-            break
-        thing = inner
-    return thing if type(thing) is types.FunctionType else None
-
-
-def _methods(kind: type) -> Iterator[types.FunctionType]:
-    found = (unwrapped(held) for held in vars(kind).values())
-    return (method for method in found if method and owners.of_globals(method.__globals__) != "platform")
-
-
-def _globals_of(kind: type) -> dict[str, Any]:
-    own = (m.__globals__ for m in _methods(kind) if m.__globals__.get("__name__") == kind.__module__)
-    return next(own, None) or state.own_dict(sys.modules.get(kind.__module__))
-
-
-def _find_class(kind: type) -> ast.ClassDef:
-    names = _globals_of(kind)
-    codes = [
-        method.__code__ for method in _methods(kind) if not method.__code__.co_filename.startswith("<string")
-    ]
-    tree = _tree(names.get("__file__") or next((code.co_filename for code in codes), ""), names)
-    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef) and node.name == kind.__name__]
-    holding = [
-        n for n in nodes if any(n.lineno <= code.co_firstlineno <= (n.end_lineno or 0) for code in codes)
-    ]
-    if not nodes:
-        raise CannotWrite(kind.__qualname__)
-    return copy.deepcopy((holding or nodes)[-1])
-
-
-def cells_of(thing: Any) -> dict[str, types.CellType]:
-    """The variables of enclosing functions that a function or a class uses."""
-    functions = (
-        _methods(thing)
-        if isinstance(thing, type)
-        else filter(None, [unwrapped(thing) if is_decorated(thing) else thing])
-    )
-    pairs = (
-        zip(f.__code__.co_freevars, f.__closure__ or (), strict=True)
-        for f in functions
-        if not f.__code__.co_filename.startswith("<string")
-    )
-    return {name: cell for cells in pairs for name, cell in cells if name != "__class__"}
-
-
-def is_decorated(thing: Any) -> bool:
-    """Whether it is what the decorators of a `def` made, so that writing them again makes it."""
-    inner = unwrapped(thing)
-    if inner is None or inner is thing or type(thing) is types.MethodType:
-        return False
-    is_platforms = type(thing) is not types.FunctionType or owners.of_globals(thing.__globals__) == "platform"
-    return is_platforms or inner.__globals__.get(inner.__name__) is thing
 
 
 def _free_names(node: ast.AST) -> set[str]:
@@ -178,38 +75,15 @@ class _Renamer(ast.NodeTransformer):
         return ast.Name(self._new(node.id), node.ctx)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        if isinstance(node.value, ast.Name) and node.value.id in self.free:
-            if lifted := self.resolve(node.value.id, node.attr):
-                return ast.Name(lifted, node.ctx)
-        return self.generic_visit(node)
+        owner = node.value.id if isinstance(node.value, ast.Name) else ""
+        lifted = self.resolve(owner, node.attr) if owner in self.free else None
+        return ast.Name(lifted, node.ctx) if lifted else self.generic_visit(node)
 
     def visit_Global(self, node: Any) -> ast.AST:
         node.names = [*map(self._new, node.names)]
         return node
 
     visit_Nonlocal = visit_Global
-
-
-def _root_of(expression: ast.AST, names: dict[str, Any]) -> Any:
-    """What `a.b` or `a.b(...)` names, if that can be told without running anything."""
-    if isinstance(expression, ast.Call):
-        return _root_of(expression.func, names)
-    if isinstance(expression, ast.Attribute):
-        return inspect.getattr_static(_root_of(expression.value, names), expression.attr, None)
-    return (
-        names.get(expression.id, getattr(builtins, expression.id, None))
-        if isinstance(expression, ast.Name)
-        else None
-    )
-
-
-def owner_of(thing: Any) -> str:
-    if issubclass(type(thing), types.ModuleType):
-        return owners.of_globals(state.own_dict(thing))
-    if issubclass(type(thing), type):
-        return owners.of_class(thing)
-    function = unwrapped(thing) if is_decorated(thing) else thing
-    return owners.of_globals(function.__globals__) if type(function) is types.FunctionType else "platform"
 
 
 class Definitions:
@@ -278,13 +152,13 @@ class Definitions:
     def _strip(self, function: Any, names: dict[str, Any], keeps_decorators: bool) -> None:
         """Drops what only costs imports: annotations, and the decorators of libraries and of the compiler."""
         is_users = owners.of_globals(names) == "user"
-        roots = [(decorator, _root_of(decorator, names)) for decorator in function.decorator_list]
+        roots = [(decorator, root_of(decorator, names)) for decorator in function.decorator_list]
         function.decorator_list = [
             decorator
             for decorator, root in roots
             if keeps_decorators and root is not torch.compile and (is_users or owner_of(root) == "platform")
         ]
-        if isinstance(function, _FUNCTIONS) and "_op" not in "".join(
+        if isinstance(function, FUNCTIONS) and "_op" not in "".join(
             map(ast.unparse, function.decorator_list)
         ):
             function.returns = None
@@ -295,7 +169,7 @@ class Definitions:
     def _keeps(self, kind: type, statement: ast.stmt) -> bool:
         """Whether a statement of a class's body is needed. Objects are built without their __init__."""
         is_users = owners.of_class(kind) == "user"
-        if not isinstance(statement, _FUNCTIONS):
+        if not isinstance(statement, FUNCTIONS):
             stored = {
                 n.id for n in ast.walk(statement) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
             }
@@ -307,14 +181,15 @@ class Definitions:
                 or "__dataclass_fields__" in vars(kind)
                 or any(n.startswith("__") for n in stored)
             )
-        method = unwrapped(vars(kind).get(statement.name))
-        if method and method.__code__ in self.ran:
+        start = statement.name, first_line(statement)
+        if any((code.co_name, code.co_firstlineno) == start for code in self.ran):
             return True
-        return statement.name != "__init__" and (is_users or statement.name in _CALLED_LATER)
+        is_required = any(statement.name in getattr(base, "__abstractmethods__", ()) for base in kind.__mro__)
+        return statement.name != "__init__" and (is_users or is_required or statement.name in _CALLED_LATER)
 
     def has_init(self, kind: type) -> bool:
         """Whether the class, as the script has it, still has an __init__ or a __new__ of its own."""
-        if not self.lifts(owners.of_class(kind)):
+        if not self.lifts(owners.of_class(kind)) and "<locals>" not in kind.__qualname__:
             return kind not in (object, torch.nn.Module)
         init = unwrapped(vars(kind).get("__init__"))
         return "__new__" in vars(kind) or bool(
@@ -327,11 +202,14 @@ class Definitions:
             return ast.parse(
                 f"class Named({self.import_module('collections')}.namedtuple({fields})): pass"
             ).body[0]
-        node, names = _find_class(kind), _globals_of(kind)
+        try:
+            node, names = find_class(kind), globals_of(kind)
+        except CannotWrite:
+            return ast.parse("class Unknown: pass").body[0]
         self._strip(node, names, True)
         node.body = [statement for statement in node.body if self._keeps(kind, statement)] or [ast.Pass()]
         for statement in node.body:
-            if isinstance(statement, _FUNCTIONS):
+            if isinstance(statement, FUNCTIONS):
                 self._strip(statement, names, True)
             elif isinstance(statement, ast.AnnAssign) and not re.search(
                 "ClassVar|InitVar", ast.unparse(statement.annotation)
@@ -342,7 +220,7 @@ class Definitions:
 
     def _function_node(self, thing: Any) -> ast.stmt:
         function: Any = unwrapped(thing) if is_decorated(thing) else thing
-        node = _find_function(function)
+        node = find_function(function)
         if isinstance(node, ast.Lambda):
             named: Any = ast.parse("def function(): pass").body[0]
             named.args, named.body = node.args, [ast.Return(node.body)]
@@ -358,11 +236,23 @@ class Definitions:
         is_class = isinstance(thing, type)
         function: Any = None if is_class else unwrapped(thing) if is_decorated(thing) else thing
         node: Any = self._class_node(thing) if is_class else self._function_node(thing)
-        names, cells = _globals_of(thing) if is_class else function.__globals__, cells_of(thing)
+        names, cells = globals_of(thing) if is_class else function.__globals__, cells_of(thing)
         defaults = [] if is_class else node.args.defaults
         if not is_class:
             node.args.defaults = []
+        # What a library's class computes in its body is written as its result, without the code for that.
+        is_librarys = is_class and owners.of_class(thing) == "library" and not issubclass(thing, enum.Enum)
+        computed = [
+            part
+            for part in node.body
+            if is_librarys and isinstance(part, (ast.Assign, ast.AnnAssign)) and part.value
+        ]
+        for part in computed:
+            part.value = ast.Constant(None)
         node = self.rename(node, functools.partial(resolve, names, cells))
+        for part in computed:
+            target = part.target if isinstance(part, ast.AnnAssign) else part.targets[0]
+            part.value = ast.Name(write(vars(thing).get(getattr(target, "id", None))), ast.Load())
         node.name = name
         if is_class:
             bases = [base for base in thing.__bases__ if base is not object and not node.bases]
@@ -380,18 +270,6 @@ class Definitions:
         return _Renamer(_free_names(ast.fix_missing_locations(node)), resolve).visit(node)
 
 
-def registrations(names: dict[str, Any]) -> list[ast.stmt]:
-    """The statements at the top of a module of the user's that register something with torch."""
-    found = []
-    for statement in _tree(names.get("__file__") or "", names).body:
-        head = getattr(
-            statement, "decorator_list", [statement] * isinstance(statement, (ast.Expr, ast.Assign))
-        )
-        if any(_REGISTERS.search(ast.unparse(part)) for part in head):
-            found.append(copy.deepcopy(statement))
-    return found
-
-
 def _walk(start: Any, path: list[str]) -> Any:
     for name in path:
         start = (
@@ -402,30 +280,34 @@ def _walk(start: Any, path: list[str]) -> Any:
     return start
 
 
-def has_decorators(thing: Any) -> bool:
-    """Whether the `def` of a function that torch has wrapped says how, other than by torch.compile."""
-    inner = unwrapped(thing)
-    if (
-        inner is None
-        or isinstance(thing, torch.nn.Module)
-        or owners.of_globals(inner.__globals__) == "platform"
-    ):
-        return False
-    decorators = getattr(_find_function(inner), "decorator_list", [])
-    return any(_root_of(decorator, inner.__globals__) is not torch.compile for decorator in decorators)
+def in_order(statements: list[str]) -> list[str]:
+    """Each after those that make what it needs when it runs, and otherwise as they are."""
+    makers = collections.defaultdict(list)
+    for index, statement in enumerate(statements):
+        made = re.search(
+            r"(?m)^(?:(?:async )?def |class |vars\(|[\w.]*(?:__init__|setattr_*)\()?(\w+)", statement
+        )
+        makers[made[1] if made and made[1] != "torch" else None].append(index)
+    ordered: list[str] = []
+    begun = set()
+
+    def add(index: int) -> None:
+        if index not in begun:
+            begun.add(index)
+            for name in sorted(_needed_at_once(statements[index])):
+                for other in makers[name] if index not in makers[name] else ():
+                    add(other)
+            ordered.append(statements[index])
+
+    for index in range(len(statements)):
+        add(index)
+    return ordered
 
 
-def globals_in(code: types.CodeType) -> set[str]:
-    inner = (globals_in(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
-    return {step.argval for step in dis.get_instructions(code) if step.opname.endswith("_GLOBAL")}.union(
-        *inner
-    )
-
-
-def needed_at_once(text: str) -> set[str]:
-    """The names that a definition uses when it is made, not when it is called."""
+def _needed_at_once(text: str) -> set[str]:
+    """The names that a statement uses when it runs, not those that its functions use when they are called."""
     tree = ast.parse(text.replace("load(#", "load("))
     for node in ast.walk(tree):
-        if isinstance(node, _FUNCTIONS):
+        if isinstance(node, FUNCTIONS):
             node.body = []
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}

@@ -35,8 +35,10 @@ class OtherRounding(TorchDispatchMode):
         target = f"torch.ops.{op}"
         try:
             # Copies, since batch norm updates operands that its schema calls constant.
-            copies = tree_map(lambda x: x.clone() if isinstance(x, torch.Tensor) else x, (args, kwargs or {}))
-            wider = wide.call(target, op, *copies, wide.types_of(result), self.probe)
+            copies, named = tree_map(
+                lambda x: x.clone() if isinstance(x, torch.Tensor) else x, (args, kwargs or {})
+            )
+            wider = wide.call(target, op, copies, named, wide.types_of(result), self.probe)
         except (RuntimeError, TypeError):
             return result
         wide.disturb(target, wider, (), wide.types_of(result), self.probe)
@@ -135,21 +137,20 @@ class Judge:
         for place in filter(re.compile(only).search, self.expected.parts):
             if not self._is_there(place, actual) or not self._differs(place, actual):
                 continue
-            if place in self.repeated().parts and not self._differs(place, self.repeated()):
-                if found := self._compare(place, actual.parts.get(place, False), self._witness_parts(place)):
-                    return found
+            if place not in self.repeated().parts or self._differs(place, self.repeated()):
+                continue
+            if found := self._compare(place, actual.parts.get(place, False), self._witness_parts(place)):
+                return found
         return None
 
     def aliasing(self, actual: Visible) -> Json | None:
+        """A pair of tensors that overlap in one run, and do not even share a storage in the other."""
         for pair in [*self.expected.shared, *actual.shared]:
-            got, wanted = actual.shared.get(pair, False), self.expected.shared.get(pair, False)
-            if got != wanted and all(
-                place in run.strides for place in pair for run in (actual, self.expected)
-            ):
-                if self.repeated().shared.get(pair, False) == wanted:
-                    test = " == ".join(f"{place}.untyped_storage().data_ptr()" for place in pair)
-                    if (pair in actual.shared) != (pair in self.expected.shared):
-                        return _unequal(test, got, wanted, "aliasing")
+            got, wanted = actual.shared.get(pair), self.expected.shared.get(pair)
+            are_there = all(place in run.strides for place in pair for run in (actual, self.expected))
+            if {got, wanted} == {True, None} and are_there and self.repeated().shared.get(pair) == wanted:
+                test = " == ".join(f"{place}.untyped_storage().data_ptr()" for place in pair)
+                return _unequal(test, bool(got), bool(wanted), "aliasing")
         return None
 
     def strides(self, actual: Visible) -> Json | None:

@@ -1,4 +1,4 @@
-"""Watching a run that is to be undone: saving state as it is reached, and stopping before a lasting effect."""
+"""Watching a rehearsal: saving the state that it reaches, and stopping before a lasting effect."""
 
 import contextlib
 import io
@@ -15,9 +15,11 @@ from unittest import mock
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from gnaw.internals import frames
 from gnaw.run import wide
 from gnaw.source import owners
-from gnaw.source.state import Irreversible, Snapshot, has_storage
+from gnaw.source.snapshot import Snapshot
+from gnaw.source.state import Irreversible, has_storage
 
 _SYSTEM_CALLS = {"open", "write", "remove", "unlink", "rename", "replace", "mkdir", "rmdir", "system", "fork"}
 _SYSTEM_CALLS |= {
@@ -86,15 +88,10 @@ class _Writes(TorchDispatchMode):
     def _before_write(self, storage: torch.UntypedStorage) -> None:
         if storage._cdata not in self.snapshot.uncopied and storage._cdata not in self.snapshot.copied:
             return
-        for tensor in with_history(self.snapshot):
+        for tensor in self.snapshot.with_history:
             if has_storage(tensor) and tensor.untyped_storage()._cdata == storage._cdata:
                 raise Irreversible("it updates a tensor that is not a leaf of autograd")
         self.snapshot.copy_storage(storage)
-
-
-def with_history(snapshot: Snapshot) -> list[torch.Tensor]:
-    with torch._C.DisableTorchFunction():
-        return [tensor for tensor in snapshot.tensors if not tensor.is_leaf]
 
 
 def _is_housekeeping(frame: Any) -> bool:
@@ -119,7 +116,7 @@ class Watcher:
         self._sees_writes = False
 
     def _needs_to_see_writes(self) -> bool:
-        return bool(self.snapshot.uncopied or with_history(self.snapshot))
+        return bool(self.snapshot.uncopied or self.snapshot.with_history)
 
     def _enter(self, frame: types.FrameType) -> None:
         code, module = frame.f_code, str(frame.f_globals.get("__name__"))
@@ -134,7 +131,7 @@ class Watcher:
         elif _LASTING.match(f"{module}:{code.co_name}"):
             raise Irreversible(f"it calls {module}.{code.co_name}")
         elif module == "torch.autograd" and code.co_name in ("backward", "grad"):
-            if not self.may_run_backward and with_history(self.snapshot):
+            if not self.may_run_backward and self.snapshot.with_history:
                 raise Irreversible("it runs a backward pass that may reach an older graph")
         elif module.startswith("torch._higher_order_ops") and code.co_name == "__call__":
             if self._sees_writes:
@@ -148,8 +145,9 @@ class Watcher:
             if not _is_housekeeping(frame):
                 raise Irreversible(f"it calls {name}()")
         elif name == "numpy" and isinstance(tensor := builtin.__self__, torch.Tensor) and has_storage(tensor):
-            if tensor.untyped_storage()._cdata in self.snapshot.uncopied:
-                self.snapshot.copy_storage(tensor.untyped_storage())
+            storage = tensor.untyped_storage()
+            if storage._cdata in self.snapshot.uncopied:
+                self.snapshot.copy_storage(storage)
 
     def _event(self, frame: types.FrameType, event: str, builtin: Any) -> None:
         try:
@@ -229,3 +227,6 @@ def other_thread_runs_program() -> bool:
         if frame:
             return True
     return False
+
+
+frames.hide_from_dynamo(Watcher._event, with_callees=True)

@@ -12,7 +12,7 @@ _COMPILERS = ("torch._dynamo.convert_frame", "torch.export._trace", "torch._indu
 
 
 def _stack(error: BaseException) -> list[tuple[str, int, str]]:
-    """The file, line and function of the program's own frames, whether Python ran them or Dynamo traced them."""
+    """The file, line and function of the program's own frames, run by Python or traced by Dynamo."""
     frames = [
         (frame.f_code.co_filename, line, frame.f_code.co_name)
         for frame, line in traceback.walk_tb(error.__traceback__)

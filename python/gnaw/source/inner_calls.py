@@ -17,7 +17,7 @@ from gnaw import native
 from gnaw.case import Case
 from gnaw.internals import frames
 from gnaw.native import Json
-from gnaw.source import definitions, owners, script, state
+from gnaw.source import lookup, owners, script, state
 from gnaw.source.rehearsal import Call
 from gnaw.source.script import Codes, Script
 
@@ -54,7 +54,7 @@ def _function_of(frame: types.FrameType) -> types.FunctionType | None:
 def _call_of(frame: types.FrameType, exports: bool) -> Call | None:
     args, kwargs = _arguments(frame)
     name = frame.f_code.co_name
-    method = definitions.unwrapped(inspect.getattr_static(type(args[0]), name, None)) if args else None
+    method = lookup.unwrapped(inspect.getattr_static(type(args[0]), name, None)) if args else None
     if method and method.__code__ is frame.f_code and inspect.ismethod(getattr(args[0], name)):
         is_module = isinstance(args[0], torch.nn.Module) and name == "forward"
         function: Any = args.pop(0) if is_module else getattr(args.pop(0), name)

@@ -15,7 +15,8 @@ from gnaw.internals import frames, gpu
 from gnaw.native import Json
 from gnaw.source import effects, owners, state, visible
 from gnaw.source.difference import Judge
-from gnaw.source.state import Irreversible, Snapshot
+from gnaw.source.snapshot import Snapshot
+from gnaw.source.state import Irreversible
 from gnaw.source.visible import Observer, Visible
 
 
@@ -95,7 +96,7 @@ class Rehearsal:
 
     def _differentiate(self, function: Callable[..., Any], order: int) -> Json:
         args, kwargs = self.call.args, self.call.kwargs
-        if effects.with_history(self.snapshot):
+        if self.snapshot.with_history:
             args, kwargs = tree_map_only(torch.Tensor, _stand_in, (args, kwargs))
         with effects.paused():
             found = self._observer(args, kwargs, False).tensors
@@ -114,7 +115,7 @@ class Rehearsal:
         return {f"{place}.grad": gradient for place, gradient in zip(leaves, gradients, strict=True)}
 
     def _run(self, function: Callable[..., Any], watched: bool, order: int, around: Any = None) -> Visible:
-        """Starts from the saved state, and leaves all as it is now. With an `order`, it observes gradients."""
+        """Starts from the saved state, and leaves all as it is now. An `order` asks for gradients."""
 
         def run() -> Any:
             with around or contextlib.nullcontext():
@@ -147,6 +148,10 @@ class Rehearsal:
     def eagerly(self, order: int = 0) -> Visible:
         return self._run(self.call.function, True, order)
 
+    def has_gradients(self) -> bool:
+        seen = self.eagerly(1)
+        return not seen.error and any(isinstance(part, torch.Tensor) for part in seen.parts.values())
+
     def compiled(self, function: Callable[..., Any], order: int = 0) -> Visible:
         """Only after `eagerly`, which finds the state that the call reaches."""
         return self._run(function, False, order)
@@ -161,6 +166,6 @@ class Rehearsal:
         )
 
     def raises_while_compiling(self, error: BaseException) -> bool:
-        """Whether the program's own code raises this kind of error where it sees torch.compiler.is_compiling()."""
+        """Whether the program itself raises this kind of error if torch.compiler.is_compiling()."""
         own = self._run(self.call.function, True, 0, frames.PretendingToCompile()).error
         return own is not None and type(own) is type(error)

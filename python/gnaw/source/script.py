@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 from gnaw.case import settings
 from gnaw.internals import frames
 from gnaw.native import Json
-from gnaw.source import definitions, owners, state, table
+from gnaw.source import code_source, lookup, owners, state, table
 from gnaw.source.objects import Objects
 from gnaw.source.rehearsal import Call
 
@@ -21,6 +21,10 @@ from gnaw.source.rehearsal import Call
 _LOSS = """\
 outputs = [t for t in torch.utils._pytree.tree_leaves(output) if torch.is_tensor(t) and t.requires_grad]
 loss = sum((t * torch.randn(t.shape).to(t)).sum() for t in outputs)"""
+
+_UNPACK_DUALS = (
+    "output = torch.utils._pytree.tree_map_only(torch.Tensor, torch.autograd.forward_ad.unpack_dual, output)"
+)
 
 _AS_MODULE = """\
 class {}(torch.nn.Module):
@@ -75,7 +79,7 @@ class Script:
         return twin
 
     def _set_globals(self, codes: Codes, changed: list[Any]) -> list[str]:
-        objects, variables = self.objects, {}
+        objects, variables = self.objects, dict[str, None]()
         for code, names in codes.items():
             if not objects.definitions.lifts(owners.of_globals(names)):
                 continue
@@ -88,17 +92,19 @@ class Script:
             ]
             for module in (names, *(m for m in modules if owners.of_globals(m) == "user")):
                 is_users = owners.of_globals(module) == "user"
-                for name in sorted(definitions.globals_in(code)) if module is names else wanted:
+                for name in sorted(lookup.globals_in(code)) if module is names else wanted:
                     held = module.get(name, state.ABSENT)
                     if isinstance(held, type) and owners.of_class(held) == "user":
-                        objects.set_class_attributes(held)
+                        code_source.set_class_attributes(objects, held)
                         variables[objects.source(held)] = None
                     elif (
                         held is not state.ABSENT
                         and (id(module), name) not in variables
-                        and objects.is_variable(held)
+                        and code_source.is_variable(objects, held)
                     ):
-                        variable = objects.set_global(module, name, any(module is thing for thing in changed))
+                        variable = code_source.set_global(
+                            objects, module, name, any(module is thing for thing in changed)
+                        )
                         variables |= {variable: None} if is_users and variable in objects.start else {}
         return list(variables)
 
@@ -110,7 +116,7 @@ class Script:
         return f"torch.autograd.forward_ad.make_dual({text}, {self.objects.source(tangent, 'tangent')})"
 
     def add(self, call: Call, codes: Codes, changed: list[Any]) -> None:
-        """The objects must be as they were before the call. `codes` ran in it, and it `changed` some objects."""
+        """The objects must be as they were before the call. `codes` ran in it, and it `changed` some."""
         objects, is_dual = self.objects, frames.is_in_dual_level()
         objects.turn += 1
         objects.definitions.ran.update(codes)
@@ -144,9 +150,7 @@ class Script:
         ]
         lines += [f"output = compiled({', '.join(given)})"] * call.times
         if is_dual:
-            lines.append(
-                "output = torch.utils._pytree.tree_map_only(torch.Tensor, torch.autograd.forward_ad.unpack_dual, output)"
-            )
+            lines.append(_UNPACK_DUALS)
         modes = _modes(call.modes) + ["torch.autograd.forward_ad.dual_level()"] * is_dual
         text = "\n".join(lines)
         objects.lines.append(f"with {', '.join(modes)}:\n{textwrap.indent(text, '    ')}" if modes else text)
@@ -167,9 +171,8 @@ class Script:
         leaves = list(dict.fromkeys(self.objects.leaves))
         lines = [_LOSS] * bool(order)
         if order > 1:
-            lines.append(
-                f"gradients = torch.autograd.grad(loss, [{', '.join(leaves)}], create_graph=True, allow_unused=True)"
-            )
+            given = f"loss, [{', '.join(leaves)}], create_graph=True, allow_unused=True"
+            lines.append(f"gradients = torch.autograd.grad({given})")
             lines.append("loss = sum(t.square().sum() for t in gradients if t is not None)")
         lines += ["loss.backward()"] * bool(order)
         shown = [f"{leaf}.grad" for leaf in leaves] if order else ["output", *self._visible]
@@ -179,7 +182,7 @@ class Script:
         """The JSON of the case, whose tensors go in `store`. It takes gradients of this `order`."""
         objects = self.objects.copy()
         with state.plain_torch():
-            objects.finish(list(self._modules.values()))
+            code_source.finish(objects, list(self._modules.values()))
         body = [*objects.start.values(), "torch.manual_seed(0)", *objects.lines, *self._ending(order)]
         parts = [
             *objects.definitions.imports,
@@ -189,11 +192,8 @@ class Script:
         ]
         text, inputs = objects.values.save("\n".join(parts), store)
         own = {key: setting for key, setting in given.items() if key not in (*settings.MODES, "device")}
-        own |= {
-            "device": device
-            for device in sorted(objects.values.devices, reverse=True)
-            if device.startswith("cuda")
-        }
+        gpus = sorted(device for device in objects.values.devices if device.startswith("cuda"))
+        own |= {"device": gpus[0]} if gpus else {}
         source = {"check": check, "lines": table.normalise(text).splitlines()}
         return {
             "format": 2,

@@ -61,7 +61,7 @@ def normalise(text: str) -> str:
     blocks = [
         re.sub(r"(?m)(^ *class .*:|\)\:)\n\n", r"\1\n", ast.unparse(statement)) for statement in tree.body
     ]
-    gaps = ["\n\n\n" if "\n" in a or "\n" in b else "\n" for a, b in itertools.pairwise(blocks)]
+    gaps = ["\n\n" if "\n" in a or "\n" in b else "\n" for a, b in itertools.pairwise(blocks)]
     return "".join(block + gap for block, gap in zip(blocks, [*gaps, "\n"], strict=False))
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import enum
+import functools
 import itertools
 import re
 import types
@@ -22,6 +23,15 @@ _COMPILERS_OWN = re.compile(
 )
 MODULE_PARTS = ("_parameters", "_buffers", "_modules")
 _MAX_DEPTH = 60
+# With the attributes that hold their state.
+_CALLABLES: dict[type, tuple[str, ...]] = {
+    types.FunctionType: ("__defaults__", "__kwdefaults__"),
+    types.MethodType: ("__self__", "__func__"),
+    functools.partial: ("func", "args", "keywords"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    property: ("fget", "fset"),
+}
 
 
 def is_compilers_own(name: str) -> bool:
@@ -69,6 +79,31 @@ def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
     marks = torch.zeros(a.untyped_storage().nbytes() // a.itemsize, dtype=torch.bool, device="cpu")
     marks.as_strided(a.shape, a.stride(), a.storage_offset()).fill_(True)
     return bool(marks.as_strided(b.shape, b.stride(), b.storage_offset()).any())
+
+
+def _held_by_code(place: str, thing: Any) -> Iterator[tuple[str, Any]]:
+    """The state of a function or a class."""
+    if isinstance(thing, type):
+        for name, held in vars(thing).items() if owners.of_class(thing) == "user" else ():
+            if type(held) in _CALLABLES:
+                yield f"vars({place})[{name!r}]", held
+            elif is_data(held) and not name.startswith(("__", "_abc")):
+                yield attribute_of(place, name), held
+        bases = enumerate(thing.__bases__) if owners.of_class(thing) == "user" else ()
+        yield from ((f"{place}.__bases__[{index}]", base) for index, base in bases)
+    elif type(thing) is not types.FunctionType:
+        yield from ((f"{place}.{name}", getattr(thing, name)) for name in _CALLABLES[type(thing)])
+    elif owners.of_globals(thing.__globals__) == "user":
+        for index, cell in enumerate(thing.__closure__ or ()):
+            yield f"{place}.__closure__[{index}].cell_contents", state.content(cell)
+        yield from ((attribute_of(place, name), held) for name, held in attributes(thing).items())
+        yield from (
+            (f"{place}.{name}", getattr(thing, name))
+            for name in _CALLABLES[type(thing)]
+            if getattr(thing, name)
+        )
+    elif "__wrapped__" in vars(thing):
+        yield f"{place}.__wrapped__", vars(thing)["__wrapped__"]
 
 
 class Observer:
@@ -160,24 +195,10 @@ class Observer:
 
     def _describe_holder(self, place: str, thing: Any) -> Iterator[tuple[str, Any]]:
         kind, parts = type(thing), self.seen.parts
-        if kind is types.FunctionType:
-            for index, cell in enumerate(
-                thing.__closure__ or () if owners.of_globals(thing.__globals__) != "platform" else ()
-            ):
-                yield f"{place}.__closure__[{index}].cell_contents", state.content(cell)
-        elif kind is types.MethodType:
-            yield f"{place}.__self__", thing.__self__
-        if (
-            kind in (types.FunctionType, types.MethodType)
-            or issubclass(kind, types.ModuleType)
-            or state.is_closed(thing)
-        ):
+        if kind in _CALLABLES or issubclass(kind, type):
+            yield from _held_by_code(place, thing)
             return
-        if issubclass(kind, type):
-            own = vars(thing).items() if owners.of_class(thing) == "user" else ()
-            yield from (
-                (f"{place}.{name}", held) for name, held in own if is_data(held) and not name.startswith("_")
-            )
+        if issubclass(kind, types.ModuleType) or state.is_closed(thing):
             return
         for sequence in list, tuple, collections.deque:
             if issubclass(kind, sequence):

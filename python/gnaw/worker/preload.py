@@ -1,4 +1,4 @@
-"""Importing in the warm parent the libraries that its children keep importing, which can take seconds each time."""
+"""Importing in the warm parent the libraries that its children keep importing, which saves seconds."""
 
 import contextlib
 import importlib
@@ -17,7 +17,7 @@ class Preloader:
         self._known = set(sys.modules)
 
     def suggest(self) -> None:
-        """In a child: names the libraries that it has imported, unless they may have done what a fork cannot bear."""
+        """In a child: names the libraries that it has imported, if they have left a fork safe."""
         new = [
             name
             for name, module in list(sys.modules.items())

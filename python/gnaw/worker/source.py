@@ -95,7 +95,7 @@ def _describe(job: Job, returned: Any) -> Visible:
 
 
 def _compare_errors(job: Job, parts: Json, names: Json, error: BaseException) -> Json:
-    """For source that is meant to raise. An error that an earlier stage has lost, as in dead code, is another bug."""
+    """An error that an earlier stage has already lost, as one in dead code is, does not count."""
     for stage in filter(None, (parts["earlier"], parts["compiled"])):
         with job.dir.during("run"):
             raised = _observe(job, functools.partial(names["run"], eval(stage, names))).error

@@ -53,7 +53,12 @@ static const GnawPyNode *nth(const GnawPyNode *first, int place) {
  * compiled too; and in the last, those of any attribute that may be a module. */
 static bool may_call(const GnawPyNode *call, const GnawPyNode *function, int variant) {
     const GnawPyNode *callee = gnaw_py_child(call, "func");
-    bool is_compiled = callee->kind == GNAW_PY_CALL || g_strcmp0(callee->name, "compiled") == 0;
+    bool is_compiled = g_strcmp0((callee->kind == GNAW_PY_CALL ? callee + 1 : callee)->name,
+                                 callee->kind == GNAW_PY_CALL ? "compile" : "compiled") == 0;
+    /* As in `torch.vmap(function)(x)`. */
+    for (const GnawPyNode *part = callee; callee->kind == GNAW_PY_CALL && part < callee->after; part++)
+        if (function->name && g_strcmp0(part->name, function->name) == 0)
+            return true;
     bool is_module = callee->kind == GNAW_PY_ATTRIBUTE && g_strcmp0(callee[1].name, "self") == 0;
     return g_strcmp0(callee->name, function->name) == 0 || (variant == 1 && is_compiled) ||
            (variant == 2 && is_module);
