@@ -37,7 +37,7 @@ GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GErr
     }
     /* Garbage collection takes a fifth of the time of importing torch. Each child enables it again. */
     const char *code =
-        GNAW_PYTHON_PRELUDE "import gc; gc.disable(); gnaw.call.start('gnaw.worker.zygote:main')";
+        GNAW_PYTHON_PRELUDE "import gc; gc.disable(); gnaw.call.start('gnaw.worker.start:main')";
     const char *argv[] = {python->executable, "-c", code, NULL};
     g_autofree char *log = g_build_filename(folder, "workers.log", NULL);
     g_auto(GStrv) environment =

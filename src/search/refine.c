@@ -48,6 +48,8 @@ static bool try_moves(GnawSearch *search, const GnawPass *pass, const GnawMoves 
                 break;
             subjects[i] = apply(search, pass, moves->moves->pdata[i], variant);
         }
+        if (answer == GNAW_SHOWS && pass->may_repeat)
+            g_hash_table_remove(moves->tried, moves->ids->pdata[i]);
     }
     for (; i < n_made; i++)
         gnaw_search_drop(search, subjects[i]);

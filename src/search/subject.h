@@ -16,6 +16,8 @@ typedef struct {
     /* The best subject after a move, or NULL. While the result is invalid, the next variant is asked for. */
     void *(*apply)(GnawSearch *search, const void *move, int variant);
     int n_variants;
+    bool may_repeat; /* a move that has kept the bug may be listed again, since each makes the subject smaller
+                      */
     bool adds_parts; /* so that bisection has new work after it */
 } GnawPass;
 

@@ -19,10 +19,12 @@ static void *make_judgeable(GnawSearch *search) {
     return gnaw_case_with_config(search->best.subject, GNAW_EAGER_RANDOMNESS, GNAW_ARG_OF_BOOL(true));
 }
 
-/* The same code, without what the edits have left in its text. */
+/* The same code, without what the edits have left in its text, and with all imports that a script needs. */
 static void *refresh(GnawSearch *search) {
     const GnawSourceTable *table = gnaw_search_table(search);
-    return table ? gnaw_case_with_source(search->best.subject, table->text) : NULL;
+    g_autofree char *text =
+        table ? g_strconcat(table->imports ? table->imports : "", table->text, NULL) : NULL;
+    return text ? gnaw_case_with_source(search->best.subject, text) : NULL;
 }
 
 const GnawSubjectType gnaw_source_subject = {

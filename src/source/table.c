@@ -85,8 +85,9 @@ static void find_variables(GnawSourceTable *table) {
 GnawSourceTable *gnaw_source_table_new(json_t *json) {
     GnawSourceTable *table = g_new(GnawSourceTable, 1);
     guint count = json_array_size(json_object_get(json, "nodes"));
-    *table = (GnawSourceTable){gnaw_json_get_string(json, "text"), g_new0(GnawPyNode, count + 1), count,
-                               g_ptr_array_new_with_free_func(g_free), json_incref(json)};
+    *table = (GnawSourceTable){
+        gnaw_json_get_string(json, "text"),     g_new0(GnawPyNode, count + 1),         count,
+        g_ptr_array_new_with_free_func(g_free), gnaw_json_get_string(json, "imports"), json_incref(json)};
     bool is_sound = table->text && count;
     size_t length = is_sound ? strlen(table->text) : 0;
     for (guint i = 0; is_sound && i < count; i++)

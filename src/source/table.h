@@ -48,7 +48,8 @@ typedef struct {
     GnawPyNode *nodes; /* each before those inside it, from the module on */
     guint count;
     GPtrArray *variables;
-    json_t *json; /* owns the texts */
+    const char *imports; /* of the parts of torch that only a query has without them, or NULL */
+    json_t *json;        /* owns the texts */
 } GnawSourceTable;
 
 /* NULL if the JSON is no table. */

@@ -165,6 +165,8 @@ def test_what_changes_between_calls_is_changed_again(tmp_path, monkeypatch):
         model.eval().config.sizes.append(3)
         model.layers[1] = nn.Tanh()
         monkeypatch.setattr(Base, "gain", 7)
+        monkeypatch.setattr(Base.forward, "__code__", (lambda self, x: x - self.gain).__code__)
+        monkeypatch.setitem(globals(), "helper", lambda x: x * 5)
         monkeypatch.setitem(TABLE, "shift", torch.zeros(4))
         yield model, torch.randn(2, 4)
 

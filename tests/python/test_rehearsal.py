@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from gnaw import native
-from gnaw.source.rehearsal import Call, Rehearsal
+from gnaw.source.rehearsal import Backward, Call, Rehearsal
 from gnaw.source.state import Irreversible
 
 OWN_RULE = {"rtol": -1, "atol": -1}
@@ -99,7 +99,7 @@ def test_what_cannot_be_undone_is_not_done(rehearse, tmp_path):
 
 
 def find(rehearse, eager, other, *args, order=0):
-    rehearsal = rehearse(eager, *args)
+    rehearsal, order = rehearse(eager, *args), Backward(order)
     judge, actual = (
         rehearsal.judge(rehearsal.eagerly(order), OWN_RULE, order),
         rehearsal.compiled(other, order),

@@ -8,13 +8,13 @@ import programs
 import pytest
 from conftest import GNAW
 
-# Dynamo traces the second function in place of the first, which is a bug of Dynamo's on any version of torch.
+# Dynamo traces this in place of the real function, which makes a bug of Dynamo's on any version of torch.
 WRONG_IN_DYNAMO = """
-import math
+import zlib
 
-@torch._dynamo.substitute_in_graph(math.ldexp, skip_signature_check=True)
-def ldexp(x, exponent):
-    return x * 2**exponent + (exponent > 2)
+@torch._dynamo.substitute_in_graph(zlib.adler32, skip_signature_check=True)
+def adler32(data, start):
+    return start + (start > 2)
 """
 WITHOUT_COMPILER = "import torch\ntorch.compile = lambda model, **options: model\n"
 
@@ -26,11 +26,11 @@ def repro(folder):
 def test_a_bug_of_dynamo_in_a_later_call_of_a_method(gnaw, tmp_path):
     (tmp_path / "patch.py").write_text(f"import torch\n{WRONG_IN_DYNAMO}")
     source = """
-    import math, patch
+    import zlib, patch
 
     class Scaler(torch.nn.Module):
         def rescale(self, hidden, exponent):
-            self.factor = math.ldexp(1.5, exponent)
+            self.factor = zlib.adler32(b'', exponent)
             return hidden
 
         def forward(self, x, exponent):
@@ -52,10 +52,10 @@ def test_a_bug_of_dynamo_in_a_later_call_of_a_method(gnaw, tmp_path):
         "graphs_checked": 2,
         "skipped": [],
     }
-    assert ".factor" in result["failure"]["message"] and "13.0, where eager mode has 12.0" in printed
-    assert "math.ldexp(1.5, exponent)" in repro(tmp_path) and "layers" not in repro(tmp_path)
+    assert ".factor" in result["failure"]["message"] and "is 4, where eager mode has 3" in printed
+    assert "zlib.adler32(b'', exponent)" in repro(tmp_path) and "layers" not in repro(tmp_path)
     assert len(repro(tmp_path).splitlines()) <= 30
-    assert "math.ldexp" in gnaw("show", "gnaw-out").stdout
+    assert "zlib.adler32" in gnaw("show", "gnaw-out").stdout
     assert "wrong-result" in gnaw("check", "gnaw-out", status=1).stdout
     assert (
         "only a graph can be exported"
@@ -185,3 +185,15 @@ def test_source_that_was_stopped_resumes(gnaw, tmp_path):
         first.communicate()
     assert "resuming after" in gnaw("reduce", "case").stderr
     assert programs.result(tmp_path)["ops_after"] == 4
+
+
+@pytest.mark.slow
+def test_zeros_for_none_where_the_program_leaves_a_result_unused(gnaw, tmp_path):
+    source = """
+    a, b = torch.ones(2, requires_grad=True), torch.ones(2, requires_grad=True)
+    torch.compile(lambda a, b: (a.sin(), b.cos()), backend="aot_eager")(a, b)[0].sum().backward()
+    """
+    gnaw("run", programs.write(tmp_path, source))
+    result = programs.result(tmp_path)
+    assert result["failure"]["message"].endswith("is Tensor, where eager mode has NoneType")
+    assert result["stage"] == "aot-autograd"

@@ -12,7 +12,7 @@ from gnaw.case import Case, arguments
 from gnaw.errors import GnawError
 from gnaw.internals import dynamo
 from gnaw.native import Json
-from gnaw.source.rehearsal import Call, Rehearsal
+from gnaw.source.rehearsal import Backward, Call, Rehearsal
 from gnaw.source.script import Script
 from gnaw.source.state import Irreversible
 
@@ -30,7 +30,10 @@ def as_source(call: Call, backend: Any, options: Json, store: str, gradients: bo
     script, settings = Script(options, exports=False), source_settings(backend, {}, rehearsal.draws)
     script.add(call, rehearsal.watcher.codes, rehearsal.changed)
     check = "raises" if raised else "results"
-    return [Case(script.case(store, settings, check, order), store) for order in range(1 + has_gradients)]
+    return [
+        Case(script.case(store, settings, check, Backward(order)), store)
+        for order in range(1 + has_gradients)
+    ]
 
 
 def as_graphs(call: Callable[[Any], Any], backend: Any, keywords: Json, store: str) -> list[Case | GnawError]:

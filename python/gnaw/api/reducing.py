@@ -180,4 +180,6 @@ def reduce(
         reduction = _reduce_either(words, first or second, second if first else [], Path(output))
     if unsaved and not sources and not reduction.failure:
         raise unsaved[0]
+    if not found and not reduction.failure:
+        raise GnawError("torch.compile finds no graph in this call")
     return reduction

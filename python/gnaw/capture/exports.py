@@ -112,7 +112,7 @@ class CheckedExport(CheckedFunction):
     def conclude_error(self, process: Process, rehearsal: Rehearsal, error: Exception) -> None:
         pass
 
-    def _await_backward(self, process: Process, rehearsal: Rehearsal, compiled: Any) -> None:
+    def _await_backward(self, process: Process, rehearsal: Rehearsal, compiled: Any, output: Any) -> None:
         pass
 
     def _find_difference(

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from gnaw.capture import aoti, exports
+from gnaw.capture import aoti, exports, reach
 from gnaw.capture.calls import CheckedGraph
 from gnaw.capture.process import Process
 from gnaw.capture.whole_call import CheckedFunction
@@ -21,6 +21,13 @@ from gnaw.source import effects
 def _call_unwatched(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: Json) -> Any:
     with effects.paused():
         return compiled(*args, **kwargs)
+
+
+def _check_calls(process: Process, roots: Any, order: int) -> None:
+    reached = reach.find(roots)
+    for waiting in [waiting for waiting in process.waiting_calls if waiting.mark in reached]:
+        process.waiting_calls.remove(waiting)
+        waiting.check(order, reached[waiting.mark])
 
 
 def install(plan: Json) -> None:
@@ -56,8 +63,8 @@ def install(plan: Json) -> None:
             check, case = process.waiting[0]
             torch.compiler.disable(check)(case)
             process.waiting.popleft()
-        while checked and process.waiting_calls:
-            torch.compiler.disable(process.waiting_calls.popleft()[2])(2 if makes_graph else 1)
+        if checked and process.waiting_calls:
+            torch.compiler.disable(_check_calls)(process, args[0], 2 if makes_graph else 1)
         before, process.keeps_graph = process.job_dir.phase, False
         process.job_dir.enter("backward")
         process.note_unchecked_work(True)

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 
@@ -24,6 +24,15 @@ from gnaw.run.job_dir import JobDir
 from gnaw.run.trial import Trial
 
 _FAILS_EAGERLY = "_gnaw_fails_eagerly"
+
+
+class WaitingCall(NamedTuple):
+    """A checked call whose gradients are checked if the program takes them."""
+
+    function: Any
+    number: int  # among that function's calls
+    mark: int
+    check: Callable[[int, set[str]], None]  # takes the highest order, and the places of the results
 
 
 class Process:
@@ -53,10 +62,7 @@ class Process:
         )
         self.checked_call = 0  # counts those, so that a graph can tell one from the next
         self.graphs_were_judged = self.graphs_run_eagerly = False
-        # A function, the number of its call, and the check of that call's gradients up to some order.
-        self.waiting_calls = collections.deque[tuple[Any, int, Callable[[int], None]]](
-            maxlen=native.GNAW_CALLS_WAITING
-        )
+        self.waiting_calls = collections.deque[WaitingCall](maxlen=native.GNAW_CALLS_WAITING)
         # Differences that matter only if the program fails: the finding, the call, and what writes its cases.
         self.doubts: dict[str, tuple[Json, Json, Callable[[], list[Json]]]] = {}
         self.coverage: Json = {"calls_seen": 0, "calls_checked": 0, "skipped": []}
@@ -92,7 +98,7 @@ class Process:
     def drop_old_calls(self, function: Any, number: int) -> None:
         """A call that no backward pass follows soon must not keep its arguments alive."""
         for waiting in list(self.waiting_calls):
-            if waiting[0] is function and number - waiting[1] >= native.GNAW_CALLS_WAITING:
+            if waiting.function is function and number - waiting.number >= native.GNAW_CALLS_WAITING:
                 self.waiting_calls.remove(waiting)
 
     @contextlib.contextmanager

@@ -31,7 +31,7 @@ def install(plan: Json) -> None:
     def load(original: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
         return packaged[str(path)] if str(path) in packaged else original(path, *args, **kwargs)
 
-    frames.intercept(lambda request, function: calling(function) if request else None)
+    frames.bypass()
     frames.intercept_export(export)
     frames.intercept_exported_calls(
         lambda program, _: calling(models[program]) if program in models else None

@@ -13,17 +13,17 @@ from typing import Any, NoReturn
 import torch
 
 from gnaw import native
-from gnaw.capture import graph
-from gnaw.capture.process import Process
+from gnaw.capture import graph, reach
+from gnaw.capture.process import Process, WaitingCall
 from gnaw.errors import GnawError
 from gnaw.internals import cudagraphs, dynamo, frames, gpu
 from gnaw.native import Json
 from gnaw.source import effects, errors, lookup
 from gnaw.source.difference import Judge
-from gnaw.source.rehearsal import Call, Rehearsal
+from gnaw.source.rehearsal import FORWARD_ONLY, Backward, Call, Rehearsal
 from gnaw.source.script import Codes, Script
 from gnaw.source.state import Irreversible
-from gnaw.source.visible import Visible
+from gnaw.source.visible import Observer, Visible
 
 # What autograd knows of a tensor, which no check of a graph looks at.
 _AUTOGRAD = r"\.requires_grad$|^type\(.*\.grad\)"
@@ -39,9 +39,13 @@ class CheckedFunction:
         self.codes: Codes = {}
 
     @property
-    def where(self) -> str:
+    def _written(self) -> Any:
         model = self.request.model
-        found = lookup.unwrapped(type(model).forward if isinstance(model, torch.nn.Module) else model)
+        return lookup.unwrapped(type(model).forward if isinstance(model, torch.nn.Module) else model)
+
+    @property
+    def where(self) -> str:
+        found, model = self._written, self.request.model
         code = found.__code__ if found else None
         return f"{code.co_filename}:{code.co_firstlineno}" if code else type(model).__name__
 
@@ -133,7 +137,7 @@ class CheckedFunction:
         with self.checking(process):
             self._judge_call(process, rehearsal, compiled, expected, output)
             process.count_checked_call()
-            self._await_backward(process, rehearsal, compiled)
+            self._await_backward(process, rehearsal, compiled, output)
             if frames.count_compiles() != compiles and self.history.count < native.GNAW_CALLS_KEPT:
                 with (
                     rehearsal.snapshot.rewound()
@@ -169,7 +173,7 @@ class CheckedFunction:
             and (found := quick.strides(actual))
             and rehearsal.snapshot.can_rewind()
         ):
-            self._doubt(process, rehearsal, "strides", 0, {"difference": found})
+            self._doubt(process, rehearsal, "strides", FORWARD_ONLY, {"difference": found})
 
     def _find_difference(
         self,
@@ -179,53 +183,52 @@ class CheckedFunction:
         judge: Judge,
         actual: Visible,
         is_judged: bool,
-        order: int = 0,
+        backward: Backward = FORWARD_ONLY,
     ) -> Json | None:
         """With its graphs run op by op, Dynamo's code rounds and draws random numbers as eager mode does."""
         if rehearsal.draws_from_numpy:
             return judge.values(actual, _AUTOGRAD)
         with process.running_graphs_eagerly():
-            traced = rehearsal.compiled(compiled, order)
+            traced = rehearsal.compiled(compiled, backward)
         found = None if traced.error else judge.values(traced)
         found = found or judge.values(actual, _AUTOGRAD if is_judged or rehearsal.draws else "")
         return found or judge.aliasing(actual)
 
-    def _await_backward(self, process: Process, rehearsal: Rehearsal, compiled: Any) -> None:
-        if rehearsal.call.modes["grad"] and any(
-            tensor.requires_grad for tensor in rehearsal.snapshot.tensors
-        ):
-            check = functools.partial(
-                self._check_gradients,
-                process,
-                rehearsal,
-                compiled,
-                process.graphs_were_judged,
-                self.calls.count,
-            )
-            process.waiting_calls.append((self, self.calls.count, check))
+    def _await_backward(self, process: Process, rehearsal: Rehearsal, compiled: Any, output: Any) -> None:
+        results = Observer(process.job_dir.folder, reads_values=False)
+        results.add({"output": output})
+        outputs = {place: tensor for place, tensor in results.tensors.items() if tensor.requires_grad}
+        if not outputs or not rehearsal.call.modes["grad"]:
+            return
+        reach.mark(outputs, process.checked_call)
+        number, is_judged, places = self.calls.count, process.graphs_were_judged, set(outputs)
+
+        def check(most: int, reached: set[str]) -> None:
+            # A library's model gives many results by design. That the parameters of an unused one get zeros
+            # for None is not worth an alarm.
+            is_partly = reached != places and lookup.owner_of(self._written) == "user"
+            with self.checking(process), process.in_call(number):
+                for order in range(1, most + 1) if rehearsal.snapshot.can_rewind() else ():
+                    backward = Backward(order, tuple(sorted(reached)) if is_partly else ())
+                    self._check_gradients(process, rehearsal, compiled, is_judged and order == 1, backward)
+
+        process.waiting_calls.append(WaitingCall(self, number, process.checked_call, check))
 
     def _check_gradients(
-        self, process: Process, rehearsal: Rehearsal, compiled: Any, is_judged: bool, number: int, most: int
+        self, process: Process, rehearsal: Rehearsal, compiled: Any, is_judged: bool, backward: Backward
     ) -> None:
-        """Up to the order `most`."""
         tolerance = process.plan["rules"]["tolerance"]
-        with self.checking(process), process.in_call(number):
-            for order in range(1, most + 1) if rehearsal.snapshot.can_rewind() else ():
-                expected = rehearsal.eagerly(order)
-                actual = expected if expected.error else rehearsal.compiled(compiled, order)
-                if actual.error and not expected.error:
-                    # It is no failure unless the program takes such a gradient itself.
-                    return self._doubt(
-                        process, rehearsal, "results", order, errors.only_compiled(actual.error)
-                    )
-                if Judge(expected, tolerance).values(actual):
-                    judge = rehearsal.judge(expected, tolerance, order)
-                    if found := self._find_difference(
-                        process, rehearsal, compiled, judge, actual, is_judged and order == 1, order
-                    ):
-                        self.fail(
-                            process, rehearsal, {"difference": found | {"what": "gradient"}}, order=order
-                        )
+        expected = rehearsal.eagerly(backward)
+        actual = expected if expected.error else rehearsal.compiled(compiled, backward)
+        if actual.error and not expected.error:
+            # It is no failure unless the program takes such a gradient itself.
+            self._doubt(process, rehearsal, "results", backward, errors.only_compiled(actual.error))
+        elif Judge(expected, tolerance).values(actual):
+            judge = rehearsal.judge(expected, tolerance, backward)
+            if found := self._find_difference(
+                process, rehearsal, compiled, judge, actual, is_judged, backward
+            ):
+                self.fail(process, rehearsal, {"difference": found | {"what": "gradient"}}, backward=backward)
 
     def scripts(self, rehearsal: Rehearsal) -> list[Script]:
         """The call by itself, and after those that have compiled."""
@@ -240,22 +243,33 @@ class CheckedFunction:
         return graph.source_settings(self.request.backend, process.plan["settings"], draws)
 
     def write(
-        self, process: Process, rehearsal: Rehearsal, check: str = "results", order: int = 0
+        self,
+        process: Process,
+        rehearsal: Rehearsal,
+        check: str = "results",
+        backward: Backward = FORWARD_ONLY,
     ) -> list[Json]:
         scripts = self.scripts(rehearsal)
         with rehearsal.snapshot.rewound():
             settings = self.settings(process, rehearsal.draws)
-            return [script.case(process.source_store, settings, check, order) for script in scripts]
+            return [script.case(process.source_store, settings, check, backward) for script in scripts]
 
-    def _doubt(self, process: Process, rehearsal: Rehearsal, check: str, order: int, finding: Json) -> None:
+    def _doubt(
+        self, process: Process, rehearsal: Rehearsal, check: str, backward: Backward, finding: Json
+    ) -> None:
         """Notes a difference that matters only if the program fails later."""
         scripts, settings = self.scripts(rehearsal), self.settings(process, rehearsal.draws)
-        write = lambda: [script.case(process.source_store, settings, check, order) for script in scripts]  # noqa: E731
+        write = lambda: [script.case(process.source_store, settings, check, backward) for script in scripts]  # noqa: E731
         process.doubts.setdefault(check, (finding, process.describe_call(), write))
 
     def fail(
-        self, process: Process, rehearsal: Rehearsal, finding: Json, check: str = "results", order: int = 0
+        self,
+        process: Process,
+        rehearsal: Rehearsal,
+        finding: Json,
+        check: str = "results",
+        backward: Backward = FORWARD_ONLY,
     ) -> NoReturn:
-        process.sources = functools.partial(self.write, process, rehearsal, check, order)
+        process.sources = functools.partial(self.write, process, rehearsal, check, backward)
         process.count_checked_call()
         process.stop(finding | {"whole_call": True})

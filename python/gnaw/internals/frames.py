@@ -135,6 +135,15 @@ def intercept(handler_for: Callable[[Request | None, Callable[..., Any]], Handle
     internals.wrap("torch._dynamo.eval_frame:OptimizeContext.__call__", wrap)
 
 
+def bypass() -> None:
+    """Makes the program's torch.compile return what it is given."""
+
+    def wrap(original: Any, context: Any, function: Any) -> Any:
+        return function if _find_request(function) else original(context, function)
+
+    internals.wrap("torch._dynamo.eval_frame:OptimizeContext.__call__", wrap)
+
+
 def is_being_traced() -> bool:
     """By export, by fx or by the JIT, which see through a compiled function."""
     tracing = internals.find("torch._guards:TracingContext").try_get() is not None

@@ -80,6 +80,51 @@ def set_global(script: Statements, names: dict[str, Any], name: str, changes: bo
     return variable
 
 
+def _as_it_is_now(script: Statements, function: types.FunctionType) -> types.FunctionType:
+    """A copy, since its definition is written later, and a program may swap a function's code."""
+    key = function, function.__code__, id(function.__defaults__)
+    if key not in script.copies:
+        script.copies[key] = types.FunctionType(
+            function.__code__,
+            function.__globals__,
+            function.__name__,
+            function.__defaults__,
+            function.__closure__,
+        )
+        script.copies[key].__kwdefaults__ = function.__kwdefaults__
+    return script.copies[key]
+
+
+def set_function(
+    script: Statements, place: str, function: types.FunctionType, is_as_written: bool = True
+) -> None:
+    """Keeps up with a program that puts another function at `place`, or other code in the one that is there."""
+    now = function, function.__code__, function.__defaults__
+    old = script.functions.setdefault(place, now if is_as_written else (None, None, None))
+    script.functions[place] = now
+    for name, held in visible.attributes(function).items():
+        if visible.is_data(held) and not name.startswith("_"):
+            script.lines.append(f"{place}.{name} = {script.source(held, name)}")
+    for part, new, before in zip(("", ".__code__", ".__defaults__"), now, old, strict=True):
+        if new is before:
+            continue
+        if place + part not in script.start and old[0]:
+            first = script.definitions.name(f"{place}{part}_at_first")
+            script.top.append(f"{first} = {place}{part}")
+            script.start[place + part] = (
+                f"global {place}\n" * (place + part).isidentifier() + f"{place}{part} = {first}"
+            )
+        script.lines.append(f"{place}{part} = {script.source(function, 'function')}{part}")
+        if not part:
+            break
+
+
+def set_global_function(script: Statements, names: dict[str, Any], name: str) -> str:
+    first, _ = script.globals.setdefault((id(names), name), (script.source(names[name], name), name))
+    set_function(script, first, names[name])
+    return first
+
+
 def _define(script: Statements, thing: Any, hint: str) -> str:
     wanted = getattr(lookup.unwrapped(thing) or thing, "__name__", hint)
     wanted = hint if wanted == "<lambda>" else wanted
@@ -96,6 +141,8 @@ def _define(script: Statements, thing: Any, hint: str) -> str:
         for name, cell in cells.items():
             _set_cell(script, name, cell)
         return known.name
+    if type(thing) is types.FunctionType and not lookup.is_decorated(thing):
+        thing = _as_it_is_now(script, thing)
     if id(thing) not in script.defined:
         script.defined[id(thing)] = thing, script.definitions.name(wanted)
         script.undefined.append(thing)
@@ -112,6 +159,8 @@ def set_class_attributes(script: Statements, kind: type) -> None:
         for name, held in list(vars(kind).items()):
             if visible.is_data(held) and not name.startswith(("__", "_abc")):
                 script.set_part(known, name, f"{known.name}.{name} = {script.source(held, name)}")
+            elif type(held) is types.FunctionType and lookup.owner_of(held) == "user":
+                set_function(script, f"{known.name}.{name}", held, lookup.is_written_in(kind, name))
 
 
 def _register(script: Statements, names: dict[str, Any]) -> None:

@@ -32,6 +32,13 @@ _SYSTEM_CALLS |= {
 }
 _SYSTEM_CALLS |= {"start_joinable_thread", "input", "breakpoint"}
 _SYSTEM_MODULES = {"posix", "io", "_io", "_thread", "_posixsubprocess", "builtins"}
+_REGISTRIES = (
+    "torch.utils._pytree",
+    "torch.utils._cxx_pytree",
+    "torch.library",
+    "torch._library",
+    "torch._dynamo.decorators",
+)
 _HOUSEKEEPERS = ("tokenize", "linecache", "torch._dynamo", "torch._inductor", "torch._logging")
 
 # Matched against "module:function".
@@ -103,6 +110,13 @@ def _is_housekeeping(frame: Any) -> bool:
     return False
 
 
+def _is_torchs_own(frame: Any) -> bool:
+    """Whether torch registers something for itself, as it does when a feature is first used."""
+    while frame and str(frame.f_globals.get("__name__")).startswith(_REGISTRIES):
+        frame = frame.f_back
+    return bool(frame) and str(frame.f_globals.get("__name__")).startswith("torch.")
+
+
 class Watcher:
     """Follows the Python calls of a run. `codes` collects the code that ran, with its globals."""
 
@@ -129,7 +143,8 @@ class Watcher:
             if not self._sees_writes and self._needs_to_see_writes():
                 raise _Restart
         elif _LASTING.match(f"{module}:{code.co_name}"):
-            raise Irreversible(f"it calls {module}.{code.co_name}")
+            if not (module.startswith(_REGISTRIES) and _is_torchs_own(frame)):
+                raise Irreversible(f"it calls {module}.{code.co_name}")
         elif module == "torch.autograd" and code.co_name in ("backward", "grad"):
             if not self.may_run_backward and self.snapshot.with_history:
                 raise Irreversible("it runs a backward pass that may reach an older graph")

@@ -18,7 +18,7 @@ from gnaw.case import Case
 from gnaw.internals import frames
 from gnaw.native import Json
 from gnaw.source import lookup, owners, script, state
-from gnaw.source.rehearsal import Call
+from gnaw.source.rehearsal import Backward, Call
 from gnaw.source.script import Codes, Script
 
 _NOT_A_PLAIN_CALL = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -166,7 +166,7 @@ def write_all(run: Callable[[Any], Any], case: Case) -> list[Json]:
         cases = []
         for one in inner.scripts:
             with contextlib.suppress(Exception):
-                cases.append(one.case(case.store, case.settings, source["check"], order))
+                cases.append(one.case(case.store, case.settings, source["check"], Backward(order)))
         distinct = cases[: 1 + (cases[:1] != cases[1:])]
         calls.append(
             {"function": code.co_name, "cost": inner.cost, "is_users": inner.is_users, "cases": distinct}

@@ -10,6 +10,7 @@ import linecache
 import re
 import sys
 import types
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,6 +26,10 @@ _REGISTERS = re.compile(
 
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+# The wrappers that have been seen under the name of their `def`, which a program may give to another later.
+_decorated: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 class CannotWrite(Exception):
@@ -63,23 +68,35 @@ def find_function(function: types.FunctionType) -> Any:
     return copy.deepcopy(max(before, key=lambda node: node.col_offset) if before else nodes[0])
 
 
+def _inner(thing: Any) -> Any:
+    """What a decorator has wrapped, or None."""
+    kind, held = type(thing), state.own_dict(thing)
+    if kind in (staticmethod, classmethod, types.MethodType, property, functools.cached_property):
+        return next(
+            getattr(thing, name)
+            for name in ("__func__", "fget", "func")
+            if hasattr(kind, name) or name in held
+        )
+    if inner := held.get("_init_fn") or held.get("__wrapped__"):
+        return inner
+    if kind is not types.FunctionType or owners.of_globals(thing.__globals__) != "platform":
+        return None
+    # Some of torch's decorators keep the function only in their closure.
+    cells = (state.content(cell) for cell in thing.__closure__ or ())
+    return next(
+        (
+            c
+            for c in cells
+            if type(c) is types.FunctionType and owners.of_globals(c.__globals__) != "platform"
+        ),
+        None,
+    )
+
+
 def unwrapped(thing: Any) -> types.FunctionType | None:
     """The function that was written, under all that decorates it."""
     for _ in range(20):
-        held = state.own_dict(thing)
-        inner = (
-            getattr(thing, "__func__", None)
-            if type(thing) in (staticmethod, classmethod, types.MethodType)
-            else None
-        )
-        inner = (
-            thing.fget
-            if type(thing) is property
-            else inner or held.get("_init_fn") or held.get("__wrapped__")
-        )
-        if inner is None and not (
-            inner := held.get("func") if type(thing) is functools.cached_property else None
-        ):
+        if (inner := _inner(thing)) is None:
             break
         thing = inner
     return thing if type(thing) is types.FunctionType else None
@@ -141,7 +158,9 @@ def is_decorated(thing: Any) -> bool:
     if inner is None or inner is thing or type(thing) is types.MethodType:
         return False
     is_platforms = type(thing) is not types.FunctionType or owners.of_globals(thing.__globals__) == "platform"
-    return is_platforms or inner.__globals__.get(inner.__name__) is thing
+    if not is_platforms and inner.__globals__.get(inner.__name__) is thing:
+        _decorated.add(thing)
+    return is_platforms or thing in _decorated
 
 
 def root_of(expression: ast.AST, names: dict[str, Any]) -> Any:
@@ -195,4 +214,16 @@ def globals_in(code: types.CodeType) -> set[str]:
     inner = (globals_in(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
     return {step.argval for step in dis.get_instructions(code) if step.opname.endswith("_GLOBAL")}.union(
         *inner
+    )
+
+
+def is_written_in(kind: type, name: str) -> bool:
+    """Whether a method is the one that the source of its class defines, rather than a later patch."""
+    code = (unwrapped(vars(kind)[name]) or vars(kind)[name]).__code__
+    try:
+        found = [node for node in find_class(kind).body if getattr(node, "name", None) == name]
+    except CannotWrite:
+        return False
+    return any(
+        getattr(node, "decorator_list", None) or first_line(node) == code.co_firstlineno for node in found
     )

@@ -16,23 +16,34 @@ from gnaw.source.statements import Known, Statements, is_atom, layout_of
 _LISTS_OF_MODULES = (nn.Sequential, nn.ModuleList)
 
 
-def _constructed(module: nn.Module) -> tuple[dict[str, Any], nn.Module] | None:
-    """The arguments of one of torch's own modules, guessed from its attributes, and what they construct."""
+def _guess_arguments(module: nn.Module) -> dict[str, Any] | None:
+    """From the attributes that have the names of its parameters, or of those that it passes on to its base."""
     given = {}
-    for parameter in list(inspect.signature(type(module).__init__).parameters.values())[1:]:
-        held = getattr(module, parameter.name, parameter.default)
-        held = held is not None if parameter.name == "bias" and not isinstance(held, bool) else held
-        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD and not is_atom(held):
-            return None
-        if is_atom(held) and held != parameter.default:
-            given[parameter.name] = held
-    with contextlib.suppress(Exception), torch.device("meta"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        fresh = type(module)(**given)
-        for part in fresh._parameters, fresh._buffers:
-            if part.keys() - module._parameters.keys() - module._buffers.keys():
+    for kind in type(module).__mro__:
+        parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]  # type: ignore[misc]
+        named = [p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        for parameter in named:
+            held = getattr(module, parameter.name, parameter.default)
+            held = held is not None if parameter.name == "bias" and not isinstance(held, bool) else held
+            if is_atom(held) and held != parameter.default:
+                given[parameter.name] = held
+            elif parameter.default is parameter.empty:
                 return None
-        return given, fresh
+        if named or not parameters or kind is nn.Module:
+            break
+    return given
+
+
+def _constructed(module: nn.Module) -> tuple[dict[str, Any], nn.Module] | None:
+    """The arguments of one of torch's own modules, and what they construct."""
+    guessed = _guess_arguments(module)
+    own = module._parameters.keys() | module._buffers.keys()
+    # A subclass may give its base the first argument itself, as LSTM does.
+    for given in () if guessed is None else (guessed, dict(list(guessed.items())[1:])):
+        with contextlib.suppress(Exception), torch.device("meta"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            fresh = type(module)(**given)
+            return (given, fresh) if fresh._parameters.keys() | fresh._buffers.keys() <= own else None
     return None
 
 
@@ -54,6 +65,11 @@ def create(script: Statements, module: nn.Module, known: Known) -> None:
         fresh = found[1]
         arguments = (f"{key}={script.source(given, key)}" for key, given in found[0].items())
         script.lines.append(f"{name} = {made}({', '.join(arguments)})")
+        # What the constructor derives from its arguments, such as an RNN's list of its weights.
+        derived = [
+            key for key, held in vars(fresh).items() if key.startswith("_") and held and not is_atom(held)
+        ]
+        known.written |= {f"attribute {key}": "made" for key in derived}
         for key, parameter in (fresh._parameters | fresh._buffers).items():
             own = getattr(module, key, None)
             if (

@@ -81,7 +81,7 @@ def slot_part(thing: Any, slot: Any) -> Part:
 
 def global_part(names: dict[str, Any], name: str) -> Part:
     return Part(
-        names,
+        (id(names), name),
         lambda: names.get(name, ABSENT),
         lambda held: names.pop(name) if held is ABSENT else names.__setitem__(name, held),
     )

@@ -5,7 +5,7 @@ import random
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -28,6 +28,16 @@ class Call:
     modes: Json = field(default_factory=settings.current_modes)
     shows_state: bool = True  # an exported program has its own copy of the module's state
     times: int = 1  # the result is that of the last of so many calls
+
+
+class Backward(NamedTuple):
+    """Which gradients a run takes."""
+
+    order: int
+    outputs: tuple[str, ...] = ()  # the places of the results that they are of; all, if there is none
+
+
+FORWARD_ONLY = Backward(0)
 
 
 def _stand_in(tensor: torch.Tensor) -> torch.Tensor:
@@ -94,7 +104,7 @@ class Rehearsal:
         observer.add({"output": output})
         return observer.finish()
 
-    def _differentiate(self, function: Callable[..., Any], order: int) -> Json:
+    def _differentiate(self, function: Callable[..., Any], backward: Backward) -> Json:
         args, kwargs = self.call.args, self.call.kwargs
         if self.snapshot.with_history:
             args, kwargs = tree_map_only(torch.Tensor, _stand_in, (args, kwargs))
@@ -108,19 +118,23 @@ class Rehearsal:
         with effects.paused():
             results = Observer(self.folder, reads_values=False)
             results.add({"output": output})
-        gradients = results.tensors.values()
+        order = backward.order
+        gradients = [t for place, t in results.tensors.items() if place in (backward.outputs or [place])]
         for turn in range(order):
             outputs = [tensor for tensor in gradients if tensor is not None and tensor.requires_grad]
             gradients = _gradients(outputs, list(leaves.values()), turn + 1 < order)
         return {f"{place}.grad": gradient for place, gradient in zip(leaves, gradients, strict=True)}
 
-    def _run(self, function: Callable[..., Any], watched: bool, order: int, around: Any = None) -> Visible:
-        """Starts from the saved state, and leaves all as it is now. An `order` asks for gradients."""
+    def _run(
+        self, function: Callable[..., Any], watched: bool, backward: Backward, around: Any = None
+    ) -> Visible:
+        """Starts from the saved state, and leaves all as it is now."""
+        order = backward.order
 
         def run() -> Any:
             with around or contextlib.nullcontext():
                 if order:
-                    return self._differentiate(function, order)
+                    return self._differentiate(function, backward)
                 with settings.modes(self.call.modes):
                     return [function(*self.call.args, **self.call.kwargs) for _ in range(self.call.times)][-1]
 
@@ -145,27 +159,27 @@ class Rehearsal:
             self.changed = self.changed or self.snapshot.restore()
             return seen
 
-    def eagerly(self, order: int = 0) -> Visible:
-        return self._run(self.call.function, True, order)
+    def eagerly(self, backward: Backward = FORWARD_ONLY) -> Visible:
+        return self._run(self.call.function, True, backward)
 
     def has_gradients(self) -> bool:
-        seen = self.eagerly(1)
+        seen = self.eagerly(Backward(1))
         return not seen.error and any(isinstance(part, torch.Tensor) for part in seen.parts.values())
 
-    def compiled(self, function: Callable[..., Any], order: int = 0) -> Visible:
+    def compiled(self, function: Callable[..., Any], backward: Backward = FORWARD_ONLY) -> Visible:
         """Only after `eagerly`, which finds the state that the call reaches."""
-        return self._run(function, False, order)
+        return self._run(function, False, backward)
 
-    def judge(self, expected: Visible, tolerance: Json, order: int = 0) -> Judge:
+    def judge(self, expected: Visible, tolerance: Json, backward: Backward = FORWARD_ONLY) -> Judge:
         def repeat() -> Visible:
-            seen = self._run(self.call.function, True, order, frames.PretendingToCompile())
-            return self.eagerly(order) if seen.error else seen
+            seen = self._run(self.call.function, True, backward, frames.PretendingToCompile())
+            return self.eagerly(backward) if seen.error else seen
 
         return Judge(
-            expected, tolerance, repeat, lambda mode: self._run(self.call.function, False, order, mode)
+            expected, tolerance, repeat, lambda mode: self._run(self.call.function, False, backward, mode)
         )
 
     def raises_while_compiling(self, error: BaseException) -> bool:
         """Whether the program itself raises this kind of error if torch.compiler.is_compiling()."""
-        own = self._run(self.call.function, True, 0, frames.PretendingToCompile()).error
+        own = self._run(self.call.function, True, FORWARD_ONLY, frames.PretendingToCompile()).error
         return own is not None and type(own) is type(error)

@@ -13,14 +13,14 @@ from torch.utils._pytree import tree_leaves
 from gnaw.case import settings
 from gnaw.internals import frames
 from gnaw.native import Json
-from gnaw.source import code_source, lookup, owners, state, table
+from gnaw.source import code_source, lookup, owners, state, table, visible
 from gnaw.source.objects import Objects
-from gnaw.source.rehearsal import Call
+from gnaw.source.rehearsal import FORWARD_ONLY, Backward, Call
 
-# src/source/passes/values.c knows these lines.
-_LOSS = """\
-outputs = [t for t in torch.utils._pytree.tree_leaves(output) if torch.is_tensor(t) and t.requires_grad]
-loss = sum((t * torch.randn(t.shape).to(t)).sum() for t in outputs)"""
+_ALL_OUTPUTS = (
+    "outputs = [t for t in torch.utils._pytree.tree_leaves(output) if torch.is_tensor(t) and t.requires_grad]"
+)
+_LOSS = "loss = sum((t * torch.randn(t.shape).to(t)).sum() for t in outputs)"  # src/source/passes/values.c knows it
 
 _UNPACK_DUALS = (
     "output = torch.utils._pytree.tree_map_only(torch.Tensor, torch.autograd.forward_ad.unpack_dual, output)"
@@ -78,35 +78,37 @@ class Script:
         )
         return twin
 
+    def _set_global(self, names: dict[str, Any], name: str, changed: list[Any]) -> str | None:
+        """Gives the script's name for it, if the call's caller could see it change."""
+        objects, held, is_users = self.objects, names[name], owners.of_globals(names) == "user"
+        if isinstance(held, type) and owners.of_class(held) == "user":
+            code_source.set_class_attributes(objects, held)
+            return objects.source(held)
+        if code_source.is_variable(objects, held):
+            changes = any(type(thing) is tuple and thing == (id(names), name) for thing in changed)
+            variable = code_source.set_global(objects, names, name, changes)
+            return variable if is_users and variable in objects.start else None
+        if type(held) is types.FunctionType and lookup.owner_of(held) == "user":
+            variable = code_source.set_global_function(objects, names, name)
+            return variable if visible.attributes(held) or held.__defaults__ else None
+        return None
+
     def _set_globals(self, codes: Codes, changed: list[Any]) -> list[str]:
-        objects, variables = self.objects, dict[str, None]()
+        used: dict[tuple[int, str], dict[str, Any]] = {}
         for code, names in codes.items():
-            if not objects.definitions.lifts(owners.of_globals(names)):
-                continue
-            self._modules[id(names)] = names
-            wanted = sorted(state.names_in(code))
-            modules = [
-                state.own_dict(names[name])
-                for name in wanted
-                if isinstance(names.get(name), types.ModuleType)
-            ]
-            for module in (names, *(m for m in modules if owners.of_globals(m) == "user")):
-                is_users = owners.of_globals(module) == "user"
-                for name in sorted(lookup.globals_in(code)) if module is names else wanted:
-                    held = module.get(name, state.ABSENT)
-                    if isinstance(held, type) and owners.of_class(held) == "user":
-                        code_source.set_class_attributes(objects, held)
-                        variables[objects.source(held)] = None
-                    elif (
-                        held is not state.ABSENT
-                        and (id(module), name) not in variables
-                        and code_source.is_variable(objects, held)
-                    ):
-                        variable = code_source.set_global(
-                            objects, module, name, any(module is thing for thing in changed)
-                        )
-                        variables |= {variable: None} if is_users and variable in objects.start else {}
-        return list(variables)
+            if self.objects.definitions.lifts(owners.of_globals(names)):
+                self._modules[id(names)] = names
+                own = sorted(lookup.globals_in(code))
+                used |= {(id(names), name): names for name in own}
+                modules = (
+                    state.own_dict(names[name])
+                    for name in own
+                    if isinstance(names.get(name), types.ModuleType)
+                )
+                for module in (module for module in modules if owners.of_globals(module) == "user"):
+                    used |= {(id(module), name): module for name in sorted(state.names_in(code))}
+        found = (self._set_global(names, name, changed) for (_, name), names in used.items() if name in names)
+        return list(filter(None, found))
 
     def _argument(self, given: Any, hint: str) -> str:
         text = self.objects.source(given, hint)
@@ -167,9 +169,11 @@ class Script:
         )
         self.count += 1
 
-    def _ending(self, order: int) -> list[str]:
+    def _ending(self, backward: Backward) -> list[str]:
+        order = backward.order
         leaves = list(dict.fromkeys(self.objects.leaves))
-        lines = [_LOSS] * bool(order)
+        outputs = f"outputs = [{', '.join(backward.outputs)}]" if backward.outputs else _ALL_OUTPUTS
+        lines = [outputs, _LOSS] * bool(order)
         if order > 1:
             given = f"loss, [{', '.join(leaves)}], create_graph=True, allow_unused=True"
             lines.append(f"gradients = torch.autograd.grad({given})")
@@ -178,12 +182,14 @@ class Script:
         shown = [f"{leaf}.grad" for leaf in leaves] if order else ["output", *self._visible]
         return [*lines, f"return {', '.join(shown)}"]
 
-    def case(self, store: str, given: Json, check: str = "results", order: int = 0) -> Json:
-        """The JSON of the case, whose tensors go in `store`. It takes gradients of this `order`."""
+    def case(
+        self, store: str, given: Json, check: str = "results", backward: Backward = FORWARD_ONLY
+    ) -> Json:
+        """The JSON of the case, whose tensors go in `store`."""
         objects = self.objects.copy()
         with state.plain_torch():
             code_source.finish(objects, list(self._modules.values()))
-        body = [*objects.start.values(), "torch.manual_seed(0)", *objects.lines, *self._ending(order)]
+        body = [*objects.start.values(), "torch.manual_seed(0)", *objects.lines, *self._ending(backward)]
         parts = [
             *objects.definitions.imports,
             *objects.top,

@@ -155,6 +155,14 @@ class Snapshot:
             inner = dynamo.uncompiled(thing)
             if inner is not thing or str(thing.__globals__.get("__name__")).startswith(CLOSED):
                 return [inner]
+            for name in "__code__", "__defaults__":
+                self._keep(
+                    Part(
+                        thing,
+                        functools.partial(getattr, thing, name),
+                        functools.partial(setattr, thing, name),
+                    )
+                )
             return [thing.__closure__, thing.__defaults__, thing.__kwdefaults__, vars(thing)]
         if kind is types.CellType:
             return [self._keep(slot_part(thing, vars(kind)["cell_contents"]))]

@@ -13,7 +13,7 @@ from gnaw.internals import frames
 
 ABSENT = object()
 ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
-ATOMS += (torch.dtype, torch.device, torch.layout, torch.memory_format, torch.Size)  # type: ignore[assignment]
+ATOMS += (torch.dtype, torch.device, torch.layout, torch.memory_format, torch.qscheme, torch.Size)  # type: ignore[assignment]
 
 # Nothing inside these is the call's to change.
 CLOSED = ("logging", "threading", "torch._dynamo", "torch._inductor", "torch._functorch", "torch._ops")

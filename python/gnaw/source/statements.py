@@ -7,6 +7,7 @@ import abc
 import collections
 import copy
 import dataclasses
+import types
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -57,6 +58,10 @@ class Statements(abc.ABC):
         self.globals: dict[tuple[int, str], tuple[str, str]] = {}  # its name here, and its value's source
         self.defined: dict[int, tuple[Any, str]] = {}
         self.undefined: list[Any] = []
+        self.copies: dict[Any, types.FunctionType] = {}
+        self.functions: dict[
+            str, tuple[Any, Any, Any]
+        ] = {}  # at a place: the function, its code and its defaults
         self.registered: set[int] = set()
         self.is_finishing = False
 

@@ -23,7 +23,7 @@ from gnaw.run.findings import Found, invalid
 from gnaw.source import errors, inner_calls, table
 from gnaw.source.difference import Judge
 from gnaw.source.visible import Observer, Visible
-from gnaw.worker import confinement
+from gnaw.worker import confinement, start
 from gnaw.worker.jobs import Job
 
 
@@ -158,7 +158,8 @@ def query(job: Job) -> Json:
 
 
 def describe(job: Job) -> Json:
-    return table.describe("\n".join(job.case.json["source"]["lines"]))
+    text = "\n".join(job.case.json["source"]["lines"])
+    return table.describe(text) | {"imports": start.missing_imports(text)}
 
 
 def list_inner_calls(job: Job) -> Json:

@@ -59,4 +59,5 @@ static void *apply(GnawSearch *search, const void *data, G_GNUC_UNUSED int varia
     return gnaw_edit_finish_cut(&edit);
 }
 
-const GnawPass gnaw_pass_expressions = {.phase = "simplifying expressions", .list = list, .apply = apply};
+const GnawPass gnaw_pass_expressions = {
+    .phase = "simplifying expressions", .list = list, .apply = apply, .may_repeat = true};

@@ -93,6 +93,7 @@ static void *delete_parameter(GnawSearch *search, const void *data, int variant)
     return gnaw_edit_finish_cut(&edit);
 }
 
-const GnawPass gnaw_pass_items = {.phase = "deleting arguments", .list = list_items, .apply = delete_item};
+const GnawPass gnaw_pass_items = {
+    .phase = "deleting arguments", .list = list_items, .apply = delete_item, .may_repeat = true};
 const GnawPass gnaw_pass_parameters = {
     .phase = "deleting parameters", .list = list_parameters, .apply = delete_parameter, .n_variants = 3};

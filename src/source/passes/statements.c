@@ -122,6 +122,6 @@ static void *unwrap_block(GnawSearch *search, const void *data, G_GNUC_UNUSED in
 const GnawPass gnaw_pass_unused = {
     .phase = "deleting unused code", .list = list_unused, .apply = delete_unused};
 const GnawPass gnaw_pass_statements = {
-    .phase = "deleting statements", .list = list_statements, .apply = delete_statements};
+    .phase = "deleting statements", .list = list_statements, .apply = delete_statements, .may_repeat = true};
 const GnawPass gnaw_pass_returns = {.phase = "returning early", .list = list_returns, .apply = return_early};
 const GnawPass gnaw_pass_blocks = {.phase = "unwrapping blocks", .list = list_blocks, .apply = unwrap_block};
