@@ -8,7 +8,7 @@ from _common import BACKEND, seed, show
 
 @torch.compile(backend=BACKEND)
 def jitter(inputs):
-    inputs = inputs * random.uniform(0.5, 1.5) + random.random()
+    inputs = inputs * random.randint(1, 3) + random.randrange(4)
     return inputs.flip(-1) if random.choice([True, False]) else inputs
 
 

@@ -60,6 +60,7 @@ def _set_cell(script: Statements, name: str, cell: types.CellType) -> None:
     if known.turn != script.turn and (held := state.content(cell)) is not state.ABSENT:
         known.turn = script.turn
         script.set_part(known, "", f"{known.name} = {script.source(held, f'{name}_value')}")
+        script.cells += [known.name] * (visible.is_data(held) and lookup.owner_of(type(held)) != "library")
 
 
 def set_global(script: Statements, names: dict[str, Any], name: str, changes: bool) -> str:
@@ -109,7 +110,7 @@ def set_function(
         if new is before:
             continue
         if place + part not in script.start and old[0]:
-            first = script.definitions.name(f"{place}{part}_at_first")
+            first = script.definitions.name(f"first_{(place + part).rpartition('.')[2].strip('_')}")
             script.top.append(f"{first} = {place}{part}")
             script.start[place + part] = (
                 f"global {place}\n" * (place + part).isidentifier() + f"{place}{part} = {first}"

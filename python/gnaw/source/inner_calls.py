@@ -4,6 +4,7 @@ import collections
 import contextlib
 import gc
 import inspect
+import random
 import sys
 import types
 from collections.abc import Callable
@@ -152,7 +153,7 @@ def write_all(run: Callable[[Any], Any], case: Case) -> list[Json]:
                 options = _options_for(call, writer.options)
                 inner.scripts = inner.scripts or [Script(options, exports, lifts) for lifts in (True, False)]
                 for one in inner.scripts:
-                    one.add(call, inner.codes, [])
+                    one.add(call, inner.codes, [random.random.__self__])  # type: ignore[attr-defined]
 
     for around in frames.PretendingToCompile(), contextlib.nullcontext():
         with contextlib.suppress(Exception), around:

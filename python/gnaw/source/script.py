@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import sys
 import textwrap
 import types
 from collections.abc import Iterable
@@ -157,13 +158,17 @@ class Script:
         text = "\n".join(lines)
         objects.lines.append(f"with {', '.join(modes)}:\n{textwrap.indent(text, '    ')}" if modes else text)
         objects.forget_contents(changed)
+        for module in "random", "numpy.random":
+            generator = getattr(getattr(sys.modules.get(module), "random", None), "__self__", None)
+            if generator is not None and any(thing is generator for thing in changed):
+                objects.start[module] = f"{objects.definitions.import_module(module)}.seed(0)"
         texts = zip([*args, *kwargs.values()], [*call.args, *call.kwargs.values()], strict=True)
         shown = [
             text
             for text, thing in texts
             if text.isidentifier() and (call.shows_state or torch.is_tensor(thing))
         ]
-        shown += [function.partition(".")[0], *variables] * call.shows_state
+        shown += [*objects.cells, *variables, function.partition(".")[0]] * call.shows_state
         self._visible = dict.fromkeys(
             name for name in shown if name not in ("None", "True", "False", "torch")
         )

@@ -51,6 +51,7 @@ class Statements(abc.ABC):
         self.top: list[str] = []
         self.start: dict[str, str] = {}  # what `run` starts with, for each global that it sets
         self.leaves: list[str] = []  # the tensors that get gradients
+        self.cells: list[str] = []  # the variables that closures keep their data in
         self.turn = 0
         self.known: dict[int, Known] = {}
         self.building: dict[int, Known] = {}
