@@ -9,7 +9,7 @@ generator = torch.Generator().manual_seed(1)
 @torch.compile(backend=BACKEND)
 def sample(mean):
     point = mean + torch.randn_like(mean) + torch.rand(4, generator=generator)
-    return point[torch.randperm(4)], torch.multinomial(point.softmax(0), 1)
+    return point + torch.randperm(4), torch.multinomial(point.softmax(0), 1)
 
 
 seed()

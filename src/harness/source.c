@@ -70,10 +70,13 @@ static void print_imports(GString *text, const GnawCase *kase, bool is_query) {
                                : "",
                            has_inputs ? "import pathlib\n" : "", settings->path.count ? "import sys\n" : "",
                            has_inputs || settings->path.count ? "\n" : "");
-    if (settings->path.count) {
-        gnaw_print_constant(g_string_append(text, "\nsys.path[:0] = "), &settings->path);
-        g_string_append_c(text, '\n');
-    }
+    g_autoptr(GHashTable) folders = g_hash_table_new(g_str_hash, g_str_equal);
+    gnaw_arg_foreach (folder, &settings->path)
+        if (g_hash_table_add(folders, (char *)folder->text))
+            gnaw_print_string(
+                g_string_append(text, folder == settings->path.items ? "\nsys.path[:0] = [" : ", "),
+                folder->text);
+    g_string_append(text, settings->path.count ? "]\n" : "");
     gnaw_arg_foreach (module, &settings->imports)
         g_string_append_printf(text, "import %s\n", module->text);
     gnaw_arg_foreach (entry, &settings->config)

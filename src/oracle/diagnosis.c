@@ -185,6 +185,8 @@ bool gnaw_program_diagnose_exit(GnawProgram *program, int status, GError **error
     guint n_graphs = program->capture->n_graphs;
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
         return gnaw_cannot(error, "the program was killed, perhaps for want of memory");
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM)
+        return gnaw_cannot(error, "the program was ended from outside, with SIGTERM");
     if (program->has_untraced_fault)
         return gnaw_cannot(error,
                            "a kernel faulted on the GPU after compiled code that was not checked, so gnaw "

@@ -2,8 +2,11 @@
 
 import collections
 import dataclasses
+import functools
+import importlib
 import logging
 import random
+import threading
 import time
 
 import numpy as np
@@ -85,11 +88,14 @@ def test_a_large_tensor_is_copied_only_if_it_is_written_to(rehearse, monkeypatch
 
 def test_what_cannot_be_undone_is_not_done(rehearse, tmp_path):
     path, numbers, leaf = tmp_path / "log", iter([1, 2]), torch.ones(2, requires_grad=True)
-    computed = leaf * 2
+    computed, view, gate = leaf * 2, torch.zeros(3)[1:], threading.Semaphore()
     for function, why in [
         (lambda: path.write_text("x"), "calls open"),
         (lambda: next(numbers), "an iterator"),
         (lambda: computed.mul_(2), "not a leaf"),
+        (lambda: computed.detach_(), "detaches"),
+        (lambda: view.add_(leaf), "updates a view"),
+        (lambda: gate.acquire(), "threading.acquire"),
         (lambda: computed.sum().backward(), "an older graph"),
     ]:
         with pytest.raises(Irreversible, match=why):
@@ -148,3 +154,27 @@ def test_forward_mode_tangents(rehearse):
         x = torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2))
         found = find(rehearse, lambda x: x * 2, lambda x: x + x.detach(), x)
     assert found == "torch.autograd.forward_ad.unpack_dual(output).tangent"
+
+
+def test_state_that_is_reached_in_unusual_ways(rehearse, tmp_path, monkeypatch):
+    (tmp_path / "logging_extras.py").write_text("class Meter:\n    n = 0\nlog, registry, level = [], {}, 0")
+    (tmp_path / "late_plugin.py").write_text("import logging_extras\nlogging_extras.registry['a'] = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("logging_extras")
+    meter, local, sparse = module.Meter(), threading.local(), torch.eye(2).to_sparse()
+    cached = functools.cache(lambda: {"n": 0})
+    cached()
+
+    def function(given, key):
+        import late_plugin  # noqa: F401
+        from logging_extras import log
+
+        log.append(1)
+        given.level, meter.n, local.n, cached()["n"], weights[key] = 1, 1, 1, 1, 2
+        sparse.add_(sparse)
+
+    weights = collections.OrderedDict(a=1, b=1)
+    for key in weights:
+        assert rehearse(function, module, key).eagerly().error is None
+    assert (module.log, module.registry, module.level, meter.n, vars(local)) == ([], {"a": 1}, 0, 0, {})
+    assert (cached(), list(weights.values()), sparse.to_dense().sum()) == ({"n": 0}, [1, 1], 2)

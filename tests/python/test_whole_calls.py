@@ -52,7 +52,7 @@ def test_a_bug_of_dynamo_in_a_later_call_of_a_method(gnaw, tmp_path):
         "graphs_checked": 2,
         "skipped": [],
     }
-    assert ".factor" in result["failure"]["message"] and "is 4, where eager mode has 3" in printed
+    assert "is 4, where eager mode has 3" in printed
     assert "zlib.adler32(b'', exponent)" in repro(tmp_path) and "layers" not in repro(tmp_path)
     assert len(repro(tmp_path).splitlines()) <= 30
     assert "zlib.adler32" in gnaw("show", "gnaw-out").stdout

@@ -27,7 +27,7 @@ def as_source(call: Call, backend: Any, options: Json, store: str, gradients: bo
     except Irreversible as why:
         print(f"gnaw: only the graphs are checked, not the whole call: {why}", file=sys.stderr)
         return []
-    script, settings = Script(options, exports=False), source_settings(backend, {}, rehearsal.draws)
+    script, settings = Script(options, exports=False), source_settings(backend, rehearsal.draws)
     script.add(call, rehearsal.watcher.codes, rehearsal.changed)
     check = "raises" if raised else "results"
     return [

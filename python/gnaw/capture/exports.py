@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 
+from gnaw.capture import graph
 from gnaw.capture.process import Process
 from gnaw.capture.whole_call import CheckedFunction
 from gnaw.internals import frames, gpu
 from gnaw.native import Json
-from gnaw.source import errors
+from gnaw.source import errors, owners
 from gnaw.source.rehearsal import Call, Rehearsal
-from gnaw.source.visible import Observer, Visible
+from gnaw.source.visible import Observer, Visible, is_data
 
 by_program: weakref.WeakKeyDictionary[Any, "CheckedExport"] = weakref.WeakKeyDictionary()
 
@@ -24,6 +25,17 @@ def _updates_tensors_alone(rehearsal: Rehearsal) -> bool:
     """An exported program keeps the state that is in tensors. Python's is frozen by design."""
     changed = [thing for thing in rehearsal.changed if not isinstance(thing, torch.Generator)]
     return bool(changed) and all(isinstance(thing, (torch.Tensor, torch.UntypedStorage)) for thing in changed)
+
+
+def _identify(module: Any) -> Any:
+    """Changes if the program edits an exported module, or gives it hooks or other tensors."""
+    held = [
+        *module.parameters(),
+        *module.buffers(),
+        *module._forward_hooks.values(),
+        *module._forward_pre_hooks.values(),
+    ]
+    return module.code, [*map(id, held)]
 
 
 class CheckedExport(CheckedFunction):
@@ -41,7 +53,11 @@ class CheckedExport(CheckedFunction):
         observer = Observer(process.job_dir.folder, reads_values=False)
         observer.add({"self": self.request.model})
         for names, name in ((names, name) for code, names in self.codes.items() for name in code.co_names):
-            observer.add({name: names[name]} if type(names.get(name)) in (bool, int, float, str) else {})
+            observer.add(
+                {name: names[name]}
+                if name in names and owners.of_globals(names) == "user" and is_data(names[name])
+                else {}
+            )
         return observer.seen.parts | {place: id(tensor) for place, tensor in observer.tensors.items()}
 
     def export(self, process: Process, call: Call, export: Callable[[], Any]) -> Any:
@@ -76,7 +92,7 @@ class CheckedExport(CheckedFunction):
             rehearsal.call = dataclasses.replace(rehearsal.call, times=2)
             self._compare(process, rehearsal, rehearsal.eagerly(), module)
         process.count_checked_call()
-        self._settings = self.settings(process, False)
+        self._settings = graph.source_settings(self.request.backend, False)
         (self.history,) = self.scripts(rehearsal)
         self._frozen = None if rehearsal.changed else self._describe_state(process)
 
@@ -131,13 +147,15 @@ def intercept(process_of: Callable[[], Process]) -> None:
             return checked.export(process, checked.make_call(args, kwargs), run)
 
     def handler_for(program: Any, module: Any) -> frames.Handler | None:
-        checked, code = by_program.get(program), module.code
+        checked = by_program.get(program)
         if not checked or checked._frozen is None or program.graph_module.code != checked.code:
             return None
-        return functools.partial(handle, checked, code)
+        return functools.partial(handle, checked, _identify(module))
 
-    def handle(checked: CheckedExport, code: str, compiled: Any, args: tuple[Any, ...], kwargs: Json) -> Any:
-        is_edited = compiled.args[0].code != code
+    def handle(
+        checked: CheckedExport, identity: Any, compiled: Any, args: tuple[Any, ...], kwargs: Json
+    ) -> Any:
+        is_edited = _identify(compiled.args[0]) != identity
         return compiled(*args, **kwargs) if is_edited else checked(compiled, args, kwargs)
 
     frames.intercept_export(export)

@@ -42,14 +42,14 @@ def _current_settings(given: Any, keywords: Json, imports: Imports, losses: list
     return settings.current() | named | imports.settings()
 
 
-def source_settings(backend: Any, overrides: Json, draws: bool) -> Json:
+def source_settings(backend: Any, draws: bool) -> Json:
     """For a case that is Python source, which may import the user's modules."""
     own = settings.override(
         _current_settings(backend, {}, Imports(), []), {"path": [os.path.abspath(sys.path[0])]}
     )
     if draws and own["backend"] == "inductor":
         own = settings.override(own, {"config": {"torch._inductor.config.fallback_random": True}})
-    return settings.override(own, {key: setting for key, setting in overrides.items() if key != "backend"})
+    return own
 
 
 class Graph:

@@ -26,7 +26,7 @@ def _call_unwatched(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs:
 def _check_calls(process: Process, roots: Any, order: int) -> None:
     reached = reach.find(roots)
     for waiting in [waiting for waiting in process.waiting_calls if waiting.mark in reached]:
-        process.waiting_calls.remove(waiting)
+        process.drop_call(waiting.mark)
         waiting.check(order, reached[waiting.mark])
 
 
@@ -80,7 +80,11 @@ def install(plan: Json) -> None:
         is_replaced = (
             "test" in plan["rules"] or plan["settings"].get("backend", request.backend) != request.backend
         )
-        return None if is_replaced else CheckedFunction(this_process, request, function)
+        return count if is_replaced else CheckedFunction(this_process, request, function)
+
+    def count(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: Json) -> Any:
+        this_process().coverage["calls_seen"] += 1
+        return compiled(*args, **kwargs)
 
     def this_process() -> Process:
         return process_of(os.getpid())

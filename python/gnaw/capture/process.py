@@ -95,6 +95,11 @@ class Process:
         (same or self.coverage["skipped"])[-1]["count"] += 1
         self._write_coverage()
 
+    def drop_call(self, mark: int) -> None:
+        for waiting in list(self.waiting_calls):
+            if waiting.mark == mark:
+                self.waiting_calls.remove(waiting)
+
     def drop_old_calls(self, function: Any, number: int) -> None:
         """A call that no backward pass follows soon must not keep its arguments alive."""
         for waiting in list(self.waiting_calls):
@@ -103,12 +108,16 @@ class Process:
 
     @contextlib.contextmanager
     def in_call(self, number: int) -> Iterator[None]:
-        outer = dict(self.calling)
-        self.calling[threading.get_ident()] = number
+        thread = threading.get_ident()
+        outer, self.calling[thread] = self.calling.get(thread), number
         try:
             yield
         finally:
-            self.calling, self.sources = outer, None
+            self.sources = None
+            if outer is None:
+                del self.calling[thread]
+            else:
+                self.calling[thread] = outer
 
     @contextlib.contextmanager
     def running_graphs_eagerly(self) -> Iterator[None]:

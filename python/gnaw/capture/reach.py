@@ -7,11 +7,14 @@ import torch
 _KEY = "gnaw"
 
 
-def mark(outputs: dict[str, torch.Tensor], call: int) -> None:
-    """The marks live in autograd's nodes, so that they keep nothing alive."""
-    for place, tensor in outputs.items():
-        if tensor.grad_fn:
-            tensor.grad_fn.metadata.setdefault(_KEY, []).append((tensor.output_nr, call, place))
+class Mark:
+    """It lives in autograd's nodes, so it keeps nothing alive, and goes when they do."""
+
+    def __init__(self, outputs: dict[str, torch.Tensor], call: int) -> None:
+        self.call = call
+        for place, tensor in outputs.items():
+            if tensor.grad_fn:
+                tensor.grad_fn.metadata.setdefault(_KEY, []).append((tensor.output_nr, self, place))
 
 
 def find(roots: Any) -> dict[int, set[str]]:
@@ -19,9 +22,9 @@ def find(roots: Any) -> dict[int, set[str]]:
     edges = [(root.grad_fn, root.output_nr) if torch.is_tensor(root) else root[:2] for root in roots]
     seen, reached = set(), dict[int, set[str]]()
     for node, number in edges:
-        for marked, call, place in node.metadata.get(_KEY, ()) if node else ():
+        for marked, mark, place in node.metadata.get(_KEY, ()) if node else ():
             if marked == number:
-                reached.setdefault(call, set()).add(place)
+                reached.setdefault(mark.call, set()).add(place)
         if node and node not in seen:
             seen.add(node)
             edges += node.next_functions

@@ -7,6 +7,7 @@ last word on rounding.
 import contextlib
 import functools
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -200,7 +201,7 @@ class CheckedFunction:
         outputs = {place: tensor for place, tensor in results.tensors.items() if tensor.requires_grad}
         if not outputs or not rehearsal.call.modes["grad"]:
             return
-        reach.mark(outputs, process.checked_call)
+        mark = reach.Mark(outputs, process.checked_call)
         number, is_judged, places = self.calls.count, process.graphs_were_judged, set(outputs)
 
         def check(most: int, reached: set[str]) -> None:
@@ -208,11 +209,16 @@ class CheckedFunction:
             # for None is not worth an alarm.
             is_partly = reached != places and lookup.owner_of(self._written) == "user"
             with self.checking(process), process.in_call(number):
-                for order in range(1, most + 1) if rehearsal.snapshot.can_rewind() else ():
+                if not rehearsal.snapshot.can_rewind():
+                    raise Irreversible(
+                        "its tensors have changed before the backward pass, so its gradients are left out"
+                    )
+                for order in range(1, most + 1):
                     backward = Backward(order, tuple(sorted(reached)) if is_partly else ())
                     self._check_gradients(process, rehearsal, compiled, is_judged and order == 1, backward)
 
-        process.waiting_calls.append(WaitingCall(self, number, process.checked_call, check))
+        process.waiting_calls.append(WaitingCall(self, number, mark.call, check))
+        weakref.finalize(mark, process.drop_call, mark.call).atexit = False
 
     def _check_gradients(
         self, process: Process, rehearsal: Rehearsal, compiled: Any, is_judged: bool, backward: Backward
@@ -239,9 +245,6 @@ class CheckedFunction:
                 script.add(rehearsal.call, rehearsal.watcher.codes, rehearsal.changed)
         return scripts
 
-    def settings(self, process: Process, draws: bool) -> Json:
-        return graph.source_settings(self.request.backend, process.plan["settings"], draws)
-
     def write(
         self,
         process: Process,
@@ -251,14 +254,17 @@ class CheckedFunction:
     ) -> list[Json]:
         scripts = self.scripts(rehearsal)
         with rehearsal.snapshot.rewound():
-            settings = self.settings(process, rehearsal.draws)
+            settings = graph.source_settings(self.request.backend, rehearsal.draws)
             return [script.case(process.source_store, settings, check, backward) for script in scripts]
 
     def _doubt(
         self, process: Process, rehearsal: Rehearsal, check: str, backward: Backward, finding: Json
     ) -> None:
         """Notes a difference that matters only if the program fails later."""
-        scripts, settings = self.scripts(rehearsal), self.settings(process, rehearsal.draws)
+        scripts, settings = (
+            self.scripts(rehearsal),
+            graph.source_settings(self.request.backend, rehearsal.draws),
+        )
         write = lambda: [script.case(process.source_store, settings, check, backward) for script in scripts]  # noqa: E731
         process.doubts.setdefault(check, (finding, process.describe_call(), write))
 

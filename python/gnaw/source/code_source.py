@@ -99,7 +99,7 @@ def _as_it_is_now(script: Statements, function: types.FunctionType) -> types.Fun
 def set_function(
     script: Statements, place: str, function: types.FunctionType, is_as_written: bool = True
 ) -> None:
-    """Keeps up with a program that puts another function at `place`, or other code in the one that is there."""
+    """Keeps up with a program that puts another function at `place`, or other code in that one."""
     now = function, function.__code__, function.__defaults__
     old = script.functions.setdefault(place, now if is_as_written else (None, None, None))
     script.functions[place] = now
@@ -112,9 +112,8 @@ def set_function(
         if place + part not in script.start and old[0]:
             first = script.definitions.name(f"first_{(place + part).rpartition('.')[2].strip('_')}")
             script.top.append(f"{first} = {place}{part}")
-            script.start[place + part] = (
-                f"global {place}\n" * (place + part).isidentifier() + f"{place}{part} = {first}"
-            )
+            declaration = f"global {place}\n" if (place + part).isidentifier() else ""
+            script.start[place + part] = f"{declaration}{place}{part} = {first}"
         script.lines.append(f"{place}{part} = {script.source(function, 'function')}{part}")
         if not part:
             break

@@ -1,8 +1,8 @@
 """Watching a rehearsal: saving the state that it reaches, and stopping before a lasting effect."""
 
 import contextlib
-import io
 import logging
+import os
 import re
 import sys
 import threading
@@ -43,7 +43,7 @@ _HOUSEKEEPERS = ("tokenize", "linecache", "torch._dynamo", "torch._inductor", "t
 
 # Matched against "module:function".
 _LASTING = re.compile(
-    r"(socket|queue|subprocess):|torch\.serialization:save"
+    r"(socket|queue|subprocess):|threading:(acquire|release|set|wait|notify)|torch\.serialization:save"
     r"|torch\.(utils\._(cxx_)?pytree|library|_library\.\w+|_dynamo\.decorators):"
     r"(_?(private_)?register_|define$|impl$|custom_op$|allow_in_graph$)"
 )
@@ -89,6 +89,12 @@ class _Writes(TorchDispatchMode):
             given = dict(zip((parameter.name for parameter in schema.arguments), args, strict=False)) | kwargs
             written = [given.get(p.name) for p in schema.arguments if p.alias_info and p.alias_info.is_write]
             for tensor in filter(has_storage, wide.tensors_in(written)):
+                if (
+                    tensor.untyped_storage()._cdata in self.snapshot.viewed
+                    and torch.is_grad_enabled()
+                    and any(t.requires_grad for t in wide.tensors_in(args, kwargs))
+                ):
+                    raise Irreversible("it updates a view with a value that needs a gradient")
                 self._before_write(tensor.untyped_storage())
         return op(*args, **kwargs)
 
@@ -123,6 +129,7 @@ class Watcher:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.codes: dict[types.CodeType, dict[str, Any]] = {}
+        self.imported: set[str] | None = None  # if given, any other import raises MustImport
         self.refusal: Irreversible | None = None
         self.may_run_backward = False
         self._known: set[types.CodeType] = set()
@@ -130,11 +137,21 @@ class Watcher:
         self._sees_writes = False
 
     def _needs_to_see_writes(self) -> bool:
-        return bool(self.snapshot.uncopied or self.snapshot.with_history)
+        snapshot = self.snapshot
+        may_give_history = snapshot.viewed and any(tensor.requires_grad for tensor in snapshot.tensors)
+        return bool(snapshot.uncopied or snapshot.with_history or may_give_history)
 
     def _enter(self, frame: types.FrameType) -> None:
         code, module = frame.f_code, str(frame.f_globals.get("__name__"))
         if module.startswith(("importlib", "_frozen_importlib")):
+            name = frame.f_locals.get("name") if code.co_name == "_find_and_load" else None
+            if (
+                name
+                and self.imported is not None
+                and name not in self.imported
+                and not owners.is_platforms(name)
+            ):
+                raise MustImport(name)
             self._importing = frame  # a module is set up once, whichever run imports it
         elif owners.of_globals(frame.f_globals) != "platform":
             self._known.add(code)
@@ -159,6 +176,8 @@ class Watcher:
         if name in _SYSTEM_CALLS and builtin.__module__ in _SYSTEM_MODULES:
             if not _is_housekeeping(frame):
                 raise Irreversible(f"it calls {name}()")
+        elif name == "detach_" and any(builtin.__self__ is tensor for tensor in self.snapshot.with_history):
+            raise Irreversible("it detaches a tensor in place")
         elif name == "numpy" and isinstance(tensor := builtin.__self__, torch.Tensor) and has_storage(tensor):
             storage = tensor.untyped_storage()
             if storage._cdata in self.snapshot.uncopied:
@@ -175,6 +194,9 @@ class Watcher:
         except Irreversible as refusal:
             self.refusal = refusal  # in case the program swallows it
             raise
+        except Exception as error:  # it must not pass for an error of the program's
+            self.refusal = Irreversible(f"gnaw cannot follow it ({type(error).__name__}: {error})")
+            raise self.refusal from error
 
     def run(self, function: Any, may_run_backward: bool = False) -> Any:
         """Raises Irreversible if it had to stop the function."""
@@ -194,6 +216,10 @@ class Watcher:
         except _Restart:
             self.snapshot.restore()
             return self.run(function, may_run_backward)
+
+
+class MustImport(Irreversible):
+    """The run imports a module for the first time, whose effects on the saved state are there to stay."""
 
 
 class _Restart(Irreversible):
@@ -217,16 +243,20 @@ def muted() -> Iterator[None]:
     """Drops what is printed and logged. Warnings, and what `warning_once` logs, would not show again in the
     program's own run, so they pass."""
     stderr, show = sys.stderr, warnings.showwarning
+    # catch_warnings(record=True) puts a list's append there, and the program's own run will fill that list.
+    is_recording = isinstance(getattr(warnings, "_showwarnmsg_impl", None), types.BuiltinMethodType)
 
     def show_warning(
         message: Any, category: Any, filename: str, lineno: int, file: Any = None, line: Any = None
     ) -> None:
         with paused():
-            show(message, category, filename, lineno, file or stderr, line)
+            if not is_recording:
+                show(message, category, filename, lineno, file or stderr, line)
 
     with (
-        contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), errors="replace")),
-        contextlib.redirect_stderr(io.TextIOWrapper(io.BytesIO(), errors="replace")),
+        open(os.devnull, "w", errors="replace") as nowhere,
+        contextlib.redirect_stdout(nowhere),
+        contextlib.redirect_stderr(nowhere),
         mock.patch.object(logging.Logger, "handle", _log_only_once(logging.Logger.handle)),
         mock.patch.object(warnings, "showwarning", show_warning),
     ):

@@ -17,7 +17,7 @@ _LISTS_OF_MODULES = (nn.Sequential, nn.ModuleList)
 
 
 def _guess_arguments(module: nn.Module) -> dict[str, Any] | None:
-    """From the attributes that have the names of its parameters, or of those that it passes on to its base."""
+    """From the attributes that have the names of its parameters, or of its base's."""
     given = {}
     for kind in type(module).__mro__:
         parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]  # type: ignore[misc]

@@ -33,3 +33,7 @@ def of_globals(names: dict[str, Any]) -> str:
 
 def of_class(kind: type) -> str:
     return of_globals(getattr(sys.modules.get(str(kind.__module__)), "__dict__", {}))
+
+
+def is_platforms(module: str) -> bool:
+    return module.partition(".")[0] in _PLATFORM

@@ -18,6 +18,7 @@ from gnaw.source.state import (
     ABSENT,
     as_bytes,
     has_storage,
+    is_sparse,
     read,
 )
 
@@ -44,7 +45,8 @@ def dict_part(mapping: Any) -> Part:
     kind: Any = collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict
 
     def put(flat: list[Any]) -> None:
-        kind.clear(mapping)
+        if not _same_items(list(kind.keys(mapping)), flat[::2]):
+            kind.clear(mapping)  # not otherwise, since the caller may be looping over it
         for key, held in zip(flat[::2], flat[1::2], strict=True):
             kind.__setitem__(mapping, key, held)
 
@@ -101,6 +103,10 @@ def tensor_parts(tensor: torch.Tensor) -> Iterator[Part]:
     def attribute(name: str, same: Callable[[Any, Any], bool] = operator.is_) -> Part:
         return Part(tensor, lambda: getattr(tensor, name), lambda held: setattr(tensor, name, held), same)
 
+    def put_sparse(old: tuple[int, torch.Tensor]) -> None:
+        with torch.no_grad():
+            (tensor if tensor.is_sparse else tensor.resize_as_sparse_(old[1])).copy_(old[1])
+
     def put_leaf(needs_grad: bool | None) -> None:
         # An update with a value that needs a gradient has given it a history. A view has that of its base.
         if needs_grad is not None and (tensor.is_leaf or not tensor._is_view()):
@@ -108,6 +114,10 @@ def tensor_parts(tensor: torch.Tensor) -> Iterator[Part]:
 
     if has_storage(tensor):
         yield attribute("data", lambda a, b: _layout(a) == _layout(b))
+    elif is_sparse(tensor) and not tensor.is_inference():
+        yield Part(
+            tensor, lambda: (tensor._version, tensor.detach().clone()), put_sparse, lambda a, b: a[0] == b[0]
+        )
     if not tensor.is_inference():
         yield Part(
             tensor, lambda: tensor._version, functools.partial(frames.set_version, tensor), operator.eq

@@ -1,6 +1,7 @@
 """Running a call in the program's own process, and undoing it."""
 
 import contextlib
+import importlib
 import random
 import traceback
 from collections.abc import Callable
@@ -51,23 +52,32 @@ def _gradients(outputs: list[torch.Tensor], leaves: list[torch.Tensor], keep_gra
     noise = [torch.randn(output.shape, generator=generator, device="cpu").to(output) for output in outputs]
     if not outputs or not leaves:
         return [None] * len(leaves)
-    return torch.autograd.grad(outputs, leaves, noise, create_graph=keep_graph, allow_unused=True)
+    with torch.autograd.set_multithreading_enabled(False):  # a GPU's own thread would not be watched
+        return torch.autograd.grad(outputs, leaves, noise, create_graph=keep_graph, allow_unused=True)
+
+
+def _refuse_other_threads() -> None:
+    if effects.other_thread_runs_program():
+        raise Irreversible("another thread is running the program too")
 
 
 class Rehearsal:
     """Making one, or running it in eager mode, raises Irreversible if the call cannot be undone."""
 
     def __init__(self, call: Call, folder: str) -> None:
-        if effects.other_thread_runs_program():
-            raise Irreversible("another thread is running the program too")
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             raise Irreversible("the other ranks would not join in another run")
         if why := frames.why_not_to_rehearse():
             raise Irreversible(why)
         self.call, self.folder = call, folder
-        self.snapshot = Snapshot((call.function, call.args, call.kwargs), folder)
-        self.watcher = effects.Watcher(self.snapshot)
         self.changed: list[Any] = []  # the objects that the call changes in eager mode
+        self._save(set())
+
+    def _save(self, imported: set[str]) -> None:
+        _refuse_other_threads()
+        self.snapshot = Snapshot((self.call.function, self.call.args, self.call.kwargs), self.folder)
+        self.watcher = effects.Watcher(self.snapshot)
+        self.watcher.imported = imported
 
     @property
     def draws(self) -> bool:
@@ -130,6 +140,7 @@ class Rehearsal:
     ) -> Visible:
         """Starts from the saved state, and leaves all as it is now."""
         order = backward.order
+        _refuse_other_threads()
 
         def run() -> Any:
             with around or contextlib.nullcontext():
@@ -160,7 +171,15 @@ class Rehearsal:
             return seen
 
     def eagerly(self, backward: Backward = FORWARD_ONLY) -> Visible:
-        return self._run(self.call.function, True, backward)
+        try:
+            seen = self._run(self.call.function, True, backward)
+        except effects.MustImport as wanted:
+            with contextlib.suppress(Exception):  # the call will meet that error itself
+                importlib.import_module(str(wanted))
+            self._save({str(wanted), *(self.watcher.imported or ())})
+            return self.eagerly(backward)
+        self.watcher.imported = None  # from here on the saved state has to stay the same one
+        return seen
 
     def has_gradients(self) -> bool:
         seen = self.eagerly(Backward(1))

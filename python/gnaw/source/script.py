@@ -21,7 +21,8 @@ from gnaw.source.rehearsal import FORWARD_ONLY, Backward, Call
 _ALL_OUTPUTS = (
     "outputs = [t for t in torch.utils._pytree.tree_leaves(output) if torch.is_tensor(t) and t.requires_grad]"
 )
-_LOSS = "loss = sum((t * torch.randn(t.shape).to(t)).sum() for t in outputs)"  # src/source/passes/values.c knows it
+# src/source/passes/values.c knows this line.
+_LOSS = "loss = sum((t * torch.randn(t.shape).to(t)).sum() for t in outputs)"
 
 _UNPACK_DUALS = (
     "output = torch.utils._pytree.tree_map_only(torch.Tensor, torch.autograd.forward_ad.unpack_dual, output)"

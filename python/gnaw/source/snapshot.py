@@ -3,10 +3,12 @@
 import collections
 import contextlib
 import functools
+import gc
 import operator
 import os
 import random
 import sys
+import threading
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -32,11 +34,12 @@ from gnaw.source.parts import (
 from gnaw.source.state import (
     ABSENT,
     ATOMS,
-    CLOSED,
     Irreversible,
     has_storage,
     is_array,
     is_closed,
+    is_closed_module,
+    is_sparse,
     names_in,
     own_dict,
     plain_torch,
@@ -46,6 +49,13 @@ from gnaw.source.state import (
 # Using an object of one of these modules has effects outside the process, or in other threads.
 _OUTSIDE = {"_io", "io", "socket", "_socket", "sqlite3", "mmap", "queue", "_queue", "_csv", "subprocess"}
 _OUTSIDE |= {"multiprocessing", "concurrent", "asyncio", "tempfile"}
+
+
+def _cached_by(function: Any) -> list[Any]:
+    """The results that an lru_cache holds, without its own table, which is not to be put back."""
+    held = gc.get_referents(function)
+    table = next(part for part in reversed(held) if type(part) is dict and part is not vars(function))
+    return [*table.values(), *(part for part in held if part is not table)]
 
 
 class Snapshot:
@@ -59,9 +69,11 @@ class Snapshot:
         self.globals: dict[
             tuple[int, str], dict[str, Any]
         ] = {}  # by the id of the module's names, and a name
+        self.viewed: set[int] = set()  # the storages of views that need no gradient
         self.copied: set[int] = set()  # storages, by their address
         self.uncopied: dict[int, torch.UntypedStorage] = {}
         self._parts: list[tuple[Part, Any]] = []
+        self._modules: list[dict[str, Any]] = []
         self._seen: dict[int, Any] = {}
         self._room = native.GNAW_STATE_BYTES
         numpy = sys.modules.get("numpy.random")
@@ -89,7 +101,14 @@ class Snapshot:
 
     def add_globals(self, names: dict[str, Any], code: types.CodeType) -> None:
         """The globals that the code names, and the attributes of modules that it may."""
-        wanted, modules = sorted(names_in(code)), [names]
+        wanted = sorted(names_in(code))
+        # A function may import a module itself, or be given one.
+        imported = (own_dict(sys.modules.get(name)) for name in wanted)
+        modules = [
+            names,
+            *self._modules,
+            *(module for module in imported if owners.of_globals(module) == "user"),
+        ]
         for module in modules:
             for name in wanted:
                 if (id(module), name) not in self.globals:
@@ -115,9 +134,11 @@ class Snapshot:
             raise Irreversible("it runs under a transform of torch.func")
         self.tensors.append(tensor)
         self.with_history += [] if tensor.is_leaf else [tensor]
-        reached = [self._keep(part) for part in tensor_parts(tensor)][has_storage(tensor) :]
-        if tensor.layout == torch.sparse_coo:
-            reached.append(tensor._values())
+        reached = [self._keep(part) for part in tensor_parts(tensor)][
+            has_storage(tensor) or is_sparse(tensor) :
+        ]
+        if tensor._is_view() and not tensor.requires_grad and has_storage(tensor):
+            self.viewed.add(tensor.untyped_storage()._cdata)
         if has_storage(tensor) and (storage := tensor.untyped_storage())._cdata not in self.copied:
             if storage.nbytes() <= max(self._room, native.GNAW_SMALL_STORAGE):
                 self._room -= storage.nbytes()
@@ -153,7 +174,7 @@ class Snapshot:
             return held if owner == "user" else [part for part in held if not hasattr(type(part), "__get__")]
         if kind is types.FunctionType:
             inner = dynamo.uncompiled(thing)
-            if inner is not thing or str(thing.__globals__.get("__name__")).startswith(CLOSED):
+            if inner is not thing or is_closed_module(thing.__globals__.get("__name__")):
                 return [inner]
             for name in "__code__", "__defaults__":
                 self._keep(
@@ -168,6 +189,13 @@ class Snapshot:
             return [self._keep(slot_part(thing, vars(kind)["cell_contents"]))]
         if kind in (types.MethodType, types.BuiltinMethodType, staticmethod, classmethod, property):
             return [getattr(thing, name, None) for name in ("__self__", "__func__", "fget", "fset")]
+        if issubclass(kind, types.ModuleType) and owners.of_globals(own_dict(thing)) == "user":
+            self._modules.append(own_dict(thing))
+        if (
+            kind.__name__ == "_lru_cache_wrapper"
+            and owners.of_globals(getattr(thing.__wrapped__, "__globals__", {})) == "user"
+        ):
+            return _cached_by(thing)
         if issubclass(kind, types.ModuleType) or is_closed(thing):
             return []
         if kind.__module__ == "contextlib" and hasattr(thing, "func"):
@@ -182,7 +210,7 @@ class Snapshot:
         if is_array(thing):
             self._save_array(thing)
         reached = [kind, *(self._keep(slot_part(thing, slot)) for slot in slots_of(kind))]
-        if kind.__dictoffset__ or own_dict(thing):
+        if kind.__dictoffset__ or own_dict(thing) or issubclass(kind, threading.local):
             reached.append(own_dict(thing))
         if issubclass(kind, dict):
             reached += self._keep(dict_part(thing))

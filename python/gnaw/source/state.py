@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import threading
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,22 +11,30 @@ import torch
 
 from gnaw.case import tensors
 from gnaw.internals import frames
+from gnaw.source import owners
 
 ABSENT = object()
 ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 ATOMS += (torch.dtype, torch.device, torch.layout, torch.memory_format, torch.qscheme, torch.Size)  # type: ignore[assignment]
 
 # Nothing inside these is the call's to change.
-CLOSED = ("logging", "threading", "torch._dynamo", "torch._inductor", "torch._functorch", "torch._ops")
-CLOSED += (
-    "torch.fx.graph",
-    "torch.fx.node",
-    "torch._library",
-    "torch.library",
-    "gnaw.",
-    "typing",
-    "_pytest",
-)  # type: ignore[assignment]
+_CLOSED = tuple(
+    f"{name}."
+    for names in (
+        (
+            "logging",
+            "threading",
+            "typing",
+            "gnaw",
+            "_pytest",
+            "torch._dynamo",
+            "torch._inductor",
+            "torch._functorch",
+        ),
+        ("torch._ops", "torch.fx.graph", "torch.fx.node", "torch._library", "torch.library"),
+    )
+    for name in names
+)
 
 
 class Irreversible(BaseException):
@@ -39,9 +48,13 @@ def plain_torch() -> Iterator[None]:
         yield
 
 
+def is_closed_module(name: Any) -> bool:
+    return f"{name}.".startswith(_CLOSED) and owners.of_globals(own_dict(sys.modules.get(name))) != "user"
+
+
 def is_closed(thing: Any) -> bool:
     kind = type(thing)
-    return not issubclass(kind, torch.nn.Module) and str(kind.__module__).startswith(CLOSED)
+    return not issubclass(kind, (torch.nn.Module, threading.local)) and is_closed_module(kind.__module__)
 
 
 def is_array(thing: Any) -> bool:
@@ -51,7 +64,9 @@ def is_array(thing: Any) -> bool:
 def own_dict(thing: Any) -> dict[str, Any]:
     """Its __dict__, without running any code of its class."""
     try:
-        found = object.__getattribute__(thing, "__dict__")
+        found = (threading.local if issubclass(type(thing), threading.local) else object).__getattribute__(
+            thing, "__dict__"
+        )
     except (AttributeError, TypeError):
         return {}
     return found if isinstance(found, dict) else {}
@@ -86,6 +101,10 @@ def names_in(code: types.CodeType) -> set[str]:
 
 def has_storage(tensor: torch.Tensor) -> bool:
     return tensors.is_plain(tensor) and not tensor._is_zerotensor()
+
+
+def is_sparse(tensor: torch.Tensor) -> bool:
+    return tensor.is_sparse or tensor.is_sparse_csr
 
 
 def as_bytes(storage: torch.UntypedStorage) -> torch.Tensor:

@@ -14,7 +14,7 @@ def main() -> None:
 
 
 def missing_imports(text: str) -> str:
-    """The statements that import the parts of torch that the text uses and a query has, but a script would lack."""
+    """Statements for the parts of torch that the text uses and a query has, but a script would lack."""
     chains = {ast.unparse(node) for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Attribute)}
     # torch loads these when they are first named.
     lazy = ("torch._dynamo", "torch._inductor", "torch._export", "torch.onnx", "torch._dynamo.config")
