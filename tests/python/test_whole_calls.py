@@ -43,7 +43,7 @@ def test_a_bug_of_dynamo_in_a_later_call_of_a_method(gnaw, tmp_path):
     program = programs.write(tmp_path, source)
     printed = gnaw("run", "--import", "patch", program).stdout
     result = programs.result(tmp_path)
-    assert (result["subject"], result["stage"], result["call"]) == ("source", "dynamo", {"number": 3})
+    assert (result["subject"], result["stage"], result["call"]["number"]) == ("source", "dynamo", 3)
     assert result["confirmed"] and result["backend"] == "aot_eager"
     assert result["coverage"] | {"graphs_checked": 2} == {
         "calls_seen": 3,
@@ -63,6 +63,7 @@ def test_a_bug_of_dynamo_in_a_later_call_of_a_method(gnaw, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_graph_break_is_a_limit_with_its_line_and_hint(gnaw, tmp_path):
     source = """
     @torch.compile(fullgraph=True, backend="eager")

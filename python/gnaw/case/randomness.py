@@ -11,7 +11,7 @@ from gnaw.case import tensors
 
 def generators() -> list[Any]:
     """The default random generators of the devices in use."""
-    on_gpu = torch.cuda.defaultgenerators if torch.cuda.is_initialized() else ()
+    on_gpu = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
     return [torch.default_generator, *on_gpu]
 
 

@@ -53,7 +53,7 @@ def _parameters(text: str) -> list[str]:
 def _read_types() -> None:
     for body, name in re.findall(r"enum \{(.*?)\} ?(\w*);", _header, re.DOTALL):
         number, _names[name] = -1, ctypes.c_int
-        for constant, given in re.findall(r"(\w+)(?: = (\d+))?", body):
+        for constant, given in re.findall(r"(\w+)(?: =\s+(\d+))?", body):
             number = _names[constant] = int(given) if given else number + 1
     for body, name in re.findall(r"typedef struct \{(.*?)\} (\w+);", _header, re.DOTALL):
         fields = []
