@@ -49,7 +49,8 @@ json_t *gnaw_result_new(const char *status, const GnawSearch *search) {
                   before ? gnaw_case_size(before) : 0, "ops_after", after ? gnaw_case_size(after) : 0,
                   "input_bytes_before", (json_int_t)(before ? gnaw_case_input_bytes(before) : 0),
                   "input_bytes_after", (json_int_t)(after ? gnaw_case_input_bytes(after) : 0));
-    if (!before || !after) return result;
+    if (!before || !after)
+        return result;
     json_object_set_new(result, "backend",
                         json_string(gnaw_settings_backend(&(before->source ? before : after)->settings)));
     json_object_set_new(result, "subject", json_string(after->source ? "source" : "graph"));

@@ -56,8 +56,8 @@ static bool find_stage(GnawSession *session, json_t *result, GError **error) {
     /* Source is at its first stage already. */
     const char *backend =
         kase->source ? gnaw_settings_backend(&kase->settings) : gnaw_search_find_first_backend(search);
-    bool only_exports = kase->source && kase->check == GNAW_CHECK_PROGRAM && !strstr(kase->source, "torch.compile") &&
-                        strstr(kase->source, "export");
+    bool only_exports = kase->source && kase->check == GNAW_CHECK_PROGRAM &&
+                        !strstr(kase->source, "torch.compile") && strstr(kase->source, "export");
     json_object_set_new(result, "stage",
                         json_string(!only_exports                   ? gnaw_backend_stage(backend)
                                     : strstr(kase->source, "aoti_") ? "aoti"
