@@ -82,7 +82,10 @@ class CheckedGraph:
             if self.process.graphs_run_eagerly and self.process.checker == threading.get_ident():
                 return self._eager(*inputs)
             returned = self._call(inputs)
-            self.process.graphs_were_judged &= self.checks.status == native.GNAW_CHECKED
+            self.process.graphs_were_judged &= self.checks.status in (
+                native.GNAW_CHECKED,
+                native.GNAW_POSTPONED,
+            )
             return returned
 
         return call
