@@ -36,7 +36,7 @@ class CheckedGraph:
         # The program itself runs eagerly when another compiler is under test.
         self.bypassed = self.graph.replaced or "test" in process.plan["rules"]
         self.compiled: Callable[..., Any] = request.module.forward
-        self._eager = request.module.forward
+        self._eager = dynamo.forward_as_it_is(request.module)
         self._replays: dict[str, Harness] = {}
         self._first: Case | None = None
 

@@ -223,8 +223,8 @@ class Process:
                 with private_api():
                     yield
                 if fault := gpu.fault():
-                    advice = "the program cannot go on with this GPU"
-                    raise GnawError(f"a graph faults on the GPU in eager mode, so {advice}: {fault}")
+                    cause = "a call faults on the GPU in eager mode, so it fails without the compiler too"
+                    raise GnawError(f"{cause}: {fault}")
             except Found as found:
                 self.stop(found.finding)
             except OSError as error:

@@ -85,6 +85,8 @@ class CheckedFunction:
             except GnawError:
                 raise
             except Exception as error:
+                if gpu.fault():
+                    return  # `process.checking` ends the program
                 cause = f"gnaw cannot follow it ({type(error).__name__}: {str(error)[:100]})"
                 process.skip(
                     "its check does not fit in memory" if gpu.is_out_of_memory(error) else cause, self.where

@@ -72,6 +72,12 @@ def is_wrapped_float(placeholder: fx.Node) -> bool:
     return wrapped and all(user.target == "item" for user in placeholder.users)
 
 
+def forward_as_it_is(module: fx.GraphModule) -> Callable[..., Any]:
+    """Dynamo's modules generate their code at the first call, by when a backend may have edited the graph."""
+    internals.find("torch.fx._lazy_graph_module:_LazyGraphModule").force_recompile(module)
+    return module.forward
+
+
 def is_recompiling() -> bool:
     compile_id = internals.find("torch._guards:CompileContext").current_compile_id()
     return bool(compile_id and compile_id.frame_compile_id)
