@@ -78,24 +78,6 @@ static bool (*const afterwards[])(GnawSession *session, json_t *result, GError *
     export_as_asked, find_stage, gnaw_session_blame, gnaw_session_try_on_cpu, explain,
 };
 
-static json_t *save_other_bugs(const GnawSession *session, GError **error) {
-    g_autoptr(json_t) others = json_array();
-    g_autoptr(GList) signatures =
-        g_list_sort(g_hash_table_get_keys(session->search->others), (GCompareFunc)strcmp);
-    g_autofree char *parent = gnaw_output_path(session->output, "other");
-    for (const GList *signature = signatures; signature; signature = signature->next) {
-        const GnawFinding *other = g_hash_table_lookup(session->search->others, signature->data);
-        g_autofree char *name = g_strdup_printf("other/%zu", json_array_size(others) + 1);
-        g_autofree char *folder = gnaw_output_path(session->output, name);
-        if (!gnaw_file_make_folder(parent, error) || !gnaw_case_save(other->subject, folder, true, error))
-            return NULL;
-        json_array_append_new(others, json_pack("{sssosi}", "case", name, "failure",
-                                                gnaw_result_failure(other->verdict), "ops",
-                                                gnaw_case_size(other->subject)));
-    }
-    return g_steal_pointer(&others);
-}
-
 static json_t *save_and_confirm(GnawSession *session, GError **error) {
     g_autoptr(json_t) result = gnaw_session_save(session, "stopped", error);
     bool holds = false;
@@ -181,7 +163,7 @@ json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) 
     session->deadline = 0;
     g_autoptr(json_t) result =
         stopped ? save_unless_behind(session, error) : save_a_repro_that_holds(session, error);
-    json_t *others = result ? save_other_bugs(session, error) : NULL;
+    json_t *others = result ? gnaw_session_save_others(session, error) : NULL;
     if (!others ||
         !gnaw_session_amend(
             session, result,

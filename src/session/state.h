@@ -90,6 +90,11 @@ json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error);
 /* Removes the script that the steps of the search have saved, and ends the run. */
 bool gnaw_session_end_without_repro(GnawSession *session, GError **error);
 
+/* others.c */
+
+/* Saves the other bugs that the search has met, and gives result.json's "other_failures". */
+json_t *gnaw_session_save_others(GnawSession *session, GError **error);
+
 /* blame.c */
 
 /* Adds "blame" to the result, if the reduced case launches kernels of Inductor's. */
