@@ -118,8 +118,13 @@ bool gnaw_case_save(const GnawCase *kase, const char *folder, bool durable, GErr
 uint64_t gnaw_case_gpus(const GnawCase *kase);
 
 /* The text of the case without the ops that the array `names` lists, and without what is tied to them. Their
- * values come from `recording`, which must have all its data. */
-char *gnaw_case_cut_away(const GnawCase *kase, const char *recording, const char *names, GError **error);
+ * values come from `recording`, and from `later` unless that is NULL. Without `later`, if data is missing, it
+ * gives an array instead: the `wanted` of the recording that is needed. */
+char *gnaw_case_cut_away(const GnawCase *kase, const char *recording, const char *later, const char *names,
+                         GError **error);
+
+/* Whether an op's target is a custom op, rather than one of PyTorch's own. */
+bool gnaw_is_custom_op(const char *target);
 
 /* The settings of the first object, with those of the second on top. */
 char *gnaw_settings_merge(const char *settings, const char *overrides, GError **error);
@@ -178,22 +183,29 @@ typedef enum {
     GNAW_CHECKED,
     GNAW_SKIPPED,
     GNAW_POSTPONED, /* until the program ends, since there is too little memory while it runs */
+    GNAW_DROPPED,   /* Dynamo has traced it again */
 } GnawCheckStatus;
+
+/* The bytes that each thread has in the file `state` of oracle/job_dir.h. */
+enum { GNAW_STATE_LINE = 48 };
 
 /* Which calls of one graph of the program are checked, and what came of that. */
 typedef struct {
-    int calls_left; /* negative for all */
+    int64_t count;    /* of its calls */
+    int calls_left;   /* of the first ones; negative for all */
+    bool is_extra;    /* only --every-call asks for the last call's check, so a quick look may stand for it */
+    int quick_misses; /* how often a quick look has seen a difference that a check then explained */
+    bool is_closed;   /* no more are checked */
     GnawCheckStatus status;
     int whole_call; /* the last checked call of a compiled function within which it was checked */
-    bool stops;     /* the last finding ends the program */
+    bool stops;     /* the last finding is to be reported */
     char note[400]; /* what to tell the user about the last finding, or "" */
 } GnawChecks;
 
-/* A graph that has collectives is checked once, since the other ranks would not join in another run. */
-GnawChecks gnaw_checks_new(bool every_call, bool has_collectives);
-/* Whether to check the call that is starting. `whole_call` is 0, or numbers the checked call that it is part
- * of. */
-bool gnaw_checks_take_call(GnawChecks *checks, int whole_call);
+GnawChecks gnaw_checks_new(bool every_call);
+/* Counts the call that is starting, and says whether to check it. `whole_call` is 0, or numbers the checked
+ * call that it is part of. */
+bool gnaw_checks_take_call(GnawChecks *checks, int whole_call, bool is_wanted);
 /* Takes a finding of python/gnaw/run/trial.py. `compiled_ran` is whether the program's own call has
  * succeeded. */
 void gnaw_checks_conclude(GnawChecks *checks, const char *finding, bool compiled_ran);
@@ -206,17 +218,37 @@ char *gnaw_checks_judgeable(const GnawCase *kase);
 typedef struct {
     int64_t count;
     bool has_compiled; /* in its last call */
+    bool
+        is_extra; /* only --every-call asks for the last call's check, which leaves gradients to the graphs */
 } GnawCalls;
 
-/* Counts a call, and says whether to check it. */
-bool gnaw_calls_take(GnawCalls *calls, bool every_call);
+/* Counts a call, and says whether to check it. `wanted` is the number that --call gives, or 0. */
+bool gnaw_calls_take(GnawCalls *calls, bool every_call, int64_t wanted);
 void gnaw_calls_note_compile(GnawCalls *calls);
+
+/* Watching each call of a graph for a NaN or an infinity. */
+
+typedef enum { GNAW_NAN = 1, GNAW_PLUS_INFINITY = 2, GNAW_MINUS_INFINITY = 4 } GnawNonFinite;
+typedef enum { GNAW_IN_INPUTS, GNAW_IN_RESULTS, GNAW_IN_GRADIENTS } GnawWatched;
+
+/* It starts as all zeros. */
+typedef struct {
+    uint64_t seen[9]; /* for each GnawWatched and GnawNonFinite, a bit for each position */
+} GnawWatch;
+
+/* The GnawNonFinite flags for adjacent numbers of float16, bfloat16, float32 or float64. */
+int gnaw_find_non_finite(const void *numbers, int64_t count, const GnawDtype *dtype);
+/* Notes the flags of a call's tensor, and says whether they call for a check. */
+bool gnaw_watch_see(GnawWatch *watch, GnawWatched what, int position, int kinds, bool is_first_call);
 
 /* Limits of those checks, and of the source that is written for a call. */
 enum {
     GNAW_STATE_OBJECTS = 200000, /* a call that can reach more is not checked */
     GNAW_STATE_BYTES =
-        67108864,               /* of tensors are copied before a call, and others when they are written to */
+        67108864, /* of tensors are copied before a call, and others when they are written to */
+    GNAW_OLDER_BYTES =
+        33554432,            /* of inputs are kept on disk, beside those of the last graph that was checked */
+    GNAW_LOOKS_WAITING = 12, /* for a GPU's sums, with the inputs of their calls kept */
     GNAW_SMALL_STORAGE = 65536, /* one of no more bytes is always copied */
     GNAW_CALLS_WAITING = 4,     /* for a backward pass, to have their gradients checked */
     GNAW_CALLS_KEPT = 12,       /* of those that have compiled, to be repeated before a failing one */

@@ -3,27 +3,35 @@
 #include "harness/backend.h"
 #include "oracle/finding.h"
 
-enum { FIRST_CALLS = 3 };
+enum { FIRST_CALLS = 3, MOST_QUICK_MISSES = 3 };
 
-GnawChecks gnaw_checks_new(bool every_call, bool has_collectives) {
-    return (GnawChecks){.calls_left = has_collectives ? 1 : every_call ? -1 : FIRST_CALLS};
+static bool is_power_of_two(int64_t number) {
+    return (number & (number - 1)) == 0;
 }
 
-bool gnaw_checks_take_call(GnawChecks *checks, int whole_call) {
+GnawChecks gnaw_checks_new(bool every_call) {
+    return (GnawChecks){.calls_left = every_call ? -1 : FIRST_CALLS};
+}
+
+bool gnaw_checks_take_call(GnawChecks *checks, int whole_call, bool is_wanted) {
     /* A whole call's check leaves it to the graphs to tell rounding from a wrong result. */
-    bool takes = checks->calls_left != 0 ||
-                 (whole_call && whole_call != checks->whole_call && checks->status == GNAW_CHECKED);
+    bool is_due = is_power_of_two(++checks->count) || (whole_call && whole_call != checks->whole_call);
+    bool takes = checks->calls_left != 0 || is_wanted || (is_due && checks->status == GNAW_CHECKED);
+    checks->is_extra = checks->calls_left < 0 && checks->status == GNAW_CHECKED &&
+                       checks->count > FIRST_CALLS && !is_power_of_two(checks->count) && !is_wanted &&
+                       checks->quick_misses < MOST_QUICK_MISSES;
     checks->calls_left -= checks->calls_left > 0;
     checks->whole_call = whole_call;
-    return takes;
+    return takes && !checks->is_closed;
 }
 
-bool gnaw_calls_take(GnawCalls *calls, bool every_call) {
+bool gnaw_calls_take(GnawCalls *calls, bool every_call, int64_t wanted) {
     /* A stale guard shows only on a later call. */
     int64_t number = ++calls->count;
-    bool takes = every_call || number <= FIRST_CALLS || (number & (number - 1)) == 0 || calls->has_compiled;
+    bool is_due = number <= FIRST_CALLS || is_power_of_two(number) || number == wanted || calls->has_compiled;
     calls->has_compiled = false;
-    return takes;
+    calls->is_extra = !is_due;
+    return is_due || every_call;
 }
 
 void gnaw_calls_note_compile(GnawCalls *calls) {
@@ -37,19 +45,22 @@ void gnaw_checks_conclude(GnawChecks *checks, const char *finding, bool compiled
     /* Without a verdict the machine or the user's command is at fault, which gnaw will tell the user. */
     checks->stops = !verdict || gnaw_verdict_is_failure(verdict);
     if (checks->stops) {
-        checks->calls_left = 0;
-    } else if (verdict->memory) {
-        g_string_assign(note,
-                        "a graph's check does not fit beside the program, so it is made once that has ended");
+        checks->is_closed = true;
+    } else if (verdict->memory || gnaw_json_get_bool(json, "postponed")) {
+        g_string_printf(
+            note, "%s, so it is made once that has ended",
+            verdict->memory
+                ? "a graph's check does not fit beside the program"
+                : "a graph's check would disturb the random numbers of other threads of the program");
         checks->status = GNAW_POSTPONED;
-        checks->calls_left = 0;
+        checks->is_closed = true;
     } else if (verdict->kind == GNAW_INVALID && (compiled_ran || !verdict->eager)) {
-        g_string_printf(note, "a graph is not checked: %s", verdict->message);
+        g_string_assign(note, verdict->message);
         g_string_replace(note, ":\n  ", ": ", 0);
         checks->status = checks->status == GNAW_NOT_YET_CHECKED ? GNAW_SKIPPED : checks->status;
     } else if (verdict->unjudged) {
         g_string_assign(note,
-                        "a graph's values are not checked: it draws other random numbers than eager mode");
+                        "it draws other random numbers than eager mode, so its values cannot be compared");
     } else if (verdict->kind == GNAW_OK && checks->status != GNAW_POSTPONED) {
         checks->status = GNAW_CHECKED;
     }

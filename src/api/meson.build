@@ -1,1 +1,1 @@
-sources += files('checks.c', 'predicate.c', 'text.c')
+sources += files('checks.c', 'non_finite.c', 'predicate.c', 'text.c')

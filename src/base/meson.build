@@ -1,1 +1,1 @@
-sources += files('arena.c', 'error.c', 'file.c', 'json.c', 'process.c', 'python.c', 'text.c')
+sources += files('arena.c', 'error.c', 'file.c', 'json.c', 'process.c', 'process_tree.c', 'python.c', 'text.c')

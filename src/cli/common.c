@@ -44,10 +44,8 @@ static GStrv copy_words(char **argv, guint count) {
 }
 
 static bool verify_program(char **program, GError **error) {
-    if (!program[0] || (g_str_equal(program[0], "-m") && !program[1]))
-        return gnaw_bad_input(error, "name a script, or a module after -m");
-    return g_str_equal(program[0], "-m") || g_file_test(program[0], G_FILE_TEST_EXISTS) ||
-           gnaw_bad_input(error, "cannot read %s: No such file or directory", program[0]);
+    return (program[0] && (!g_str_equal(program[0], "-m") || program[1])) ||
+           gnaw_bad_input(error, "name a script, a command, or a module after -m");
 }
 
 GStrv gnaw_cli_parse(const GnawCommand *command, const GOptionEntry *entries, char **argv, int n_operands,

@@ -1,6 +1,7 @@
 /* The options of run, reduce and check. */
 #include "base/text.h"
 #include "cli/reducing.h"
+#include "oracle/launch.h"
 
 #include <math.h>
 
@@ -9,10 +10,15 @@ static struct {
     char **imports, **exports;
     double rtol, atol, timeout, max_time;
     int jobs;
-    gboolean every_call, offload, explain;
+    gint64 call;
+    gboolean every_call, keep_going, offload, explain;
     GnawPython *python;
-} given = {
-    .rtol = -INFINITY, .atol = -INFINITY, .timeout = -INFINITY, .max_time = -INFINITY, .jobs = G_MININT};
+} given = {.rtol = -INFINITY,
+           .atol = -INFINITY,
+           .timeout = -INFINITY,
+           .max_time = -INFINITY,
+           .jobs = G_MININT,
+           .call = G_MININT64};
 
 #define TEXT G_OPTION_ARG_FILENAME
 #define TEXTS G_OPTION_ARG_FILENAME_ARRAY
@@ -32,9 +38,15 @@ static const struct {
     {GNAW_FOR_CHECK,
      {"timeout", 0, 0, NUMBER, &given.timeout, "A compile or a call that takes longer is a hang", "SECONDS"}},
     {GNAW_FOR_REDUCE,
-     {"max-time", 0, 0, NUMBER, &given.max_time, "Stop then, and keep the best so far", "SECONDS"}},
+     {"max-time", 0, 0, NUMBER, &given.max_time, "Stop the search then, and keep the best so far",
+      "SECONDS"}},
     {GNAW_FOR_RUN,
      {"every-call", 0, 0, FLAG, &given.every_call, "Check each call, not just calls 1 to 4, 8, 16 and so on",
+      NULL}},
+    {GNAW_FOR_RUN,
+     {"call", 0, 0, G_OPTION_ARG_INT64, &given.call, "Check this call of each compiled function too", "N"}},
+    {GNAW_FOR_RUN,
+     {"keep-going", 0, 0, FLAG, &given.keep_going, "Let the program finish, and reduce each distinct failure",
       NULL}},
     {GNAW_FOR_CHECK,
      {"test", 0, 0, TEXT, &given.test, "It gets a candidate's path, and exits 0 if the bug is there",
@@ -91,6 +103,8 @@ static bool verify(GError **error) {
             return false;
     if (given.jobs != G_MININT && (given.jobs < 1 || given.jobs > 256))
         return gnaw_bad_input(error, "-j takes a number from 1 to 256");
+    if (given.call != G_MININT64 && given.call < 1)
+        return gnaw_bad_input(error, "--call takes a number above 0");
     if (given.test_format && !given.test)
         return gnaw_bad_input(error, "--test-format is for --test");
     if (given.test && (given.backend || !*g_strstrip(given.test)))
@@ -121,7 +135,15 @@ GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **arg
     if (use != GNAW_FOR_RUN)
         entries[count] = (GOptionEntry)GNAW_DEVICE_OPTION;
     g_auto(GStrv) operands = gnaw_cli_parse(command, entries, argv, n_operands[use], error);
-    if (!operands || !verify(error) || !(given.python = gnaw_python_find(gnaw_cli.python, error)))
+    if (!operands || !verify(error))
+        return NULL;
+    /* Queries need the torch that the program has. */
+    g_autofree char *named =
+        use == GNAW_FOR_RUN && gnaw_launch_names_python(operands) ? g_find_program_in_path(*operands) : NULL;
+    if (!(given.python = gnaw_python_find(gnaw_cli.python ? gnaw_cli.python : named, error)))
+        return NULL;
+    g_auto(GStrv) launch = use == GNAW_FOR_RUN ? gnaw_launch_command(given.python, operands, error) : NULL;
+    if (use == GNAW_FOR_RUN && !launch)
         return NULL;
     *options = (GnawSessionOptions){
         .python = given.python,
@@ -137,6 +159,8 @@ GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **arg
         .max_time = given.max_time,
         .jobs = MAX(given.jobs, 0),
         .every_call = given.every_call,
+        .call = MAX(given.call, 0),
+        .keep_going = given.keep_going,
         .offload = given.offload,
         .explain = given.explain,
         .quiet_stdout = gnaw_cli.json,

@@ -10,10 +10,11 @@ static int run(char **argv, GError **error) {
 
 const GnawCommand gnaw_command_run = {
     "run",
-    "script.py [args...]",
+    "script.py|COMMAND [args...]",
     "Find what fails in an unmodified program, and reduce it",
     "  gnaw run train.py --lr 0.1\n"
     "  gnaw run --every-call --timeout 120 train.py\n"
-    "  gnaw run -m pytest test_model.py::test_compiled\n",
+    "  gnaw run torchrun --nproc-per-node 2 train.py\n"
+    "  gnaw run --keep-going pytest test_model.py\n",
     run,
 };

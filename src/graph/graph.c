@@ -119,3 +119,10 @@ void gnaw_graph_free(GnawGraph *graph) {
     g_free(graph->nodes);
     g_free(graph);
 }
+
+bool gnaw_is_custom_op(const char *target) {
+    return g_regex_match_simple(
+        "^torch\\.ops\\.(?!(aten|prims?|higher_order|quantized\\w*|mkl|mkldnn|onednn|inductor|streams|"
+        "profiler|fsdp|symm_mem|_?c10d\\w*|_dtensor|_quantized)\\.)\\w+\\.",
+        target, G_REGEX_RAW, 0);
+}

@@ -10,6 +10,7 @@ typedef struct {
     GnawArg deterministic;                                    /* True, or "warn" */
     GnawArg options, config, flags, autocast, fp32_precision; /* dicts whose keys are dotted names */
     GnawArg imports, path, sdpa;                              /* lists of strings */
+    GnawArg definitions; /* a list of Python statements, which define what the program's own script did */
 } GnawSettings;
 
 /* For code that treats all settings alike. */

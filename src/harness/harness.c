@@ -67,6 +67,8 @@ GnawHarness gnaw_harness_begin(GnawHarness parts, bool offload) {
     harness->parameters = parameters->str;
 
     print_imports(harness);
+    if (harness->repro)
+        gnaw_print_definitions(harness->imports, &kase->settings);
     g_autofree char *settings = gnaw_case_print_settings(kase);
     g_string_append(harness->setup, settings);
     if (!backend->ask)

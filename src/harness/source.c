@@ -86,6 +86,7 @@ static void print_imports(GString *text, const GnawCase *kase, bool is_query) {
         else if (g_str_has_prefix(entry->key, "torch._inductor.") &&
                  !strstr(text->str, "import torch._inductor"))
             g_string_append(text, "import torch._inductor.config\n");
+    gnaw_print_definitions(text, settings);
     if (colon)
         g_string_append_printf(text, "from %.*s import %.*s as backend\n", (int)(colon - name), name,
                                (int)strcspn(colon + 1, "."), colon + 1);

@@ -1,32 +1,39 @@
-/* Running the user's program until one of its graphs or calls fails. */
+/* Running the user's program, to find the graphs or calls of it that fail. */
 #pragma once
 
 #include "oracle/workers.h"
 
 typedef struct {
-    char **program;               /* Python's arguments */
+    char **program;               /* as oracle/launch.h takes it */
     const char *folder;           /* for temporary files, the inputs of each graph among them */
-    const char *store;            /* takes the tensors of the failing case */
-    const char *source_store;     /* takes those of its `sources` */
+    const char *store;            /* takes the tensors of the first failure's graph */
+    const char *source_store;     /* takes those of all other cases */
     const GnawSettings *settings; /* those that the command line gives */
-    bool every_call;
+    int64_t call;                 /* is checked too; or 0 */
+    bool every_call, keep_going;
     bool quiet_stdout; /* the program's stdout goes to stderr */
     double limit;      /* in seconds, for one compile or one call */
     void (*note)(const char *text);
 } GnawCaptureOptions;
 
 typedef struct {
-    GnawVerdict *verdict; /* NULL if nothing failed */
-    GnawCase *kase;       /* the graph that failed, or NULL */
-    GPtrArray *sources;   /* cases that are the source of the failing call, the simplest first */
-    bool is_after_calls;  /* it is the program's own code that failed, on what a compiled call had given it */
-    bool has_used_gpu;
+    GnawVerdict *verdict;
+    GnawCase *kase;      /* the graph that failed, or NULL */
+    GPtrArray *sources;  /* cases that are the source of the failing call, the simplest first */
+    bool is_after_calls; /* it is the program's own code that failed, on what a compiled call had given it */
     json_t *call, *line; /* those of result.json, or NULL */
     json_t *lost;        /* an array of what the graph used, but the case cannot hold */
+    json_t *duplicates;  /* an array with the `call` of each later failure that is the same error */
     double seconds;      /* from the start of the program to the failure */
-    guint n_graphs, n_unchecked;
-    int64_t n_calls, n_checked_calls;
-    json_t *skipped; /* of result.json's "coverage" */
+} GnawFailure;
+
+void gnaw_failure_free(GnawFailure *failure);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawFailure, gnaw_failure_free)
+
+typedef struct {
+    GPtrArray *failures; /* of GnawFailure, as they came; at most one without `keep_going` */
+    json_t *coverage;    /* that of result.json; NULL if the program was not run to an end */
+    bool has_used_gpu;
 } GnawCapture;
 
 /* A program that fails by itself, or compiles nothing, is GNAW_ERROR_INPUT. `workers`, made from `setup`,

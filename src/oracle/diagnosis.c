@@ -17,40 +17,24 @@ static GnawVerdict *retry_graph(GnawProgram *program, const char *job_dir, int n
     bool answered = program->workers->ask(program->workers, &query, 1, error);
     g_autoptr(GnawVerdict) verdict = query.verdict;
     if (!answered || (gnaw_verdict_is_failure(verdict) &&
-                      !gnaw_program_found(program, job_dir, number, gnaw_verdict_copy(verdict), error)))
+                      !gnaw_program_found(program, job_dir, number, gnaw_verdict_copy(verdict), NULL, error)))
         return NULL;
     return g_steal_pointer(&verdict);
 }
 
-static bool has_status(const char *job_dir, int number, GnawCheckStatus status) {
-    g_autofree char *name = g_strdup_printf("%d.status", number);
-    g_autoptr(json_t) written = gnaw_job_read(job_dir, name);
-    return json_integer_value(written) == status;
-}
-
-int gnaw_program_count_graphs(const char *job_dir, guint *n_unchecked) {
-    int count = 0;
-    for (json_t *graph; (graph = gnaw_program_read_graph(job_dir, count)); json_decref(graph), count++)
-        if (n_unchecked)
-            *n_unchecked += !json_object_get(graph, "case") || has_status(job_dir, count, GNAW_SKIPPED);
-    return count;
-}
-
 /* The newest first. Unless it is to be `all`, those whose check was postponed. */
 static bool retry_graphs(GnawProgram *program, const char *job_dir, int n_graphs, bool all, GError **error) {
-    for (int number = n_graphs; number-- > 0 && !program->capture->verdict;) {
-        bool postponed = has_status(job_dir, number, GNAW_POSTPONED);
+    for (int number = n_graphs; number-- > 0 && !program->is_over;) {
+        bool postponed = gnaw_program_graph_status(job_dir, number) == GNAW_POSTPONED;
         if (!all && !postponed)
             continue;
         g_autoptr(GnawVerdict) verdict = retry_graph(program, job_dir, number, error);
         if (!verdict)
             return false;
         if (postponed && (verdict->kind == GNAW_INVALID || verdict->unjudged)) {
-            const char *why = verdict->message;
-            g_autofree char *note =
-                g_strdup_printf("a graph is not checked: %.200s", why ? why : "it draws random numbers");
-            program->options->note(note);
-            program->capture->n_unchecked++;
+            gnaw_program_skip(program, "graph",
+                              verdict->message ? verdict->message : "it draws random numbers");
+            program->n_postponed_in_vain++;
         }
     }
     return true;
@@ -68,18 +52,19 @@ static bool examine(GnawProgram *program, const char *job_dir, int status, bool 
     g_autofree char *how = gnaw_process_describe(status);
     bool killed = WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
     bool signalled = has_died_of_signal(job_dir) || (WIFSIGNALED(status) && !killed);
-    int count = gnaw_program_count_graphs(job_dir, NULL);
+    int count = gnaw_program_count_graphs(job_dir);
     if (killed)
         return true;
-    if (gnaw_program_is_under_test(&state) && !gnaw_job_is_in(&state, "call") &&
+    if (gnaw_job_is_under_test(&state) && !gnaw_job_is_in(&state, "call") &&
         (signalled || (status != 0 && alone)))
-        return gnaw_program_found(program, job_dir, state.graph, gnaw_job_crash(job_dir, how), error);
+        return gnaw_program_found(program, job_dir, state.graph, gnaw_job_crash(job_dir, how), NULL, error);
     g_autoptr(json_t) gpu = gnaw_job_read(job_dir, "gpu.json");
     bool faulted = json_object_get(gpu, "fault") || (signalled && gpu);
     if (faulted && gnaw_json_get_bool(gpu, "unchecked"))
         program->has_untraced_fault = true;
     bool suspect = signalled || faulted ||
-                   (status && (gnaw_program_is_under_test(&state) || gnaw_job_is_in(&state, "backward")));
+                   (status && !program->capture->failures->len &&
+                    (gnaw_job_is_under_test(&state) || gnaw_job_is_in(&state, "backward")));
     return retry_graphs(program, job_dir, count, suspect, error);
 }
 
@@ -130,17 +115,22 @@ static bool blame_compiler(GnawProgram *program, const json_t *uncaught, const c
         finding
             ? gnaw_verdict_from_finding(finding, error)
             : gnaw_verdict_new(g_str_has_prefix(how, "SIG") ? GNAW_CRASH : GNAW_RUNTIME_ERROR, how, message);
-    if (!gnaw_program_found(program, job_dir, -1, verdict, error))
+    if (!gnaw_program_found(program, job_dir, -1, verdict, NULL, error))
         return false;
-    program->capture->line = json_incref(json_object_get(finding, "line"));
-    program->capture->is_after_calls = true;
+    GnawFailure *failure = program->capture->failures->pdata[0];
+    failure->line = json_incref(json_object_get(finding, "line"));
+    failure->is_after_calls = true;
     size_t index;
     json_t *doubt;
     json_array_foreach (json_object_get(uncaught, "doubts"), index, doubt)
-        if (explains(doubt, uncaught, verdict->message) &&
-            !gnaw_program_take_sources(program, job_dir, doubt, error))
+        if (explains(doubt, uncaught, failure->verdict->message) &&
+            !gnaw_program_take_sources(program, failure, job_dir, doubt, error))
             return false;
     return true;
+}
+
+static int64_t count(const GnawProgram *program, const char *key) {
+    return gnaw_json_get_int(program->capture->coverage, key);
 }
 
 static bool find_whose_fault(GnawProgram *program, int status, GError **error) {
@@ -149,7 +139,7 @@ static bool find_whose_fault(GnawProgram *program, int status, GError **error) {
     g_autoptr(json_t) eager_uncaught = NULL;
     double seconds = gnaw_now() - program->started;
     int eager_status = -1;
-    if (!program->capture->n_graphs && !program->capture->n_calls)
+    if (!count(program, "graphs_seen") && !count(program, "calls_seen"))
         return gnaw_bad_input(error, "the program fails by itself, with %s: it had not compiled anything",
                               how);
     if (gnaw_json_get_bool(uncaught, "fails_eagerly"))
@@ -176,13 +166,12 @@ bool gnaw_program_diagnose_exit(GnawProgram *program, int status, GError **error
     g_auto(GStrv) job_dirs = gnaw_program_list_job_dirs(program);
     /* A launcher kills the other processes when one dies, so those that died by themselves come first. */
     for (int turn = 0; turn < 2; turn++)
-        for (char **job_dir = job_dirs; *job_dir && !program->capture->verdict; job_dir++)
+        for (char **job_dir = job_dirs; *job_dir && !program->is_over; job_dir++)
             if (has_died_of_signal(*job_dir) == (turn == 0) &&
                 !examine(program, *job_dir, status, !job_dirs[1], error))
                 return false;
-    if (program->capture->verdict)
+    if (program->capture->failures->len)
         return true;
-    guint n_graphs = program->capture->n_graphs;
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
         return gnaw_cannot(error, "the program was killed, perhaps for want of memory");
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM)
@@ -195,10 +184,11 @@ bool gnaw_program_diagnose_exit(GnawProgram *program, int status, GError **error
                                                         : ": --every-call checks each call as it is made");
     if (status != 0)
         return find_whose_fault(program, status, error);
-    if (n_graphs == 0 && program->capture->n_calls == 0)
+    if (!count(program, "graphs_seen") && !count(program, "calls_seen"))
         return gnaw_bad_input(
             error, "the program never compiled anything: it has to call a function or a "
                    "module that went through torch.compile, torch.export or aoti_compile_and_package");
-    return n_graphs > program->capture->n_unchecked || program->capture->n_checked_calls ||
+    return count(program, "graphs_checked") > program->n_postponed_in_vain ||
+           count(program, "calls_checked") ||
            gnaw_cannot(error, "none of the program's calls and graphs could be checked");
 }

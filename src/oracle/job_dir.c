@@ -10,16 +10,45 @@ static char *read_text(const char *folder, const char *name) {
     return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
+bool gnaw_job_is_under_test(const GnawJobState *state) {
+    return gnaw_job_is_in(state, "compile") || gnaw_job_is_in(state, "run") ||
+           gnaw_job_is_in(state, "unchecked") || gnaw_job_is_in(state, "call");
+}
+
+bool gnaw_job_is_in_check(const GnawJobState *state) {
+    return gnaw_job_is_in(state, "eager") || gnaw_job_is_in(state, "judge") ||
+           gnaw_job_is_in(state, "stopping") || gnaw_job_is_in(state, "lower") ||
+           gnaw_job_is_in(state, "command");
+}
+
+/* Other threads may be waiting for one that compiles or is checked. */
+static int rank_of(const GnawJobState *state) {
+    if (gnaw_job_is_in(state, "compile") || gnaw_job_is_in(state, "run"))
+        return 4;
+    return gnaw_job_is_in_check(state)     ? 3
+           : gnaw_job_is_under_test(state) ? 2
+                                           : !gnaw_job_is_in(state, "idle");
+}
+
 GnawJobState gnaw_job_state(const char *job_dir) {
-    GnawJobState state = {0};
-    g_autofree char *text = read_text(job_dir, "state");
-    g_auto(GStrv) words = g_strsplit(text, " ", 3);
-    if (g_strv_length(words) == 3) {
+    GnawJobState chosen = {0};
+    g_autofree char *path = g_build_filename(job_dir, "state", NULL);
+    g_autofree char *text = NULL;
+    gsize size = 0;
+    g_file_get_contents(path, &text, &size, NULL);
+    for (gsize at = 0; at + GNAW_STATE_LINE <= size; at += GNAW_STATE_LINE) {
+        g_autofree char *line = g_strndup(text + at, GNAW_STATE_LINE);
+        g_auto(GStrv) words = g_strsplit(line, " ", 3);
+        if (g_strv_length(words) != 3)
+            continue;
+        GnawJobState state = {.graph = (int)g_ascii_strtoll(words[1], NULL, 10),
+                              .since = g_ascii_strtod(words[2], NULL)};
         g_strlcpy(state.phase, words[0], sizeof state.phase);
-        state.graph = (int)g_ascii_strtoll(words[1], NULL, 10);
-        state.since = g_ascii_strtod(words[2], NULL);
+        int lead = chosen.phase[0] ? rank_of(&state) - rank_of(&chosen) : 1;
+        if (lead > 0 || (lead == 0 && state.since < chosen.since))
+            chosen = state;
     }
-    return state;
+    return chosen;
 }
 
 json_t *gnaw_job_read(const char *job_dir, const char *name) {

@@ -1,15 +1,21 @@
 /* A job's folder: where a worker, or a process of the user's program, leaves what gnaw needs to know of it
  * however it ends. python/gnaw/run/job_dir.py writes it.
  *
- *   state          the phase, the number of the graph, and when the phase began
+ *   state          for each thread: the phase, the number of the graph, and when the phase began
  *   answer.json    {"result": ...} or {"error": ...}
  *   stack          Python's stack at a fatal signal, or when asked
  *   suspects.json  the ops that it was working on when asked
  *   names.json     the case's name for each op of Dynamo's graph, where they differ
  *   draws.json     whether the graph draws random numbers in eager mode
  *   lowered.json   what the backend's `lower` gave
- *   coverage.json  how many of the program's calls were seen and checked
- *   uncaught.json  the exception that has ended the program */
+ *
+ * and in a process of the program:
+ *
+ *   N.json, N.status  the last case of the graph N, and its GnawCheckStatus
+ *   finding-N.json    like answer.json; the process waits until gnaw has removed it
+ *   counts            how many calls were seen, calls checked and graphs seen
+ *   coverage.json     the lists of result.json's "coverage"
+ *   uncaught.json     the exception that has ended the program */
 #pragma once
 
 #include "oracle/finding.h"
@@ -21,7 +27,11 @@ typedef struct {
     double since; /* on the clock of gnaw_now */
 } GnawJobState;
 
+/* Of several threads, the one that is likeliest to be why the process hangs or has died. */
 GnawJobState gnaw_job_state(const char *job_dir);
+bool gnaw_job_is_under_test(const GnawJobState *state);
+/* Whether gnaw's own code is running. */
+bool gnaw_job_is_in_check(const GnawJobState *state);
 
 static inline bool gnaw_job_is_in(const GnawJobState *state, const char *phase) {
     return g_str_equal(state->phase, phase);

@@ -1,2 +1,3 @@
-sources += files('capture.c', 'cgroup.c', 'diagnosis.c', 'finding.c', 'gpus.c', 'job_dir.c', 'machine.c', 'outcome.c',
+sources += files('capture.c', 'cgroup.c', 'coverage.c', 'diagnosis.c', 'finding.c', 'gpus.c', 'job_dir.c', 'launch.c',
+  'machine.c', 'outcome.c',
   'workers.c', 'zygote.c')

@@ -27,6 +27,9 @@ GnawPrinted *gnaw_case_print(const GnawCase *kase, GnawPrintFlags flags);
 void gnaw_printed_free(GnawPrinted *printed);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawPrinted, gnaw_printed_free)
 
+/* The setting "definitions". A worker runs it before any job, so only a repro holds it. */
+void gnaw_print_definitions(GString *text, const GnawSettings *settings);
+
 /* Appends the statements for the compiler's `config`. gnaw.h has those for the other settings. */
 void gnaw_print_config(GString *text, const GnawSettings *settings);
 

@@ -42,3 +42,13 @@ void gnaw_print_config(GString *text, const GnawSettings *settings) {
     gnaw_arg_foreach (entry, &settings->config)
         print_assignment(text, "", entry, "");
 }
+
+void gnaw_print_definitions(GString *text, const GnawSettings *settings) {
+    gnaw_arg_foreach (statement, &settings->definitions) {
+        const char *gap = strchr(statement->text, '\n') ? "\n\n" : "";
+        g_string_append_printf(text, "%s%s\n", g_str_has_suffix(text->str, "\n\n\n") ? "" : gap,
+                               statement->text);
+        g_string_append(text,
+                        statement + 1 < settings->definitions.items + settings->definitions.count ? gap : "");
+    }
+}

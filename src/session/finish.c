@@ -75,7 +75,8 @@ static bool explain(GnawSession *session, json_t *result, GError **error) {
 
 /* Each may add to the result. They run once the repro is written, while the workers are still warm. */
 static bool (*const afterwards[])(GnawSession *session, json_t *result, GError **error) = {
-    export_as_asked, find_stage, gnaw_session_blame, gnaw_session_try_on_cpu, explain,
+    export_as_asked,         find_stage, gnaw_session_check_user_ops, gnaw_session_blame,
+    gnaw_session_try_on_cpu, explain,
 };
 
 static json_t *save_and_confirm(GnawSession *session, GError **error) {

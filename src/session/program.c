@@ -1,5 +1,6 @@
 /* From the user's program to the case that a search starts on. */
 #include "base/file.h"
+#include "base/process.h"
 #include "graph/draft.h"
 #include "oracle/capture.h"
 #include "print/print.h"
@@ -26,7 +27,7 @@ static void ignore_note(G_GNUC_UNUSED const char *text) {
 }
 
 /* The last resort: a copy of the script itself. It has no assertion, so it cannot show a wrong result. */
-static GnawCase *copy_script(const GnawSession *session, const GnawCapture *found, const char *store) {
+static GnawCase *copy_script(const GnawSession *session, const GnawFailure *found, const char *store) {
     char **words = session->options->program;
     g_autofree char *text = NULL;
     gsize size = 0;
@@ -47,24 +48,9 @@ static GnawCase *copy_script(const GnawSession *session, const GnawCapture *foun
     g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(json_t) json =
         json_pack("{sis{s[o]ss*}s{sss[s]}s{s[]s[]s[]}}", "format", GNAW_SOURCE_FORMAT, "settings", "path",
-                  gnaw_json_string(folder), "device", found->has_used_gpu ? "cuda:0" : NULL, "source",
-                  "check", "program", "lines", source->str, "graph", "inputs", "ops", "outputs");
+                  gnaw_json_string(folder), "device", session->program->has_used_gpu ? "cuda:0" : NULL,
+                  "source", "check", "program", "lines", source->str, "graph", "inputs", "ops", "outputs");
     return gnaw_case_from_json(json, store, NULL);
-}
-
-static json_t *describe_coverage(const GnawSession *session, const GnawCapture *found) {
-    guint n_graphs = found->n_graphs - found->n_unchecked;
-    if (!found->verdict)
-        gnaw_session_note(session, "checked %s of %u graph%s, and %jd of %jd whole calls%s",
-                          session->options->every_call ? "every call" : "the first calls", n_graphs,
-                          n_graphs == 1 ? "" : "s", (intmax_t)found->n_checked_calls,
-                          (intmax_t)found->n_calls,
-                          found->n_checked_calls < found->n_calls && !session->options->every_call
-                              ? "; --every-call checks more"
-                              : "");
-    return json_pack("{sIsIsisisO}", "calls_seen", (json_int_t)found->n_calls, "calls_checked",
-                     (json_int_t)found->n_checked_calls, "graphs_seen", found->n_graphs, "graphs_checked",
-                     n_graphs, "skipped", found->skipped);
 }
 
 static bool save_original(GnawSession *session, const GnawCase *kase, GError **error) {
@@ -73,50 +59,70 @@ static bool save_original(GnawSession *session, const GnawCase *kase, GError **e
            gnaw_journal_put(session->journal, GNAW_FACTS, "capture", session->capture, error);
 }
 
+static bool run_program(GnawSession *session, const char *source_store, GError **error) {
+    const GnawSessionOptions *options = session->options;
+    GnawCaptureOptions plan = {.program = options->program,
+                               .folder = session->output->work,
+                               .store = session->store,
+                               .source_store = source_store,
+                               .settings = &session->settings,
+                               .call = options->call,
+                               .every_call = options->every_call,
+                               .keep_going = options->keep_going,
+                               .quiet_stdout = options->quiet_stdout,
+                               .limit = gnaw_session_timeout(session),
+                               .note = options->note ? options->note : ignore_note};
+    session->phase = "running the program";
+    session->program = g_new0(GnawCapture, 1);
+    if (!verify_backend(session, error) ||
+        !gnaw_capture(&plan, &session->setup, session->workers, session->program, error))
+        return false;
+    GPtrArray *failures = session->program->failures;
+    for (guint i = failures->len; i-- > 0;) {
+        GnawVerdict *verdict = ((GnawFailure *)failures->pdata[i])->verdict;
+        gnaw_verdict_require(verdict, options->check_str);
+        if (!gnaw_verdict_is_failure(verdict) && failures->len == 1)
+            return gnaw_bad_input(error, "the program's first failure lacks the text of --check-str: %.300s",
+                                  verdict->message);
+        if (!gnaw_verdict_is_failure(verdict))
+            g_ptr_array_remove_index(failures, i);
+    }
+    return true;
+}
+
 /* Sets `capture`: {"coverage"}, and if something failed "verdict", "seconds", and maybe "lost", "call" and
  * "line". */
 static bool capture(GnawSession *session, bool *has_graph, GError **error) {
-    const GnawSessionOptions *options = session->options;
     g_autofree char *source_store = g_build_filename(session->output->work, "source-tensors", NULL);
-    GnawCaptureOptions plan = {options->program,
-                               session->output->work,
-                               session->store,
-                               source_store,
-                               &session->settings,
-                               options->every_call,
-                               options->quiet_stdout,
-                               gnaw_session_timeout(session),
-                               options->note ? options->note : ignore_note};
-    g_auto(GnawCapture) found = {0};
-    session->phase = "running the program";
-    if (!verify_backend(session, error) ||
-        !gnaw_capture(&plan, &session->setup, session->workers, &found, error))
+    if (!session->program && !run_program(session, source_store, error))
         return false;
-    session->capture = json_pack("{so}", "coverage", describe_coverage(session, &found));
-    if (!found.verdict)
+    session->capture = json_pack("{sO}", "coverage", session->program->coverage);
+    if (!session->program->failures->len)
         return true;
-    gnaw_verdict_require(found.verdict, options->check_str);
-    if (!gnaw_verdict_is_failure(found.verdict))
-        return gnaw_bad_input(error, "the program's first failure lacks the text of --check-str: %.300s",
-                              found.verdict->message);
+    GnawFailure *found = session->program->failures->pdata[session->failure];
     json_object_update_new(session->capture,
-                           json_pack("{sosO?sfsO*sO*sb}", "verdict", gnaw_verdict_json(found.verdict), "lost",
-                                     found.lost, "seconds", found.seconds, "call", found.call, "line",
-                                     found.line, "is_after_calls", found.is_after_calls));
-    GnawCase *script = copy_script(session, &found, source_store);
-    session->sources = g_steal_pointer(&found.sources);
+                           json_pack("{sosO?sfsO*sO*sb}", "verdict", gnaw_verdict_json(found->verdict),
+                                     "lost", found->lost, "seconds", found->seconds, "call", found->call,
+                                     "line", found->line, "is_after_calls", found->is_after_calls));
+    /* A copy of the script would show its first failure, whichever that is. */
+    GnawCase *script = session->failure ? NULL : copy_script(session, found, source_store);
+    session->sources = g_steal_pointer(&found->sources);
     if (script)
         g_ptr_array_add(session->sources, script);
-    *has_graph = found.kase;
-    return !found.kase || save_original(session, found.kase, error);
+    *has_graph = found->kase;
+    return !found->kase || save_original(session, found->kase, error);
 }
 
 bool gnaw_session_start_from_program(GnawSession *session, GError **error) {
-    session->capture =
-        session->output->resumed ? gnaw_journal_get(session->journal, GNAW_FACTS, "capture") : NULL;
+    /* The journal has only the first failure. */
+    session->capture = session->output->resumed && !session->options->keep_going
+                           ? gnaw_journal_get(session->journal, GNAW_FACTS, "capture")
+                           : NULL;
     bool has_case = session->capture;
     if (!session->capture && !capture(session, &has_case, error))
         return false;
+    double most = session->options->max_time;
+    session->deadline = most && !session->deadline ? gnaw_now() + most : session->deadline;
     if (!has_case)
         return true;
     g_autofree char *original = gnaw_output_path(session->output, "original");

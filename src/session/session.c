@@ -78,6 +78,11 @@ static json_t *search_and_finish(GnawSession *session, GError **error) {
         return NULL;
     if (gnaw_session_find_gpu(session, &cause) && gnaw_search_run(search, &cause) && !search->confirmed)
         return turn_to_source(session, NULL, error);
+    /* Asked now, while the workers are warm: with one job they make way for the confirmation. */
+    if (!cause && session->workers && !session->options->test && !gnaw_best_case(search)->source) {
+        gnaw_search_find_first_backend(search);
+        gnaw_search_is_sound(search, &cause);
+    }
     json_t *result = cause ? NULL : gnaw_session_finish(session, false, &cause);
     bool is_invalid = g_error_matches(cause, GNAW_ERROR, GNAW_ERROR_INPUT) && !search->confirmed;
     if ((session->is_refuted || is_invalid) && session->sources && session->sources->len)
@@ -93,9 +98,11 @@ static json_t *search_and_finish(GnawSession *session, GError **error) {
 
 static bool open_session(GnawSession *session, GError **error) {
     const GnawSessionOptions *options = session->options;
-    session->deadline = options->max_time ? session->started + options->max_time : 0;
-    if (!options->oracle && !(session->versions = gnaw_python_call(
-                                  options->python, "gnaw.worker.versions:versions", json_null(), error)))
+    /* The time that the user gave is for the search, not for the program. */
+    session->deadline = options->max_time && !options->program ? session->started + options->max_time : 0;
+    if (!options->oracle && !session->versions &&
+        !(session->versions =
+              gnaw_python_call(options->python, "gnaw.worker.versions:versions", json_null(), error)))
         return false;
     g_autoptr(json_t) fingerprint = gnaw_session_fingerprint(session, error);
     if (!fingerprint || !(session->output = gnaw_output_claim(options->folder, fingerprint, error)))
@@ -115,29 +122,65 @@ static bool open_session(GnawSession *session, GError **error) {
     return true;
 }
 
-json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error) {
-    g_auto(GnawSession) session = {.options = options, .phase = "starting", .started = gnaw_now()};
-
+static json_t *reduce(GnawSession *session, GError **error) {
+    const GnawSessionOptions *options = session->options;
     g_autoptr(GError) cause = NULL;
-    if (!open_session(&session, error))
+    if (!open_session(session, error))
         return NULL;
-    bool started = gnaw_session_set_up(&session, session.output->work, &cause) &&
-                   (options->program ? gnaw_session_start_from_program(&session, &cause)
-                                     : start_from_input(&session, &cause));
-    if (started && !session.search && json_object_get(session.capture, "verdict"))
-        return turn_to_source(&session, NULL, error);
+    bool started = gnaw_session_set_up(session, session->output->work, &cause) &&
+                   (options->program ? gnaw_session_start_from_program(session, &cause)
+                                     : start_from_input(session, &cause));
+    if (started && !session->search && json_object_get(session->capture, "verdict"))
+        return turn_to_source(session, NULL, error);
     if (started)
-        return session.search ? search_and_finish(&session, error)
-                              : end_without_failure(&session, "no-failure", error);
-    if (g_error_matches(cause, GNAW_ERROR, GNAW_ERROR_OUT_OF_TIME) && !session.output->resumed)
-        return end_without_failure(&session, "stopped", error);
-    if (session.workers)
-        gnaw_workers_rest(session.workers);
-    if (!session.output->resumed &&
-        (cause->code == GNAW_ERROR_INPUT || !gnaw_journal_count_verdicts(session.journal)))
-        gnaw_output_abandon(session.output);
+        return session->search ? search_and_finish(session, error)
+                               : end_without_failure(session, "no-failure", error);
+    if (g_error_matches(cause, GNAW_ERROR, GNAW_ERROR_OUT_OF_TIME) && !session->output->resumed)
+        return end_without_failure(session, "stopped", error);
+    if (session->workers)
+        gnaw_workers_rest(session->workers);
+    if (!session->output->resumed &&
+        (cause->code == GNAW_ERROR_INPUT || !gnaw_journal_count_verdicts(session->journal)))
+        gnaw_output_abandon(session->output);
     g_propagate_error(error, g_steal_pointer(&cause));
     return NULL;
+}
+
+json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error) {
+    g_auto(GnawSession) session = {.options = options, .phase = "starting", .started = gnaw_now()};
+    g_autoptr(GError) cause = NULL;
+    json_t *result = reduce(&session, &cause);
+    if (options->keep_going && session.capture && session.output->journal && !is_stop(cause))
+        gnaw_session_reduce_later_failures(&session, result, cause ? NULL : &cause);
+    const json_t *coverage =
+        session.program ? session.program->coverage : json_object_get(session.capture, "coverage");
+    if (coverage)
+        gnaw_session_tell_coverage(&session, coverage);
+    if (session.program)
+        gnaw_capture_clear(session.program);
+    g_free(session.program);
+    if (cause)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return result;
+}
+
+json_t *gnaw_session_reduce_other(const GnawSession *outer, guint failure, const char *folder,
+                                  bool (*is_known)(const GnawCase *reduced, void *data), void *data,
+                                  GError **error) {
+    GnawSessionOptions options = *outer->options;
+    options.folder = folder;
+    g_auto(GnawSession) session = {.options = &options,
+                                   .phase = "starting",
+                                   .started = gnaw_now(),
+                                   .versions = json_incref(outer->versions),
+                                   .program = outer->program,
+                                   .failure = failure};
+    json_t *result = reduce(&session, error);
+    if (result && session.search && is_known(session.search->best.subject, data)) {
+        gnaw_workers_rest(session.workers);
+        gnaw_output_abandon(session.output);
+    }
+    return result;
 }
 
 GnawVerdict *gnaw_session_check(const GnawSessionOptions *options, bool thorough, GError **error) {

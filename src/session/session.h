@@ -17,7 +17,7 @@ typedef struct {
     GnawOracle *oracle; /* a GnawCaseOracle, instead of workers and a Python, which may then be NULL */
     const char *folder;
 
-    char **program; /* Python's arguments; or else */
+    char **program; /* as oracle/launch.h takes it; or else */
     const GnawCase *input;
 
     const char *backend;
@@ -26,7 +26,8 @@ typedef struct {
     double rtol, atol, timeout, max_time;
     guint jobs;
     uint64_t memory_limit, disk_limit;
-    bool every_call, offload, explain, quiet_stdout;
+    int64_t call;
+    bool every_call, keep_going, offload, explain, quiet_stdout;
     char **exports; /* formats */
 
     void (*note)(const char *text);

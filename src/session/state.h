@@ -1,7 +1,7 @@
 /* What the files of a session share. */
 #pragma once
 
-#include "oracle/workers.h"
+#include "oracle/capture.h"
 #include "session/output.h"
 #include "session/session.h"
 #include "source/subject.h"
@@ -19,16 +19,18 @@ typedef struct {
     GnawWorkerOptions setup;
     GnawOracle *workers; /* NULL if the options have an oracle */
     GnawOracle *oracle;
-    GnawSearch *search; /* NULL until there is a case */
-    const char *phase;  /* when that is not the search's */
-    double started;     /* less the seconds of the runs that this one resumes */
-    double deadline;    /* 0 for none */
-    json_t *history;    /* [seconds, ops] at each step */
-    json_t *unexported; /* format -> why the export failed */
-    json_t *capture;    /* the journal's fact about what the program showed, or NULL */
-    GPtrArray *sources; /* cases to turn to if the present one gives no repro, or NULL */
-    bool is_refuted;    /* no repro of the present case has held */
-    bool is_behind;     /* a resumed search has yet to get to the case that is saved */
+    GnawSearch *search;   /* NULL until there is a case */
+    const char *phase;    /* when that is not the search's */
+    double started;       /* less the seconds of the runs that this one resumes */
+    double deadline;      /* 0 for none */
+    json_t *history;      /* [seconds, ops] at each step */
+    json_t *unexported;   /* format -> why the export failed */
+    json_t *capture;      /* the journal's fact about what the program showed, or NULL */
+    GPtrArray *sources;   /* cases to turn to if the present one gives no repro, or NULL */
+    GnawCapture *program; /* what the program's run has shown; NULL if a run is resumed */
+    guint failure;        /* which of its failures this session is about */
+    bool is_refuted;      /* no repro of the present case has held */
+    bool is_behind;       /* a resumed search has yet to get to the case that is saved */
 } GnawSession;
 
 /* setup.c */
@@ -90,10 +92,35 @@ json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error);
 /* Removes the script that the steps of the search have saved, and ends the run. */
 bool gnaw_session_end_without_repro(GnawSession *session, GError **error);
 
+/* session.c */
+
+/* Reduces the failure with this index of `outer`'s program, in a folder of its own. If `is_known` says so of
+ * the result, the folder is removed again. */
+json_t *gnaw_session_reduce_other(const GnawSession *outer, guint failure, const char *folder,
+                                  bool (*is_known)(const GnawCase *reduced, void *data), void *data,
+                                  GError **error);
+
 /* others.c */
 
 /* Saves the other bugs that the search has met, and gives result.json's "other_failures". */
 json_t *gnaw_session_save_others(GnawSession *session, GError **error);
+
+/* keep_going.c */
+
+/* Reduces each of the program's later failures that is no duplicate, and adds them to the result, unless that
+ * is NULL. */
+bool gnaw_session_reduce_later_failures(GnawSession *session, json_t *result, GError **error);
+
+/* coverage.c */
+
+/* Tells the user in words what result.json's "coverage" holds. */
+void gnaw_session_tell_coverage(const GnawSession *session, const json_t *coverage);
+
+/* user_op.c */
+
+/* If a custom op of the reduced case breaks its own declaration, adds "user_op" to the result, and sets its
+ * "stage". */
+bool gnaw_session_check_user_ops(GnawSession *session, json_t *result, GError **error);
 
 /* blame.c */
 

@@ -121,7 +121,7 @@ static GnawCase *without(Toy *toy, const GnawCase *kase, guint node) {
     g_autoptr(json_t) recording = toy->base.record(&toy->base.oracle, kase, all, NULL);
     g_autofree char *values = gnaw_json_text(recording);
     g_autofree char *names = g_strdup_printf("[\"%s\"]", kase->graph->nodes[node].name);
-    g_autofree char *text = gnaw_case_cut_away(kase, values, names, NULL);
+    g_autofree char *text = gnaw_case_cut_away(kase, values, NULL, names, NULL);
     return gnaw_case_parse(text, strlen(text), kase->store, NULL);
 }
 

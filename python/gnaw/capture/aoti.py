@@ -19,7 +19,7 @@ from gnaw.capture import exports
 from gnaw.capture.calls import CheckedGraph
 from gnaw.capture.graph import Graph
 from gnaw.capture.process import Process
-from gnaw.case import Case, settings
+from gnaw.case import Case
 from gnaw.internals import config, dynamo, gpu
 from gnaw.native import Json
 from gnaw.run import observe
@@ -50,8 +50,8 @@ class _Exported(Graph):
         nodes = self.converter.module.graph.find_nodes(op="get_attr")
         self.weight_names = {node.name: node.target for node in nodes}
 
-    def case(self, inputs: Sequence[Any]) -> Case:
-        case = super().case(inputs)
+    def case(self, inputs: Sequence[Any], store: str) -> Case:
+        case = super().case(inputs, store)
         for node in case.graph["inputs"][len(inputs) :]:
             node["value"]["weight"] = self.weight_names[node["name"]]
         return dataclasses.replace(case, json=case.json | {"ranges": self.ranges}) if self.ranges else case
@@ -60,14 +60,16 @@ class _Exported(Graph):
 class _Packaged(CheckedGraph):
     """An exported program. Its package is checked on the examples, and then on the program's first calls."""
 
-    def __init__(self, process: Process, program: Any, options: Json, build: Callable[[], Any]) -> None:
+    def __init__(
+        self, process_of: Callable[[], Process], program: Any, options: Json, build: Callable[[], Any]
+    ) -> None:
         module = program.module(check_guards=False)
         module.graph.set_codegen(fx.graph.CodeGen())
         module.recompile()
         examples = pytree.tree_leaves(program.example_inputs)
         kept = {name: value for name, value in options.items() if not config.is_incidental(name)}
         self.request = dynamo.CompileRequest(module, examples, self._build, "aoti", {"options": kept})
-        super().__init__(process, self.request, functools.partial(_Exported, program))
+        super().__init__(process_of, self.request, functools.partial(_Exported, program))
         self.build, self.path = build, None
         self.runs_by_itself = _runs_by_itself(options)
         self.loaded = threading.local()
@@ -80,15 +82,17 @@ class _Packaged(CheckedGraph):
         """What aoti_compile_and_package returns."""
         self.compile(self.request)
         if self.bypassed or not self.runs_by_itself:
-            with self.process.checking(self.number), settings.no_modes():
-                if self.checks.calls_left:
-                    self._conclude(self._replay(self.process.cases[self.number]))
-            self.checks.calls_left = 0
+            with self.checking(), self.process.aside():
+                if self.first:
+                    self._conclude(self._replay(self.first))
+            self.checks.is_closed = True
             return self.build() if self.path is None else self.path
-        with self.process.checking(self.number):
+        own = None
+        with self.checking():
             own = self.process.trial.guarded("compile", self.load)
         with torch.random.fork_rng(gpu.in_use()):
-            self.call(own.loader.boxed_run, [_copy(example) for example in self.request.inputs])
+            if own:
+                self.run(own.loader.boxed_run, [_copy(example) for example in self.request.inputs])
         self.checks.calls_left += self.checks.calls_left > 0  # that call was not one of the program's
         return self.path
 
@@ -96,17 +100,16 @@ class _Packaged(CheckedGraph):
         path = io.BytesIO(self.path.getvalue()) if isinstance(self.path, io.BytesIO) else self.path
         return torch._inductor.aoti_load_package(path)
 
-    def call(self, run: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+    def run(self, run: Callable[..., Any], inputs: Sequence[Any]) -> Any:
         self.loaded.run = run
-        return self._call(inputs)
+        return self.call_aside(inputs) if self.passes_through() else self.call(inputs, self.is_due())
 
     def _expect(self, case: Case) -> observe.Observation:
         expected = super()._expect(case)
         for index, weight in enumerate(self.graph.converter.constants, len(self.request.inputs)):
             if not torch.equal(expected.values[observe.Place("input", (index,))], weight.cpu()):
-                self.checks.calls_left = (
-                    0  # from now on a package's weights are not those that the case would have
-                )
+                # From now on a package's weights are not those that the case would have.
+                self.checks.is_closed = True
         return expected
 
 
@@ -120,10 +123,13 @@ def intercept(process_of: Callable[[], Process]) -> None:
 
     def compile(original: Any, program: Any, *args: Any, **kwargs: Any) -> Any:
         process, build = process_of(), functools.partial(original, program, *args, **kwargs)
-        if process.checker == threading.get_ident() or getattr(program, "example_inputs", None) is None:
+        if process.is_checking() or process.is_over or getattr(program, "example_inputs", None) is None:
             return build()
-        with process.checking(process.count):
-            packaged = _Packaged(process, program, dict(kwargs.get("inductor_configs") or {}), build)
+        packaged = None
+        with process.checking(process.job_dir.graph):
+            packaged = _Packaged(process_of, program, dict(kwargs.get("inductor_configs") or {}), build)
+        if not packaged:
+            return build()
         exported = exports.by_program.get(program)
         with process.in_call(1):
             options = packaged.graph.settings.get("options", {})
@@ -139,7 +145,7 @@ def intercept(process_of: Callable[[], Process]) -> None:
     def load(original: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
         model = original(path, *args, **kwargs)
         packaged = built.get(_key(path))
-        if packaged and not packaged.bypassed and packaged.process.checker != threading.get_ident():
+        if packaged and not packaged.bypassed and not process_of().is_checking():
             loaded[model] = packaged
         return model
 
@@ -152,7 +158,7 @@ def intercept(process_of: Callable[[], Process]) -> None:
         inputs = pytree.tree_leaves((args, ordered))
         if len(inputs) != len(packaged.request.inputs):
             return original(model, *args, **kwargs)
-        return pytree.tree_unflatten(packaged.call(model.loader.boxed_run, inputs), gives)
+        return pytree.tree_unflatten(packaged.run(model.loader.boxed_run, inputs), gives)
 
     def load_constants(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
         loaded.pop(model, None)

@@ -62,7 +62,7 @@ class CheckedExport(CheckedFunction):
 
     def export(self, process: Process, call: Call, export: Callable[[], Any]) -> Any:
         expected = None
-        process.coverage["calls_seen"] += 1
+        process.coverage.count(calls=1)
         with self.checking(process):
             rehearsal = Rehearsal(call, process.job_dir.folder)
             expected = rehearsal.eagerly()
@@ -91,7 +91,7 @@ class CheckedExport(CheckedFunction):
         if self.has_state:
             rehearsal.call = dataclasses.replace(rehearsal.call, times=2)
             self._compare(process, rehearsal, rehearsal.eagerly(), module)
-        process.count_checked_call()
+        process.coverage.count(checked_calls=1)
         self._settings = graph.source_settings(self.request.backend, False)
         (self.history,) = self.scripts(rehearsal)
         self._frozen = None if rehearsal.changed else self._describe_state(process)
@@ -140,7 +140,7 @@ class CheckedExport(CheckedFunction):
 def intercept(process_of: Callable[[], Process]) -> None:
     def export(request: frames.Request, args: tuple[Any, ...], kwargs: Json, run: Callable[[], Any]) -> Any:
         process, thread = process_of(), threading.get_ident()
-        if process.checker == thread or thread in process.calling:
+        if thread in process.checkers or thread in process.calling:
             return run()
         checked = CheckedExport(process_of, request)
         with process.in_call(1):

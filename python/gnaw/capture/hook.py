@@ -20,5 +20,5 @@ def install() -> None:
         job_dir = Path(plan["folder"], str(os.getpid()))
         job_dir.mkdir(exist_ok=True)
         (job_dir / "partial").write_text(json.dumps(error.as_answer()))
-        (job_dir / "partial").rename(job_dir / "answer.json")
+        (job_dir / "partial").rename(job_dir / "finding-0.json")
         signal.pause()

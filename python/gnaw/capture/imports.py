@@ -10,6 +10,7 @@ from typing import Any
 from gnaw.case import arguments
 from gnaw.internals import dynamo
 from gnaw.native import Json
+from gnaw.source.registrations import Registrations
 
 
 def _file_of(module: Any) -> str:
@@ -28,15 +29,20 @@ def _has_main_guard(file: str) -> bool:
 
 
 class Imports:
-    """Collects the settings "imports" and "path"."""
+    """Collects the settings "imports", "path" and "definitions"."""
 
     def __init__(self) -> None:
         self._imports: dict[str, None] = {}
         self._path: dict[str, None] = {}
         self._ops: dict[str, bool] = {}
+        self._script = Registrations()
 
     def settings(self) -> Json:
-        found = {"imports": list(self._imports), "path": list(self._path)}
+        found = {
+            "imports": list(self._imports),
+            "path": list(self._path),
+            "definitions": self._script.statements,
+        }
         return {key: entries for key, entries in found.items() if entries}
 
     def _add(self, name: str, module: ModuleType, needs_import: bool) -> None:
@@ -49,8 +55,8 @@ class Imports:
             self._path[folder] = None
 
     def name(self, thing: Any) -> str | None:
-        """The "module:attribute" of a backend or a custom pass. The script itself will do for a module, if
-        importing it does not run it."""
+        """The "module:attribute" of a backend or a custom pass. What the script itself defines is copied. If it
+        cannot be, the script will do for a module, provided that importing it does not run it."""
         modules = [(name, module) for name, module in list(sys.modules.items()) if module is not None]
         likeliest = getattr(thing, "__module__", None)
         modules.sort(key=lambda pair: (pair[0] in arguments.MAIN_MODULES, pair[0] != likeliest))
@@ -61,6 +67,8 @@ class Imports:
                 if held is not thing or not attribute.isidentifier():
                     continue
                 if name in arguments.MAIN_MODULES:
+                    if self._script.add(attribute):
+                        return f"__main__:{attribute}"
                     file = _file_of(module)
                     name = module.__spec__.name if module.__spec__ else os.path.basename(file)[:-3]
                     if not (name.replace(".", "_").isidentifier() and _has_main_guard(file)):
@@ -85,7 +93,7 @@ class Imports:
             outside[0] if outside else namespace if namespace in sys.modules else next(iter(candidates), None)
         )
         if owner in arguments.MAIN_MODULES:
-            return False
+            return self._script.add_op(f"{namespace}::{name}")
         if owner:
             self._add(owner, sys.modules[owner], True)
         return True

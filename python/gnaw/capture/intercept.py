@@ -2,17 +2,18 @@
 
 import functools
 import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from gnaw.capture import aoti, exports, reach
-from gnaw.capture.calls import CheckedGraph
+from gnaw.capture import aoti, ending, exports, reach
+from gnaw.capture.calls import CheckedGraph, describe_own_error
 from gnaw.capture.process import Process
+from gnaw.capture.watched_calls import WatchedCalls
 from gnaw.capture.whole_call import CheckedFunction
-from gnaw.internals import cudagraphs, dynamo, frames, gpu, inductor
+from gnaw.errors import GnawError
+from gnaw.internals import cudagraphs, dynamo, frames, gpu, inductor, uncompiled_code
 from gnaw.internals.canaries import Canaries
 from gnaw.native import Json
 from gnaw.source import effects
@@ -23,55 +24,74 @@ def _call_unwatched(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs:
         return compiled(*args, **kwargs)
 
 
-def _check_calls(process: Process, roots: Any, order: int) -> None:
-    reached = reach.find(roots)
+def _check_gradients(process: Process, roots: Any, keeps_graph: bool, makes_graph: bool) -> None:
+    if len(process.waiting) == process.waiting.maxlen:
+        process.note(f"gradients are checked in only the last {len(process.waiting)} calls before backward()")
+    process.keeps_graph = keeps_graph
+    # The graphs that DistributedDataParallel has split must compile their backward passes in this order.
+    with process.checking(process.job_dir.graph):
+        while process.waiting and not process.is_over:
+            check, case = process.waiting[-1]
+            check(case)
+            process.waiting.pop()
+    reached = reach.find(roots) if process.waiting_calls else {}
     for waiting in [waiting for waiting in process.waiting_calls if waiting.mark in reached]:
         process.drop_call(waiting.mark)
-        waiting.check(order, reached[waiting.mark])
+        waiting.check(2 if makes_graph else 1, reached[waiting.mark])
+    process.keeps_graph = False
+
+
+def _watch_uncompiled_code(process_of: Callable[[], Process]) -> None:
+    def note(what: str, where: str, reason: str) -> None:
+        if not process_of().is_checking():
+            process_of().coverage.note_uncompiled(what, where, reason)
+
+    uncompiled_code.on_graph_break(functools.partial(note, "graph-break"))
+    uncompiled_code.on_recompile_limit(functools.partial(note, "recompile-limit"))
 
 
 def install(plan: Json) -> None:
     process_of = functools.cache(lambda pid: Process(plan, canaries))
 
     def compile(request: dynamo.CompileRequest) -> Callable[..., Any]:
-        process = process_of(os.getpid())
-        if process.checker == threading.get_ident():
-            with process.job_dir.during(
-                "compile" if process.job_dir.phase == "run" else process.job_dir.phase
-            ):
+        process, checked = this_process(), None
+        if process.is_checking():
+            phase = process.job_dir.phase
+            with process.job_dir.during("compile" if phase == "run" else phase):
                 return request.compile()
-        if not process.may_check() and not gpu.is_capturing():
+        if process.may_check() or gpu.is_capturing():
+            with process.checking(process.job_dir.graph, compiles=True):
+                try:
+                    checked = CheckedGraph(this_process, request)
+                except (GnawError, OSError):
+                    raise
+                except Exception as error:
+                    process.coverage.skip("graph", describe_own_error(error), "")
+        if not checked:
             return request.compile()
-        with process.checking(process.count):
-            checked = CheckedGraph(process, request)
-        return checked.compile(request)
+        checked.compile(request)
+        calls = WatchedCalls(checked)
+        return lambda *inputs: calls.call(*inputs)  # Dynamo sets attributes on it
 
     def backward(run: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        process = process_of(os.getpid()) if process_of.cache_info().currsize else None
-        if process and process.checker is not None and process.keeps_graph:
+        process = this_process() if process_of.cache_info().currsize else None
+        if process and process.is_checking() and process.keeps_graph:
             # The first backward pass decides for good whether the compiled one may overwrite what it saved.
             args = (*args[:2], True, *args[3:])
-        if not process or process.checker is not None or torch.compiler.is_compiling():
+        if not process or process.is_checking() or torch.compiler.is_compiling():
             return run(*args, **kwargs)
-        if len(process.waiting) == process.waiting.maxlen:
-            process.note(
-                f"gradients are checked in only the last {len(process.waiting)} calls before backward()"
-            )
         checked = bool(process.waiting or process.waiting_calls) and process.may_check()
-        process.keeps_graph, makes_graph = args[2:4]
-        while checked and process.waiting:
-            check, case = process.waiting[0]
-            torch.compiler.disable(check)(case)
-            process.waiting.popleft()
-        if checked and process.waiting_calls:
-            torch.compiler.disable(_check_calls)(process, args[0], 2 if makes_graph else 1)
-        before, process.keeps_graph = process.job_dir.phase, False
-        process.job_dir.enter("backward")
+        if checked:
+            torch.compiler.disable(_check_gradients)(process, args[0], *args[2:4])
+        before = process.job_dir.enter("backward")
         process.note_unchecked_work(True)
         gradients = run(*args, **kwargs)  # if it raises, the job_dir says where
         if checked:
             process.may_check()
-        process.job_dir.enter(before)
+        process.job_dir.enter(*before)
+        while process.after_backward:
+            torch.compiler.disable(process.after_backward.pop())()
+        process.backward_passes += 1
         return gradients
 
     def handler_for(request: frames.Request | None, function: Callable[..., Any]) -> frames.Handler | None:
@@ -83,7 +103,7 @@ def install(plan: Json) -> None:
         return count if is_replaced else CheckedFunction(this_process, request, function)
 
     def count(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: Json) -> Any:
-        this_process().coverage["calls_seen"] += 1
+        this_process().coverage.count(calls=1)
         return compiled(*args, **kwargs)
 
     def this_process() -> Process:
@@ -91,6 +111,8 @@ def install(plan: Json) -> None:
 
     frames.intercept(handler_for)
     exports.intercept(this_process)
+    _watch_uncompiled_code(this_process)
+    ending.hide_interrupt(plan)
     inductor.prepare()
     cudagraphs.install()
     canaries = Canaries()

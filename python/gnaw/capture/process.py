@@ -3,10 +3,11 @@
 import atexit
 import collections
 import contextlib
+import itertools
 import os
-import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
@@ -14,9 +15,11 @@ import torch
 
 from gnaw import native
 from gnaw.capture import ending
-from gnaw.case import Case
+from gnaw.capture.coverage import Coverage
+from gnaw.capture.saved_cases import SavedCases
+from gnaw.case import Case, settings
 from gnaw.errors import CANNOT, GnawError, private_api
-from gnaw.internals import gpu
+from gnaw.internals import dynamo, gpu
 from gnaw.internals.canaries import Canaries
 from gnaw.native import Json
 from gnaw.run.findings import Found
@@ -24,6 +27,11 @@ from gnaw.run.job_dir import JobDir
 from gnaw.run.trial import Trial
 
 _FAILS_EAGERLY = "_gnaw_fails_eagerly"
+_FIRST_PID = os.getpid()
+
+
+class _Reported(BaseException):
+    """Ends a check whose finding gnaw has been given."""
 
 
 class WaitingCall(NamedTuple):
@@ -38,62 +46,42 @@ class WaitingCall(NamedTuple):
 class Process:
     def __init__(self, plan: Json, canaries: Canaries) -> None:
         self.plan, self.pid = plan, os.getpid()
-        self.job_dir = JobDir(os.path.join(plan["folder"], str(self.pid)))
+        self.job_dir = JobDir(os.path.join(plan["folder"], str(self.pid)), by_thread=True)
         self.trial = Trial(self.job_dir, canaries, plan["rules"])
-        self.store = os.path.join(self.job_dir.folder, "tensors")
-        os.makedirs(self.store, exist_ok=True)
-        self.cases: dict[int, Case] = {}  # the last of each graph
+        self.coverage, self.saved = Coverage(self.job_dir), SavedCases(self.job_dir)
+        # Checks that are made when a backward pass starts, and when it has ended.
         self.waiting = collections.deque[tuple[Callable[[Case], None], Case]](maxlen=plan["waiting"])
+        self.after_backward: list[Callable[[], None]] = []
+        self.backward_passes = 0
         self.notes: list[str] = []
-        self.count = 0
-        self.lock = threading.RLock()
-        self.checker: int | None = None  # the thread that is running a check
+        self.graph_numbers, self._failure_numbers = itertools.count(), itertools.count()
+        self.failures_met = 0  # rises with each failure, and each call of a graph that has had one
+        self.is_over = False  # gnaw is ending the program
+        self.checkers: set[int] = set()  # the threads that are running a check
+        self._one_check, self._files = threading.RLock(), threading.Lock()
         self.keeps_graph = False  # whether the backward pass that is being checked for has retain_graph
         self._gpu: Json = {}
         atexit.register(self._note_fault)
 
         self.source_store = os.path.join(self.job_dir.folder, "source-tensors")
         os.makedirs(self.source_store, exist_ok=True)
-        self.calling: dict[
-            int, int
-        ] = {}  # for each thread that is in a compiled call, the number of that call
-        self.sources: Callable[[], list[Json]] | None = (
-            None  # writes the cases of the call that is being checked
-        )
+        # For each thread that is in a compiled call, the number of that call.
+        self.calling: dict[int, int | None] = {}
+        # Writes the cases of the call that is being checked.
+        self.sources: Callable[[], list[Json]] | None = None
         self.checked_call = 0  # counts those, so that a graph can tell one from the next
         self.graphs_were_judged = self.graphs_run_eagerly = False
         self.waiting_calls = collections.deque[WaitingCall](maxlen=native.GNAW_CALLS_WAITING)
         # Differences that matter only if the program fails: the finding, the call, and what writes its cases.
         self.doubts: dict[str, tuple[Json, Json, Callable[[], list[Json]]]] = {}
-        self.coverage: Json = {"calls_seen": 0, "calls_checked": 0, "skipped": []}
-        atexit.register(self._write_coverage)
         ending.note_uncaught(self.job_dir, self._explain_ending)
 
-    def _write_coverage(self) -> None:
-        if self.pid == os.getpid():
-            self.job_dir.write("coverage.json", self.coverage)
+    def is_checking(self) -> bool:
+        return threading.get_ident() in self.checkers
 
     def begin_checked_call(self) -> None:
         self.checked_call += 1
         self.graphs_were_judged = True
-        self._write_coverage()
-
-    def count_checked_call(self) -> None:
-        self.coverage["calls_checked"] += 1
-        self._write_coverage()
-
-    def skip(self, reason: str, where: str) -> None:
-        """Counts a call that cannot be checked as a whole."""
-        same = [
-            entry
-            for entry in self.coverage["skipped"]
-            if (entry["reason"], entry["where"]) == (reason, where)
-        ]
-        if not same:
-            self.coverage["skipped"].append({"reason": reason, "count": 0, "where": where})
-            self.note(f"only the graphs of the function at {where} are checked, not its whole call: {reason}")
-        (same or self.coverage["skipped"])[-1]["count"] += 1
-        self._write_coverage()
 
     def drop_call(self, mark: int) -> None:
         for waiting in list(self.waiting_calls):
@@ -107,17 +95,20 @@ class Process:
                 self.waiting_calls.remove(waiting)
 
     @contextlib.contextmanager
-    def in_call(self, number: int) -> Iterator[None]:
+    def in_call(self, number: int | None) -> Iterator[None]:
         thread = threading.get_ident()
-        outer, self.calling[thread] = self.calling.get(thread), number
+        outer = self.calling.get(thread), self.sources
+        self.calling[thread], self.sources = number, None
         try:
             yield
         finally:
-            self.sources = None
-            if outer is None:
+            self.calling[thread], self.sources = outer
+            if outer[0] is None:
                 del self.calling[thread]
-            else:
-                self.calling[thread] = outer
+
+    @property
+    def call_number(self) -> int | None:
+        return self.calling.get(threading.get_ident())
 
     @contextlib.contextmanager
     def running_graphs_eagerly(self) -> Iterator[None]:
@@ -128,7 +119,7 @@ class Process:
             self.graphs_run_eagerly = False
 
     def describe_call(self) -> Json:
-        number, thread = self.calling.get(threading.get_ident()), threading.current_thread()
+        number, thread = self.call_number, threading.current_thread()
         known = {
             "number": number,
             "test": os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or None,
@@ -175,10 +166,11 @@ class Process:
 
     def may_check(self) -> bool:
         """Not while a CUDA graph is being captured. Nor after a fault, which the program will meet itself."""
+        self.is_over = self.is_over or ending.is_ordered(self.plan)
         if gpu.is_capturing():
             self.note("calls that the program captures into a CUDA graph of its own are not checked")
             return False
-        if self._note_fault():
+        if self.is_over or self._note_fault():
             return False
         self.note_unchecked_work(False)
         return True
@@ -188,50 +180,82 @@ class Process:
             self.notes.append(text)
             self.job_dir.write("notes.json", self.notes)
 
-    def stop(self, finding: Json) -> NoReturn:
-        """gnaw ends the program once it has read this."""
+    def report(self, finding: Json) -> None:
+        """Hands gnaw a failure, or an error of its own. Unless the program is to go on after a failure, gnaw
+        answers by interrupting it, so this returns only if the program does not raise on that."""
         for stream in sys.stdout, sys.stderr:
             with contextlib.suppress(Exception):
                 stream.flush()
+        self.failures_met += 1
+        name, graph = f"finding-{next(self._failure_numbers)}.json", self.job_dir.graph
+        if self.is_over:
+            return
+        self.is_over = "error" in finding or not self.plan["keep_going"]
         try:
-            self._write_coverage()
             self.job_dir.enter("stopping")
-            more = (
-                {}
-                if "error" in finding
-                else {"call": self.describe_call()} | self._write_sources(self.sources)
-            )
-            self.job_dir.write("answer.json", finding if "error" in finding else {"result": finding} | more)
+            if "error" not in finding:
+                finding = {"result": finding, "graph": graph, "call": self.describe_call()}
+                finding |= self._write_sources(self.sources)
+            self.job_dir.write(name, finding)
         except OSError as error:
             sys.exit(f"gnaw cannot write in {self.job_dir.folder}: {error.strerror}")
-        while True:
-            signal.pause()
+        # gnaw removes the file once it has taken the case.
+        while os.path.exists(os.path.join(self.job_dir.folder, name)):
+            time.sleep(0.01)
+
+    def stop(self, finding: Json) -> NoReturn:
+        """Reports, and leaves the block of `checking`."""
+        self.report(finding)
+        raise _Reported
 
     def prune(self) -> None:
-        cases = [*self.cases.values(), *(case for _, case in self.waiting)]
-        kept = {node["value"].get("data") for case in cases for node in case.graph["inputs"]}
-        for name in set(os.listdir(self.store)) - kept:
-            if not name.startswith(".nfs"):  # a removed file that is still mapped
-                os.unlink(os.path.join(self.store, name))
+        with self._files:
+            if self.checkers <= {threading.get_ident()}:  # or else another may have just saved its inputs
+                self.saved.prune([case for _, case in list(self.waiting)])
 
     @contextlib.contextmanager
-    def checking(self, number: int) -> Iterator[None]:
-        """What is found in the block ends the program, unless the graph fails in eager mode too."""
-        with self.lock, self.job_dir.during("eager", number):
-            outer, self.checker = self.checker, threading.get_ident()
+    def aside(self) -> Iterator[None]:
+        """A block for runs that the program is not to notice, in torch's default modes."""
+        with dynamo.unseen_by_the_program(), settings.no_modes(), self.within_threads():
+            yield
+
+    @contextlib.contextmanager
+    def within_threads(self) -> Iterator[None]:
+        """OpenMP hangs in a forked process if its parent has used it, so a check there keeps to one thread."""
+        threads = torch.get_num_threads()
+        is_limited = self.pid != _FIRST_PID and threads > 1
+        if is_limited:
+            torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            if is_limited:
+                torch.set_num_threads(threads)
+
+    @contextlib.contextmanager
+    def checking(self, number: int, compiles: bool = False) -> Iterator[None]:
+        """What is found in the block is reported, and ends it. Threads take turns, except one that `compiles`:
+        that holds Dynamo's lock, which the others may need."""
+        thread, was_checking = threading.get_ident(), self.is_checking()
+        with self.job_dir.during("eager", number), contextlib.nullcontext() if compiles else self._one_check:
+            with self._files:
+                self.checkers.add(thread)
             try:
                 with private_api():
                     yield
                 if fault := gpu.fault():
                     cause = "a call faults on the GPU in eager mode, so it fails without the compiler too"
                     raise GnawError(f"{cause}: {fault}")
+            except _Reported:
+                pass
             except Found as found:
-                self.stop(found.finding)
+                self.report(found.finding)
             except OSError as error:
                 if not str(error.filename or self.job_dir.folder).startswith(self.job_dir.folder):
                     raise
-                self.stop(GnawError(f"cannot write in {self.job_dir.folder}: {error}", CANNOT).as_answer())
+                self.report(GnawError(f"cannot write in {self.job_dir.folder}: {error}", CANNOT).as_answer())
             except GnawError as error:
-                self.stop(error.as_answer())
+                self.report(error.as_answer())
             finally:
-                self.checker = outer
+                if not was_checking:
+                    self.checkers.discard(thread)

@@ -15,6 +15,7 @@ import torch
 
 from gnaw import native
 from gnaw.capture import graph, reach
+from gnaw.capture.calls import describe_own_error
 from gnaw.capture.process import Process, WaitingCall
 from gnaw.errors import GnawError
 from gnaw.internals import cudagraphs, dynamo, frames, gpu
@@ -38,6 +39,7 @@ class CheckedFunction:
         self.calls = native.GnawCalls()
         self.history = Script(request.options, request.backend == "export")  # the calls that have compiled
         self.codes: Codes = {}
+        self.has_failed = False  # its failure is known, and the program has gone on
 
     @property
     def _written(self) -> Any:
@@ -54,20 +56,22 @@ class CheckedFunction:
         process, thread = self.process_of(), threading.get_ident()
         if effects.is_without_compiler():
             return self.function(*args, **kwargs)
-        if process.checker == thread or thread in process.calling:
+        if thread in process.checkers or thread in process.calling or dynamo.is_recomputing():
             return compiled(*args, **kwargs)
-        process.coverage["calls_seen"] += 1
-        is_due = native.gnaw_calls_take(self.calls, process.plan["every_call"])
+        process.coverage.count(calls=1)
+        is_due = native.gnaw_calls_take(self.calls, process.plan["every_call"], process.plan["call"])
         process.calling[thread], compiles = self.calls.count, frames.count_compiles()
+        failures = process.failures_met
         try:
             if process.waiting_calls:
                 process.drop_old_calls(self, self.calls.count)
-            if is_due and not frames.is_being_traced() and process.may_check():
+            if is_due and not self.has_failed and not frames.is_being_traced() and process.may_check():
                 return self._call_checked(process, compiled, self.make_call(args, kwargs))
-            return self._call_unchecked(process, compiled, args, kwargs)
+            return self._call_unchecked(process, compiled, args, kwargs, compiles)
         finally:
             del process.calling[thread]
             process.sources = None
+            self.has_failed |= process.failures_met != failures
             if frames.count_compiles() != compiles:
                 native.gnaw_calls_note_compile(self.calls)
 
@@ -77,27 +81,35 @@ class CheckedFunction:
     @contextlib.contextmanager
     def checking(self, process: Process) -> Iterator[None]:
         """What stops a check in the block does not stop the program."""
-        with process.checking(process.job_dir.graph), cudagraphs.bypassed(), dynamo.keeping_streams():
+        with (
+            process.checking(process.job_dir.graph),
+            process.within_threads(),
+            cudagraphs.bypassed(),
+            dynamo.keeping_streams(),
+        ):
             try:
                 yield
             except Irreversible as why:
-                process.skip(str(why), self.where)
+                process.coverage.skip("call", str(why), self.where)
             except GnawError:
                 raise
             except Exception as error:
                 if gpu.fault():
                     return  # `process.checking` ends the program
-                cause = f"gnaw cannot follow it ({type(error).__name__}: {str(error)[:100]})"
-                process.skip(
-                    "its check does not fit in memory" if gpu.is_out_of_memory(error) else cause, self.where
-                )
+                process.coverage.skip("call", describe_own_error(error), self.where)
 
-    def _call_unchecked(self, process: Process, compiled: Callable[..., Any], args: Any, kwargs: Json) -> Any:
-        compiles = frames.count_compiles()
+    def _call_unchecked(
+        self, process: Process, compiled: Callable[..., Any], args: Any, kwargs: Json, compiles: int
+    ) -> Any:
+        failures = process.failures_met
         try:
             output = compiled(*args, **kwargs)
         except Exception as error:
-            if not gpu.is_out_of_memory(error) and not frames.is_being_traced() and process.may_check():
+            is_known = self.has_failed or process.failures_met != failures
+            if (
+                not (is_known or gpu.is_out_of_memory(error) or frames.is_being_traced())
+                and process.may_check()
+            ):
                 with self.checking(process):
                     self._check_again(process, compiled, self.make_call(args, kwargs), error)
             raise
@@ -117,7 +129,7 @@ class CheckedFunction:
             self.conclude_error(process, rehearsal, error)
 
     def _call_checked(self, process: Process, compiled: Callable[..., Any], call: Call) -> Any:
-        expected, compiles = None, frames.count_compiles()
+        expected, compiles, failures = None, frames.count_compiles(), process.failures_met
         with self.checking(process):
             rehearsal = Rehearsal(call, process.job_dir.folder)
             expected = rehearsal.eagerly()
@@ -132,15 +144,21 @@ class CheckedFunction:
         except Exception as error:
             if expected.error:
                 process.blame_program(error)
-                process.count_checked_call()
+                process.coverage.count(checked_calls=1)
+            elif process.failures_met != failures:
+                process.coverage.count(checked_calls=1)
             elif not gpu.is_out_of_memory(error) and process.may_check():
                 with self.checking(process):
                     self.conclude_error(process, rehearsal, error)
             raise
+        if process.failures_met != failures or process.is_over:
+            process.coverage.count(checked_calls=1)
+            return output
         with self.checking(process):
             self._judge_call(process, rehearsal, compiled, expected, output)
-            process.count_checked_call()
-            self._await_backward(process, rehearsal, compiled, output)
+            process.coverage.count(checked_calls=1)
+            if not self.calls.is_extra:
+                self._await_backward(process, rehearsal, compiled, output)
             if frames.count_compiles() != compiles and self.history.count < native.GNAW_CALLS_KEPT:
                 with (
                     rehearsal.snapshot.rewound()
@@ -204,12 +222,15 @@ class CheckedFunction:
         if not outputs or not rehearsal.call.modes["grad"]:
             return
         mark = reach.Mark(outputs, process.checked_call)
+        failures = process.failures_met
         number, is_judged, places = self.calls.count, process.graphs_were_judged, set(outputs)
 
         def check(most: int, reached: set[str]) -> None:
             # A library's model gives many results by design. That the parameters of an unused one get zeros
             # for None is not worth an alarm.
             is_partly = reached != places and lookup.owner_of(self._written) == "user"
+            if process.failures_met != failures:
+                return
             with self.checking(process), process.in_call(number):
                 if not rehearsal.snapshot.can_rewind():
                     raise Irreversible(
@@ -263,12 +284,14 @@ class CheckedFunction:
         self, process: Process, rehearsal: Rehearsal, check: str, backward: Backward, finding: Json
     ) -> None:
         """Notes a difference that matters only if the program fails later."""
+        if check in process.doubts:
+            return
         scripts, settings = (
             self.scripts(rehearsal),
             graph.source_settings(self.request.backend, rehearsal.draws),
         )
         write = lambda: [script.case(process.source_store, settings, check, backward) for script in scripts]  # noqa: E731
-        process.doubts.setdefault(check, (finding, process.describe_call(), write))
+        process.doubts[check] = finding, process.describe_call(), write
 
     def fail(
         self,
@@ -279,5 +302,6 @@ class CheckedFunction:
         backward: Backward = FORWARD_ONLY,
     ) -> NoReturn:
         process.sources = functools.partial(self.write, process, rehearsal, check, backward)
-        process.count_checked_call()
+        process.coverage.count(checked_calls=1)
+        self.has_failed = True
         process.stop(finding | {"whole_call": True})

@@ -17,7 +17,14 @@ _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 UNNAMED = "operator.call"
 
 
+def is_ragged(size: Any) -> bool:
+    """Whether it is the size of a jagged tensor's ragged axis, which is no number."""
+    return isinstance(size, torch.SymInt) and size.node.is_nested_int()
+
+
 def example(number: Any) -> Any:
+    if is_ragged(number):
+        return 1
     return number.node.pytype(number.node.hint or 0) if isinstance(number, _SYMBOLIC) else number
 
 

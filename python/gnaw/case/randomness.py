@@ -1,6 +1,7 @@
 """torch's random generators."""
 
 import contextlib
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,9 +9,23 @@ import torch
 
 from gnaw.case import tensors
 
+_thread = threading.local()
+
+
+@contextlib.contextmanager
+def left_alone() -> Iterator[None]:
+    """For code that draws no random numbers, while other threads may."""
+    outer, _thread.leaves_alone = getattr(_thread, "leaves_alone", False), True
+    try:
+        yield
+    finally:
+        _thread.leaves_alone = outer
+
 
 def generators() -> list[Any]:
     """The default random generators of the devices in use."""
+    if getattr(_thread, "leaves_alone", False):
+        return []
     on_gpu = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
     return [torch.default_generator, *on_gpu]
 

@@ -3,8 +3,10 @@
 import contextlib
 import importlib
 import json
+import linecache
 import operator
 import sys
+import types
 from collections.abc import Iterator
 from typing import Any
 
@@ -151,6 +153,17 @@ def apply_to_process(case: Case, default_threads: int) -> None:
     except (AttributeError, TypeError, ValueError) as error:
         raise GnawError(f"this torch refuses the case's settings: {error}") from None
     import_modules(case.settings)
+    _define(case.settings.get("definitions", []))
+
+
+def _define(statements: list[str]) -> None:
+    """Makes them the main module, as they are in a repro."""
+    if not statements:
+        return
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    text, file = "\n".join(["import torch", *statements, ""]), "<definitions>"
+    linecache.cache[file] = (len(text), None, text.splitlines(True), file)
+    exec(compile(text, file, "exec"), vars(module))
 
 
 def compiler_config(settings: Json) -> contextlib.AbstractContextManager[None]:

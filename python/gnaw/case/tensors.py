@@ -136,6 +136,17 @@ def save_inputs(inputs: Iterable[Any], store: str) -> list[Json]:
     return values
 
 
+def made_up(value: Json) -> Json:
+    """A value of the same type and strides that needs no data."""
+    kept = {key: part for key, part in value.items() if key not in ("data", "bytes", "storage", "offset")}
+    if "dtype" not in value or "fill" in value:
+        return value
+    kept |= {"stride": row_major(value["shape"])} if 0 in value.get("stride", ()) else {}
+    return kept | {
+        "fill": "randn" if value["dtype"].startswith(("float", "bfloat")) and "8" not in value["dtype"] else 0
+    }
+
+
 def _filled(value: Json, generator: torch.Generator) -> torch.Tensor:
     fill, shape, dtype = value["fill"], value["shape"], getattr(torch, value["dtype"])
     if fill == "zerotensor":

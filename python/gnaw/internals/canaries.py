@@ -4,6 +4,7 @@ buffer is caught every time, and before it corrupts the heap."""
 import contextlib
 import ctypes
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -23,40 +24,48 @@ class Overrun(BaseException):
         self.frame = frame  # where the buffer was allocated
 
 
+class _Watched(threading.local):
+    buffers: list[tuple[torch.UntypedStorage, int, Json]] | None = None
+    unswept = 0
+
+
 class Canaries:
     def __init__(self) -> None:
-        self._buffers: list[tuple[torch.UntypedStorage, int, Json]] | None = None
-        self._unswept = 0
+        self._own = _Watched()
         self._use_count = internals.find("torch._C:_storage_Use_Count")
         internals.wrap("torch:_C._dynamo.guards._empty_strided_cpu", self._allocate)
 
     def _allocate(self, plain: Callable[..., Any], shape: Sequence[int], stride: Any, dtype: Any) -> Any:
-        if self._buffers is None or min(shape, default=1) <= 0 or min(stride, default=0) < 0:
+        if self._own.buffers is None or min(shape, default=1) <= 0 or min(stride, default=0) < 0:
             return plain(shape, stride, dtype)
         size = (1 + sum((n - 1) * step for n, step in zip(shape, stride, strict=True))) * dtype.itemsize
-        self._unswept += size
-        if self._unswept > _SWEEP_BYTES:
+        self._own.unswept += size
+        if self._own.unswept > _SWEEP_BYTES:
             self._sweep()
         storage = torch.UntypedStorage(size + len(_PATTERN), device="cpu")
         ctypes.memmove(storage.data_ptr() + size, _PATTERN, len(_PATTERN))
         caller = sys._getframe(2)
-        self._buffers.append((storage, size, {"file": caller.f_code.co_filename, "line": caller.f_lineno}))
+        self._own.buffers.append(
+            (storage, size, {"file": caller.f_code.co_filename, "line": caller.f_lineno})
+        )
         return plain((0,), (1,), dtype).set_(storage, 0, shape, stride)
 
     def _sweep(self) -> None:
-        assert self._buffers is not None
-        for storage, size, frame in self._buffers:
+        assert self._own.buffers is not None
+        for storage, size, frame in self._own.buffers:
             resized = storage.nbytes() != size + len(_PATTERN)
             if not resized and ctypes.string_at(storage.data_ptr() + size, len(_PATTERN)) != _PATTERN:
                 raise Overrun(frame)
-        self._buffers[:] = [buffer for buffer in self._buffers if self._use_count(buffer[0]._cdata) > 1]
-        self._unswept = 0
+        self._own.buffers[:] = [
+            buffer for buffer in self._own.buffers if self._use_count(buffer[0]._cdata) > 1
+        ]
+        self._own.unswept = 0
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        outer, self._buffers = self._buffers, []
+        outer, self._own.buffers = self._own.buffers, []
         try:
             yield
             self._sweep()
         finally:
-            self._buffers = outer
+            self._own.buffers = outer

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import fx
@@ -72,15 +73,24 @@ def is_wrapped_float(placeholder: fx.Node) -> bool:
     return wrapped and all(user.target == "item" for user in placeholder.users)
 
 
+def is_static_input(placeholder: fx.Node) -> bool:
+    """Whether the input is a parameter, a buffer or another tensor that stays from call to call."""
+    marked = placeholder.meta.get("tensor_dict", {}).get("_dynamo_static_input_type")
+    return bool(marked) or isinstance(placeholder.meta.get("example_value"), torch.nn.Parameter)
+
+
+def is_fake(thing: Any) -> bool:
+    return internals.find_once("torch._subclasses.fake_tensor:is_fake")(thing)
+
+
+def is_tracing() -> bool:
+    return internals.find_once("torch._guards:TracingContext").try_get() is not None
+
+
 def forward_as_it_is(module: fx.GraphModule) -> Callable[..., Any]:
     """Dynamo's modules generate their code at the first call, by when a backend may have edited the graph."""
     internals.find("torch.fx._lazy_graph_module:_LazyGraphModule").force_recompile(module)
     return module.forward
-
-
-def is_recompiling() -> bool:
-    compile_id = internals.find("torch._guards:CompileContext").current_compile_id()
-    return bool(compile_id and compile_id.frame_compile_id)
 
 
 def outside_tracing() -> Any:
@@ -160,3 +170,32 @@ def keeping_streams() -> Iterator[None]:
     finally:
         module.index_to_external_object_weakref.update(table)
         module.keep_alive[:] = owners
+
+
+@contextlib.contextmanager
+def unseen_by_the_program() -> Iterator[None]:
+    """A block without the program's hooks on saved tensors, such as those of activation checkpointing, and
+    without its dispatch modes. A compile in it is not split for DistributedDataParallel."""
+    autograd, hooks = torch._C._autograd, []
+    while top := autograd._top_saved_tensors_default_hooks(True):
+        hooks.append(top)
+        autograd._pop_saved_tensors_default_hooks()
+    no_modes = internals.find("torch.utils._python_dispatch:_disable_current_modes")
+    try:
+        with (
+            no_modes() if torch._C._len_torch_dispatch_stack() else contextlib.nullcontext(),
+            mock.patch.object(torch.nn.parallel.DistributedDataParallel, "_active_ddp_module", None),
+        ):
+            yield
+    finally:
+        for pack, unpack in reversed(hooks):
+            autograd._push_saved_tensors_default_hooks(pack, unpack)
+
+
+def has_saved_tensor_hooks() -> bool:
+    return bool(torch._C._autograd._top_saved_tensors_default_hooks(True))
+
+
+def is_recomputing() -> bool:
+    """Whether activation checkpointing is repeating a call, which it ends early by an exception."""
+    return torch._C._current_graph_task_id() != -1 and has_saved_tensor_hooks()

@@ -146,16 +146,15 @@ def bypass() -> None:
 
 def is_being_traced() -> bool:
     """By export, by fx or by the JIT, which see through a compiled function."""
-    tracing = internals.find("torch._guards:TracingContext").try_get() is not None
     symbolic = internals.find("torch.fx._symbolic_trace:is_fx_symbolic_tracing")()
-    return tracing or symbolic or torch.compiler.is_compiling() or torch._C._is_tracing()
+    return dynamo.is_tracing() or symbolic or torch.compiler.is_compiling() or torch._C._is_tracing()
 
 
 def why_not_to_rehearse() -> str | None:
     """What would notice another run of a call here and now."""
     if torch._C._current_graph_task_id() != -1:
         return "it is made in a backward pass"
-    if torch._C._autograd._top_saved_tensors_default_hooks(True):
+    if dynamo.has_saved_tensor_hooks():
         return "it runs under activation checkpointing, or other hooks on saved tensors"
     if torch._C._len_torch_dispatch_stack() or torch._C._functorch.maybe_current_level() is not None:
         return "it runs under a dispatch mode or a transform of torch.func"

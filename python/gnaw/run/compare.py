@@ -37,6 +37,14 @@ def _compare_one(
     )
 
 
+def is_close(actual: Any, expected: Any, tolerance: Json) -> bool:
+    """Whether it takes no witness to tell that they differ by rounding at most."""
+    got, wanted = _comparable(actual, expected), _comparable(expected, actual)
+    if got is None or wanted is None:
+        return got is wanted
+    return not tensors.overreaches(got) and not _compare_one(got, wanted, (), tolerance).outcome
+
+
 def _sample(tensor: torch.Tensor, start: int) -> list[Any]:
     positions = torch.arange(start, min(start + _SAMPLE, tensor.numel()), device="cpu")
     picked = tensor[torch.unravel_index(positions, tensor.shape)] if tensor.dim() else tensor[None]

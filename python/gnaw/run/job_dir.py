@@ -1,14 +1,18 @@
 """What a process leaves for gnaw to read, however it ends. src/oracle/job_dir.h describes the files."""
 
+import collections
 import contextlib
 import faulthandler
+import itertools
 import json
 import os
 import re
 import signal
+import threading
 import time
 import traceback
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
@@ -30,13 +34,24 @@ def find_suspects(innermost_first: Iterable[FrameType]) -> list[str]:
     return []
 
 
+@dataclass
+class _Slot:
+    offset: int  # of its line in the file `state`
+    phase: str = "idle"
+    graph: int = 0
+
+
 class JobDir:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, by_thread: bool = False) -> None:
+        """With `by_thread`, each thread has a phase of its own."""
         os.makedirs(folder, exist_ok=True)
         self.folder = folder
         self._state = os.open(os.path.join(folder, "state"), os.O_WRONLY | os.O_CREAT, 0o666)
         self._stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT, 0o666)
-        self.phase, self.graph = "idle", 0
+        self._thread = threading.get_ident if by_thread else int
+        self._slots = collections.defaultdict[int, _Slot](
+            map(_Slot, itertools.count(0, native.GNAW_STATE_LINE)).__next__
+        )
         with contextlib.suppress(ValueError):  # off the main thread
             signal.signal(_WHERE_ARE_YOU, self._note_suspects)
         faulthandler.register(_WHERE_ARE_YOU, self._stack, chain=callable(signal.getsignal(_WHERE_ARE_YOU)))
@@ -47,14 +62,26 @@ class JobDir:
     def _note_suspects(self, _: int, frame: FrameType | None) -> None:
         self.write("suspects.json", find_suspects(outer for outer, _ in traceback.walk_stack(frame)))
 
-    def enter(self, phase: str, graph: int | None = None) -> None:
-        self.phase, self.graph = phase, self.graph if graph is None else graph
-        os.pwrite(self._state, f"{phase} {self.graph} {time.monotonic():.3f}".ljust(48).encode(), 0)
+    @property
+    def phase(self) -> str:
+        return self._slots[self._thread()].phase
+
+    @property
+    def graph(self) -> int:
+        return self._slots[self._thread()].graph
+
+    def enter(self, phase: str, graph: int | None = None) -> tuple[str, int]:
+        """Returns the phase and the graph that it leaves."""
+        slot = self._slots[self._thread()]
+        before = slot.phase, slot.graph
+        slot.phase, slot.graph = phase, slot.graph if graph is None else graph
+        line = f"{phase} {slot.graph} {time.monotonic():.3f}".ljust(native.GNAW_STATE_LINE)
+        os.pwrite(self._state, line.encode(), slot.offset)
+        return before
 
     @contextlib.contextmanager
     def during(self, phase: str, graph: int | None = None) -> Iterator[None]:
-        before = self.phase, self.graph
-        self.enter(phase, graph)
+        before = self.enter(phase, graph)
         try:
             yield
         finally:
@@ -62,6 +89,7 @@ class JobDir:
 
     def write(self, name: str, content: Any) -> None:
         path = os.path.join(self.folder, name)
-        with open(f"{path}.partial", "w", encoding="utf-8", errors="replace") as file:
+        partial = f"{path}.{threading.get_ident()}.partial"
+        with open(partial, "w", encoding="utf-8", errors="replace") as file:
             file.write(_NUL.sub(lambda found: found[1] or " ", json.dumps(content, ensure_ascii=False)))
-        os.replace(f"{path}.partial", path)
+        os.replace(partial, path)

@@ -16,7 +16,7 @@ from gnaw.source.lookup import CannotWrite
 from gnaw.source.statements import Known, Statements, is_atom
 
 
-def _resolve(script: Statements, names: Any, cells: Any, name: str, attribute: str | None) -> str | None:
+def resolve(script: Statements, names: Any, cells: Any, name: str, attribute: str | None) -> str | None:
     if name in cells:
         return None if attribute else _cell(script, name, cells[name])
     held = names.get(name, state.ABSENT)
@@ -25,7 +25,7 @@ def _resolve(script: Statements, names: Any, cells: Any, name: str, attribute: s
         if not attribute:
             return script.definitions.import_module(inner["__name__"], name)
         is_lifted = script.definitions.lifts(owners.of_globals(inner)) and attribute in inner
-        return _resolve(script, inner, {}, attribute, None) if is_lifted else None
+        return resolve(script, inner, {}, attribute, None) if is_lifted else None
     if attribute:
         return None
     if (id(names), name) in script.globals:
@@ -135,7 +135,7 @@ def _define(script: Statements, thing: Any, hint: str) -> str:
             # The definition comes first, since its variables may hold it.
             script.lines.append(
                 script.definitions.source(
-                    thing, known.name, script.source, functools.partial(_resolve, script)
+                    thing, known.name, script.source, functools.partial(resolve, script)
                 )
             )
         for name, cell in cells.items():
@@ -173,18 +173,18 @@ def _register(script: Statements, names: dict[str, Any]) -> None:
             if id(names.get(name)) in script.defined and name != "_":
                 continue
             script.globals[id(names), name] = script.definitions.name(name, (id(names), name)), name
-        renamed = script.definitions.rename(statement, functools.partial(_resolve, script, names, {}))
-        _write_definitions(script)
+        renamed = script.definitions.rename(statement, functools.partial(resolve, script, names, {}))
+        write_definitions(script)
         script.top.append(ast.unparse(renamed))
 
 
-def _write_definitions(script: Statements) -> None:
+def write_definitions(script: Statements) -> None:
     while script.undefined:
         thing = script.undefined.pop(0)
         name = script.defined[id(thing)][1]
         try:
             script.top.append(
-                script.definitions.source(thing, name, script.source, functools.partial(_resolve, script))
+                script.definitions.source(thing, name, script.source, functools.partial(resolve, script))
             )
         except CannotWrite:
             script.top.append(f"{name} = None")
@@ -194,7 +194,7 @@ def finish(script: Statements, modules: list[dict[str, Any]]) -> None:
     """Writes the definitions that the statements have named, now that all the code which ran is known."""
     script.is_finishing, script.known, script.storages = True, {}, {}
     body, script.lines = script.lines, script.top
-    _write_definitions(script)
+    write_definitions(script)
     for names in modules:
         _register(script, names)
     script.lines, script.top = body, definitions.in_order(script.top)

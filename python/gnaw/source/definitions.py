@@ -48,7 +48,7 @@ _RESERVED |= {"INPUTS", "package", "eager", *dir(builtins), *keyword.kwlist}
 _CALLED_LATER = {"backward", "jvp", "__tensor_flatten__", "__tensor_unflatten__", "__torch_dispatch__"}
 
 
-def _free_names(node: ast.AST) -> set[str]:
+def free_names(node: ast.AST) -> set[str]:
     """The names that a statement takes from outside itself."""
     text = re.sub(r"(?m)^( *)nonlocal ", r"\1global ", ast.unparse(node))
     tables, names = [symtable.symtable(text, "", "exec")], set()
@@ -96,7 +96,6 @@ class Definitions:
         self.lifts_libraries = lifts_libraries
         self.ran: set[types.CodeType] = set()
         self.imports: dict[str, None] = {}
-        self.imports_library = False
         self._names: dict[Any, str] = {}
         self._taken = set(_RESERVED)
         self._counts: collections.Counter[str] = collections.Counter()
@@ -118,7 +117,6 @@ class Definitions:
 
     def import_module(self, module: str, alias: str | None = None) -> str:
         root = module.partition(".")[0]
-        self.imports_library |= owner_of(sys.modules[module]) == "library"
         if module == "torch" or (
             root == "torch" and not alias and _walk(torch, module.split(".")[1:]) is sys.modules[module]
         ):
@@ -267,7 +265,7 @@ class Definitions:
         return twin
 
     def rename(self, node: ast.AST, resolve: Callable[[str, str | None], str | None]) -> Any:
-        return _Renamer(_free_names(ast.fix_missing_locations(node)), resolve).visit(node)
+        return _Renamer(free_names(ast.fix_missing_locations(node)), resolve).visit(node)
 
 
 def _walk(start: Any, path: list[str]) -> Any:

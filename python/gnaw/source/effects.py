@@ -9,7 +9,7 @@ import threading
 import types
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TextIO
 from unittest import mock
 
 import torch
@@ -44,6 +44,7 @@ _HOUSEKEEPERS = ("tokenize", "linecache", "torch._dynamo", "torch._inductor", "t
 # Matched against "module:function".
 _LASTING = re.compile(
     r"(socket|queue|subprocess):|threading:(acquire|release|set|wait|notify)|torch\.serialization:save"
+    r"|torch\.distributed\.(distributed_c10d|_functional_collectives):(all_|reduce|broadcast|gather|scatter|i?send|i?recv|barrier)"
     r"|torch\.(utils\._(cxx_)?pytree|library|_library\.\w+|_dynamo\.decorators):"
     r"(_?(private_)?register_|define$|impl$|custom_op$|allow_in_graph$)"
 )
@@ -239,8 +240,8 @@ def _log_only_once(handle: Any) -> Any:
 
 
 @contextlib.contextmanager
-def muted() -> Iterator[None]:
-    """Drops what is printed and logged. Warnings, and what `warning_once` logs, would not show again in the
+def muted() -> Iterator[TextIO]:
+    """Drops what is logged, and yields what is printed. Warnings, and what `warning_once` logs, would not show again in the
     program's own run, so they pass."""
     stderr, show = sys.stderr, warnings.showwarning
     # catch_warnings(record=True) puts a list's append there, and the program's own run will fill that list.
@@ -254,13 +255,13 @@ def muted() -> Iterator[None]:
                 show(message, category, filename, lineno, file or stderr, line)
 
     with (
-        open(os.devnull, "w", errors="replace") as nowhere,
+        open(os.memfd_create("printed"), "w", errors="replace") as nowhere,
         contextlib.redirect_stdout(nowhere),
         contextlib.redirect_stderr(nowhere),
         mock.patch.object(logging.Logger, "handle", _log_only_once(logging.Logger.handle)),
         mock.patch.object(warnings, "showwarning", show_warning),
     ):
-        yield
+        yield nowhere
 
 
 def other_thread_runs_program() -> bool:

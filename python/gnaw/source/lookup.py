@@ -185,10 +185,11 @@ def owner_of(thing: Any) -> str:
     return owners.of_globals(function.__globals__) if type(function) is types.FunctionType else "platform"
 
 
-def registrations(names: dict[str, Any]) -> list[ast.stmt]:
-    """The statements at the top of a module of the user's that register something with torch."""
-    found = []
-    for statement in _tree(names.get("__file__") or "", names).body:
+def registrations(names: dict[str, Any], anywhere: bool = False) -> list[ast.stmt]:
+    """The statements that register something with torch, at the top of a module or else `anywhere` in it."""
+    found, tree = [], _tree(names.get("__file__") or "", names)
+    inner = sorted((node for node in ast.walk(tree) if isinstance(node, ast.stmt)), key=first_line)
+    for statement in inner if anywhere else tree.body:
         head = getattr(
             statement, "decorator_list", [statement] * isinstance(statement, (ast.Expr, ast.Assign))
         )

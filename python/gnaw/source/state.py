@@ -27,6 +27,7 @@ _CLOSED = tuple(
             "typing",
             "gnaw",
             "_pytest",
+            "triton",
             "torch._dynamo",
             "torch._inductor",
             "torch._functorch",

@@ -8,7 +8,9 @@ static void print(GnawHarness *harness) {
     GString *call = gnaw_harness_new_text(harness, "torch.compile(model, fullgraph=True");
     if (gnaw_case_is_dynamic(harness->kase))
         g_string_append(call, ", dynamic=True");
-    if (colon) {
+    if (harness->repro && g_str_has_prefix(backend, "__main__:")) {
+        g_string_append_printf(call, ", backend=%s", colon + 1);
+    } else if (colon) {
         g_string_append_printf(harness->imports, "from %.*s import %.*s as backend\n", (int)(colon - backend),
                                backend, (int)strcspn(colon + 1, "."), colon + 1);
         g_string_append_printf(call, ", backend=backend%s", strchrnul(colon, '.'));

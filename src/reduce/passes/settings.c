@@ -3,7 +3,7 @@
 
 typedef struct {
     const GnawSetting *setting; /* NULL for all that can go */
-    const GnawArg *entry;       /* of a dict, or NULL for all of it */
+    const GnawArg *entry;       /* of a dict or a list, or NULL for all of it */
 } Move;
 
 static bool can_go(const GnawSearch *search, const GnawSetting *setting) {
@@ -32,6 +32,9 @@ static void list(GnawSearch *search, GnawMoves *moves) {
         for (guint i = 0; value.kind == GNAW_ARG_DICT && value.count > 1 && i < value.count; i++)
             gnaw_add_move(moves, ((Move){setting, &value.items[i]}), "%s %s", setting->key,
                           value.items[i].key);
+        /* The last first, since a statement may need those before it. */
+        for (guint i = value.count; g_str_equal(setting->key, "definitions") && value.count > 1 && i-- > 0;)
+            gnaw_add_move(moves, ((Move){setting, &value.items[i]}), "%s", value.items[i].text);
     }
 }
 

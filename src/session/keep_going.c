@@ -1,0 +1,192 @@
+/* The failures that a program has had after its first: telling duplicates, and reducing the rest. */
+#include "base/file.h"
+#include "base/process.h"
+#include "report/result.h"
+#include "session/state.h"
+
+/* A failure that has been reduced. */
+typedef struct {
+    GnawCase *reduced; /* NULL unless it is a wrong result */
+    json_t *duplicates;
+    json_t *result;
+    char *folder;
+} Bug;
+
+static void clear_bug(gpointer data) {
+    Bug *bug = data;
+    g_clear_pointer(&bug->reduced, gnaw_case_unref);
+    json_decref(bug->result);
+    g_free(bug->folder);
+}
+
+/* "relu" for torch.relu, .relu_ and torch.ops.aten.relu.default. */
+static char *name_of(const GnawNode *op) {
+    g_auto(GStrv) words = g_strsplit(op->target, ".", -1);
+    guint count = g_strv_length(words);
+    char *name = g_strdup(words[g_str_has_prefix(op->target, "torch.ops.") && count > 3 ? 3 : count - 1]);
+    if (g_str_has_suffix(name, "_"))
+        name[strlen(name) - 1] = '\0';
+    return name;
+}
+
+static bool has_like(const GnawCase *kase, const GnawNode *wanted) {
+    g_autofree char *name = name_of(wanted);
+    gnaw_foreach_op (op, kase->graph) {
+        g_autofree char *own = name_of(op);
+        if (g_str_equal(own, name))
+            return true;
+    }
+    return false;
+}
+
+static bool has_ops_of(const GnawCase *kase, const GnawCase *other) {
+    gnaw_foreach_op (op, other->graph)
+        if (!has_like(kase, op))
+            return false;
+    return !other->source && other->graph->n_nodes > other->graph->n_inputs;
+}
+
+/* The verdict for the best case with only the ops that are like those of `reduced`, or with only the others.
+ */
+static bool gives(GnawSearch *search, const GnawCase *reduced, bool only_those, GnawVerdictKind kind) {
+    const GnawGraph *graph = gnaw_best_case(search)->graph;
+    GnawRecording *recording = gnaw_search_recording(search);
+    if (!recording)
+        return false;
+    g_autofree bool *keep = g_new0(bool, graph->n_nodes + 1);
+    bool has_any = false;
+    for (guint i = graph->n_inputs; i < graph->n_nodes; i++)
+        has_any |= keep[i] = has_like(reduced, &graph->nodes[i]) == only_those;
+    gnaw_cut_add_needed(recording, keep, GNAW_CUT_SCOPES);
+    g_autoptr(GnawCase) cut =
+        has_any ? gnaw_search_cut(search, recording, keep, GNAW_CUT_SCOPES, true) : NULL;
+    g_autoptr(GnawVerdict) verdict = cut ? gnaw_search_try_instead(search, (void *[]){cut}, 1) : NULL;
+    return has_any ? gnaw_verdict_is(verdict, kind) && !verdict->unjudged : kind == GNAW_OK;
+}
+
+/* Whether the ops of a known bug give a wrong result in this graph too, and the rest of it gives none. */
+static bool is_explained(GnawSession *session, const GnawFailure *failure, const GnawCase *reduced) {
+    if (!reduced || !failure->kase || failure->verdict->kind != GNAW_WRONG_RESULT ||
+        !has_ops_of(failure->kase, reduced))
+        return false;
+    g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, NULL);
+    g_autoptr(GnawCase) kase = gnaw_case_move(failure->kase, session->store, NULL);
+    if (!journal || !kase)
+        return false;
+    GnawSearchOptions options = {.type = &gnaw_graph_subject,
+                                 .oracle = session->oracle,
+                                 .journal = journal,
+                                 .limit = gnaw_session_timeout(session)};
+    g_autoptr(GnawSearch) search = gnaw_search_new(&options, kase, failure->verdict);
+    session->phase = "looking for duplicates";
+    return gives(search, reduced, true, GNAW_WRONG_RESULT) && gives(search, reduced, false, GNAW_OK);
+}
+
+typedef struct {
+    GArray *bugs;
+    bool is_wrong_result;
+    Bug *same;
+    GnawCase *reduced;
+} Comparison;
+
+static bool is_known(const GnawCase *reduced, void *data) {
+    Comparison *comparison = data;
+    comparison->reduced = comparison->is_wrong_result ? gnaw_case_ref(reduced) : NULL;
+    for (guint i = 0; comparison->is_wrong_result && i < comparison->bugs->len; i++) {
+        Bug *bug = &g_array_index(comparison->bugs, Bug, i);
+        if (bug->reduced &&
+            (reduced->source ? g_strcmp0(reduced->source, bug->reduced->source) == 0
+                             : has_ops_of(reduced, bug->reduced) && has_ops_of(bug->reduced, reduced)))
+            comparison->same = bug;
+    }
+    return comparison->same;
+}
+
+static void count_duplicate(Bug *bug, const GnawFailure *failure) {
+    json_array_append_new(bug->duplicates, failure->call ? json_incref(failure->call) : json_object());
+    json_array_extend(bug->duplicates, failure->duplicates);
+}
+
+static char *next_folder(const GnawSession *session, char **name) {
+    for (guint number = 1;; number++) {
+        g_autofree char *own = g_strdup_printf("other/%u", number);
+        g_autofree char *path = g_build_filename(session->options->folder, own, NULL);
+        if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+            *name = g_steal_pointer(&own);
+            return g_steal_pointer(&path);
+        }
+    }
+}
+
+static bool take_failure(GnawSession *session, guint index, GArray *bugs, json_t *others, GError **error) {
+    const GnawFailure *failure = session->program->failures->pdata[index];
+    Comparison comparison = {bugs, .is_wrong_result = failure->verdict->kind == GNAW_WRONG_RESULT};
+    for (guint i = 0; i < bugs->len; i++)
+        if (is_explained(session, failure, g_array_index(bugs, Bug, i).reduced)) {
+            count_duplicate(&g_array_index(bugs, Bug, i), failure);
+            return true;
+        }
+    g_autofree char *name = NULL;
+    g_autofree char *folder = next_folder(session, &name);
+    g_autoptr(GError) cause = NULL;
+    gnaw_workers_rest(session->workers);
+    gnaw_session_note(session, "reducing failure %u of %u in %s", index + 1, session->program->failures->len,
+                      folder);
+    g_autoptr(json_t) result =
+        gnaw_session_reduce_other(session, index, folder, is_known, &comparison, &cause);
+    g_autoptr(GnawCase) reduced = comparison.reduced;
+    if (comparison.same) {
+        count_duplicate(comparison.same, failure);
+        return gnaw_process_go_on(error);
+    }
+    if (!result) {
+        gnaw_session_note(session, "%s", cause->message);
+        json_array_append_new(others,
+                              json_pack("{sosO*sosO}", "failure", gnaw_result_failure(failure->verdict),
+                                        "call", failure->call, "error", gnaw_json_string(cause->message),
+                                        "duplicates", failure->duplicates));
+        return gnaw_process_go_on(error);
+    }
+    json_array_append_new(others, json_pack("{ss+sOsOss+sO*sO}", "case", name, "/case", "failure",
+                                            json_object_get(result, "failure"), "ops",
+                                            json_object_get(result, "ops_after"), "repro", name, "/repro.py",
+                                            "call", failure->call, "duplicates", failure->duplicates));
+    Bug bug = {g_steal_pointer(&reduced), failure->duplicates, g_steal_pointer(&result),
+               g_steal_pointer(&folder)};
+    g_array_append_val(bugs, bug);
+    return gnaw_process_go_on(error);
+}
+
+bool gnaw_session_reduce_later_failures(GnawSession *session, json_t *result, GError **error) {
+    GPtrArray *failures = session->program->failures;
+    if (!failures->len)
+        return true;
+    GnawFailure *first = failures->pdata[0];
+    g_autoptr(GArray) bugs = g_array_new(FALSE, FALSE, sizeof(Bug));
+    g_array_set_clear_func(bugs, clear_bug);
+    bool is_comparable = result && session->search && first->verdict->kind == GNAW_WRONG_RESULT;
+    Bug own = {is_comparable ? gnaw_case_ref(session->search->best.subject) : NULL,
+               .duplicates = first->duplicates};
+    g_array_append_val(bugs, own);
+    g_autoptr(json_t) others = json_object_get(result, "other_failures")
+                                   ? json_copy(json_object_get(result, "other_failures"))
+                                   : json_array();
+    session->deadline = 0;
+    g_autoptr(GError) cause = NULL;
+    for (guint i = 1; i < failures->len && !cause; i++)
+        take_failure(session, i, bugs, others, &cause);
+    for (guint i = 1; i < bugs->len; i++) {
+        const Bug *bug = &g_array_index(bugs, Bug, i);
+        g_autofree char *path = g_build_filename(bug->folder, "result.json", NULL);
+        json_object_set(bug->result, "duplicates", bug->duplicates);
+        gnaw_json_write(path, bug->result, cause ? NULL : &cause);
+    }
+    if (result)
+        gnaw_session_amend(session, result,
+                           json_pack("{sOsO}", "other_failures", others, "duplicates", first->duplicates),
+                           cause ? NULL : &cause);
+    bool is_done = !cause;
+    if (cause)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return is_done;
+}
