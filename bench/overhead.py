@@ -6,26 +6,26 @@ import statistics
 import sys
 from pathlib import Path
 
-from measure import GNAW, fresh, print_head, print_row
+from measure import GNAW, Words, fresh, print_head, print_row
 
 PROGRAM = Path(__file__).resolve().with_name("programs") / "steps.py"
-WAYS = {
-    "Without gnaw": ([sys.executable], 300),
-    "A call that is not checked": ([GNAW, "run", "-j", "1"], 300),
-    "`--every-call`": ([GNAW, "run", "-j", "1", "--every-call"], 60),
+WAYS: dict[str, Words] = {
+    "Without gnaw": [sys.executable],
+    "A call that is not checked": [GNAW, "run", "-j", "1"],
+    "`--every-call`": [GNAW, "run", "-j", "1", "--every-call"],
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--tokens", type=int, default=256, help="in a batch")
+    parser.add_argument("--tokens", type=int, default=64, help="in a batch")
     options = parser.parse_args()
     seconds: dict[str, list[float]] = {way: [] for way in WAYS}
     with fresh() as place:
         for _ in range(options.rounds):
-            for way, (command, steps) in WAYS.items():
-                output = place.run(*command, PROGRAM, steps, options.tokens).output
+            for way, command in WAYS.items():
+                output = place.run(*command, PROGRAM, options.tokens).output
                 found = re.search(r"^step (\S+)$", output, re.MULTILINE) or sys.exit(output)
                 seconds[way].append(float(found[1]))
     print_head("Step", "Processor time", "Over the plain run", "In each round")

@@ -218,8 +218,7 @@ char *gnaw_checks_judgeable(const GnawCase *kase);
 typedef struct {
     int64_t count;
     bool has_compiled; /* in its last call */
-    bool
-        is_extra; /* only --every-call asks for the last call's check, which leaves gradients to the graphs */
+    bool is_extra;     /* only --every-call asks for its last check, so gradients are left to the graphs */
 } GnawCalls;
 
 /* Counts a call, and says whether to check it. `wanted` is the number that --call gives, or 0. */

@@ -1,4 +1,4 @@
-"""Trains a small transformer, and prints the median processor time of a step, in seconds."""
+"""Trains a small transformer, and prints the mean processor time of steps 129 to 255, in seconds."""
 
 import statistics
 import sys
@@ -7,7 +7,7 @@ import time
 import torch
 from torch import nn
 
-steps, tokens = map(int, sys.argv[1:])
+tokens = int(sys.argv[1])
 torch.set_num_threads(1)
 torch.manual_seed(0)
 layer = nn.TransformerEncoderLayer(128, 4, 512, dropout=0.0, batch_first=True)
@@ -21,11 +21,11 @@ def loss_of(batch):
 
 
 seconds = []
-for _ in range(steps):
+for _ in range(255):
     batch = torch.randint(256, (2, tokens // 2))
     start = time.process_time()
     optimizer.zero_grad()
     loss_of(batch).backward()
     optimizer.step()
     seconds.append(time.process_time() - start)
-print(f"step {statistics.median(seconds)}")
+print(f"step {statistics.mean(seconds[128:])}")

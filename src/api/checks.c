@@ -4,6 +4,9 @@
 #include "oracle/finding.h"
 
 enum { FIRST_CALLS = 3, MOST_QUICK_MISSES = 3 };
+/* A rehearsal can cost several times a step, so with --every-call only the first are all made, and then some.
+ */
+enum { ALL_WHOLE_CALLS = 128, THEN_ONE_IN = 32 };
 
 static bool is_power_of_two(int64_t number) {
     return (number & (number - 1)) == 0;
@@ -31,7 +34,7 @@ bool gnaw_calls_take(GnawCalls *calls, bool every_call, int64_t wanted) {
     bool is_due = number <= FIRST_CALLS || is_power_of_two(number) || number == wanted || calls->has_compiled;
     calls->has_compiled = false;
     calls->is_extra = !is_due;
-    return is_due || every_call;
+    return is_due || (every_call && (number < ALL_WHOLE_CALLS || number % THEN_ONE_IN == 0));
 }
 
 void gnaw_calls_note_compile(GnawCalls *calls) {

@@ -74,9 +74,10 @@ void gnaw_session_tell_coverage(const GnawSession *session, const json_t *covera
     gnaw_session_note(session, "checked %s of %jd%s graph%s, and %jd of %jd whole calls%s",
                       every_call ? "every call" : "the first calls", graphs, of_all,
                       graphs_seen == 1 ? "" : "s", calls, calls_seen,
-                      has_stopped ? ", up to the first failure; --keep-going goes on after it"
-                      : calls < calls_seen && !every_call ? "; --every-call checks more"
-                                                          : "");
+                      has_stopped           ? ", up to the first failure; --keep-going goes on after it"
+                      : calls == calls_seen ? ""
+                      : every_call          ? "; --call N checks another"
+                                            : "; --every-call checks more");
     tell_each(session, json_object_get(coverage, "skipped"), describe_skipped);
     tell_each(session, json_object_get(coverage, "uncompiled"), describe_uncompiled);
     tell_each(session, json_object_get(coverage, "non_finite"), describe_non_finite);

@@ -1,4 +1,5 @@
 /* Whether the failure is that of a custom op which does not do what it declares. */
+#include "graph/draft.h"
 #include "oracle/outcome.h"
 #include "session/state.h"
 
@@ -15,6 +16,9 @@ static const struct {
 };
 
 static bool has_custom_op(const GnawCase *kase) {
+    if (kase->source)
+        return kase->settings.path.count ||
+               g_regex_match_simple("torch\\.(ops|library)\\b", kase->source, 0, 0);
     /* Subgraphs and their ops are all in the text. */
     g_autofree char *text = gnaw_case_text(kase);
     for (const char *at = text; (at = strstr(at, "\"torch.ops.")); at++)
@@ -35,18 +39,25 @@ static json_t *describe(const json_t *found) {
 
 bool gnaw_session_check_user_ops(GnawSession *session, json_t *result, GError **error) {
     const GnawCase *kase = gnaw_best_case(session->search);
-    if (kase->source || session->options->test || !has_custom_op(kase))
+    if (session->options->test || !has_custom_op(kase))
         return true;
     session->phase = "checking the custom ops";
-    g_autoptr(json_t) answer =
-        gnaw_workers_call(session->workers, "gnaw.worker.opcheck:check", kase, NULL, GNAW_PATIENCE, error);
+    /* The search may have cut into an op's code, and what is wrong with the rest is not the user's doing. */
+    const GnawCase *original = session->search->original.subject;
+    GnawSettings settings = kase->settings;
+    settings.definitions = original->settings.definitions;
+    g_autoptr(GnawCase) as_written =
+        kase->source ? gnaw_case_ref(original) : gnaw_case_with_settings(kase, &settings);
+    g_autoptr(json_t) answer = gnaw_workers_call(session->workers, "gnaw.worker.opcheck:check", as_written,
+                                                 NULL, GNAW_PATIENCE, error);
     if (gnaw_json_get_string(answer, "invalid"))
         gnaw_session_note(session, "the custom ops could not be checked: %.300s",
                           gnaw_json_get_string(answer, "invalid"));
     size_t index;
     json_t *found, *fault;
     json_array_foreach (json_object_get(answer, "faults"), index, found)
-        if ((fault = describe(found)))
+        if ((!kase->source || strstr(kase->source, strrchr(gnaw_json_get_string(found, "op"), ':') + 1)) &&
+            (fault = describe(found)))
             return json_object_update_new(result,
                                           json_pack("{ssso}", "stage", "user-op", "user_op", fault)) == 0;
     return answer;

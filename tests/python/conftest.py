@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,8 @@ from pathlib import Path
 import pytest
 
 GNAW = Path(sys.executable).parent / "gnaw"
+# So that pytest and torchrun are those of this environment.
+os.environ["PATH"] = f"{GNAW.parent}:{os.environ['PATH']}"
 
 
 @pytest.fixture

@@ -32,6 +32,19 @@ def wrong(module, _):
     return _replace(module, _off)
 
 
+def wrong_in_aten_too(module, _):
+    _replace(module, _off, torch.ops.aten.erf.default)
+    return _replace(module, _off)
+
+
+def _finite(x):
+    return torch.erf(x).nan_to_num()
+
+
+def hides_nan(module, _):
+    return _replace(module, _finite)
+
+
 def _steep(x):
     return torch.erf(x) + (x - x.detach())
 

@@ -116,15 +116,6 @@ def test_custom_op_that_the_bug_needs_is_imported(gnaw, tmp_path):
 
 
 @pytest.mark.slow
-def test_custom_op_of_the_script_is_cut_away_or_named(gnaw, tmp_path):
-    call = "torch.compile(lambda x: layers(twice(x)), backend=planted.{})(torch.randn(6, 40))"
-    gnaw("run", programs.write(tmp_path, CUSTOM_OP + call.format("wrong")))
-    assert programs.targets(tmp_path) == ["torch.erf"]
-    program = programs.write(tmp_path, CUSTOM_OP + call.format("wrong_beside_custom_op"))
-    assert "needs torch.ops.mine.twice" in gnaw("run", program, status=3).stderr
-
-
-@pytest.mark.slow
 def test_error_that_the_program_catches(gnaw, tmp_path):
     source = """
     try:

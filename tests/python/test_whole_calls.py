@@ -51,6 +51,8 @@ def test_a_bug_of_dynamo_in_a_later_call_of_a_method(gnaw, tmp_path):
         "graphs_seen": 2,
         "graphs_checked": 2,
         "skipped": [],
+        "uncompiled": [],
+        "non_finite": [],
     }
     assert "is 4, where eager mode has 3" in printed
     assert "zlib.adler32(b'', exponent)" in repro(tmp_path) and "layers" not in repro(tmp_path)

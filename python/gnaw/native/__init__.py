@@ -57,7 +57,7 @@ def _read_types() -> None:
             number = _names[constant] = int(given) if given else number + 1
     for body, name in re.findall(r"typedef struct \{(.*?)\} (\w+);", _header, re.DOTALL):
         fields = []
-        for base, declared in re.findall(r"(\w+) ([^;]+);", body):
+        for base, declared in re.findall(r"(\w+)\s+([^;]+);", body):
             for star, field, length in re.findall(r"(\*?)(\w+)(?:\[(.*?)\])?", declared):
                 kind = _type_of(f"{base} {star}")
                 fields.append((field, kind * eval(length, dict(_names)) if length else kind))

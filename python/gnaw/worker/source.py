@@ -157,6 +157,19 @@ def query(job: Job) -> Json:
         return invalid(error)
 
 
+def run_eagerly(job: Job, around: Any) -> None:
+    parts, names = _print(job), dict[str, Any]()
+    confinement.confine(job.dir.folder)
+    if parts["check"] == "program":
+        exec(parts["without_compiler"], names)
+        with names["without_compiler"], around:
+            _execute(job, parts["text"])
+    else:
+        names = _execute(job, parts["text"])
+        with around:
+            names["run"](eval(parts["eager"], names))
+
+
 def describe(job: Job) -> Json:
     text = "\n".join(job.case.json["source"]["lines"])
     return table.describe(text) | {"imports": start.missing_imports(text)}
