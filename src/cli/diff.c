@@ -1,5 +1,6 @@
 #include "trace/diff.h"
 #include "cli/cli.h"
+#include "print/print.h"
 #include "trace/difference.h"
 #include "trace/print.h"
 
@@ -19,13 +20,27 @@ static void append_launches(GString *text, const json_t *result, char **paths) {
     }
 }
 
+static void append_left_out(GString *text, const json_t *left_out) {
+    enum { SHOWN = 10 };
+    size_t count = json_array_size(left_out);
+    for (size_t i = 0; i < MIN(count, SHOWN); i++) {
+        gnaw_print_one_line(g_string_append(text, "Not compared: "),
+                            json_string_value(json_array_get(left_out, i)));
+        g_string_append(text, ".\n");
+    }
+    if (count > SHOWN)
+        g_string_append_printf(text, "Not compared: %zu more, which --json lists.\n", count - SHOWN);
+}
+
 static void print_result(const json_t *result, char **paths) {
     const char *outcome = gnaw_trace_text(result, "outcome"), *tensor = gnaw_trace_text(result, "tensor");
     const char *side = paths[g_str_equal(gnaw_trace_text(result, "side"), "b")];
     const json_t *launch = json_object_get(result, json_object_get(result, "a") ? "a" : "b");
+    const json_t *left_out = json_object_get(result, "not_compared");
     g_autoptr(GString) text = g_string_new(NULL);
     if (g_str_equal(outcome, "same"))
-        g_string_printf(text, "No difference. Tensors compared: %" PRId64,
+        g_string_printf(text, "No difference%s. Tensors compared: %" PRId64,
+                        json_array_size(left_out) ? " in what was compared" : "",
                         gnaw_json_get_int(result, "compared"));
     else if (g_str_equal(outcome, "outputs"))
         g_string_assign(text, "The first kernel whose inputs agree and whose outputs do not is ");
@@ -52,6 +67,7 @@ static void print_result(const json_t *result, char **paths) {
         g_string_append(text, ".\n");
     }
     gnaw_trace_append_ops(text, json_object_get(launch, "ops"));
+    append_left_out(text, left_out);
     fputs(text->str, stdout);
 }
 

@@ -24,9 +24,20 @@ static char *make_store(const char *scratch, GError **error) {
     return gnaw_file_make_folder(folder, error) ? g_canonicalize_filename(folder, NULL) : NULL;
 }
 
+static GnawCase *read_program(GBytes *bytes, const char *store, GError **error) {
+    GnawCase *kase = gnaw_pt2_parse(bytes, store, error);
+    bool is_made_up = false;
+    for (guint i = 0; kase && i < kase->graph->n_inputs; i++)
+        is_made_up |= kase->graph->nodes[i].value->fill && gnaw_value_bytes(kase->graph->nodes[i].value) > 0;
+    if (is_made_up)
+        gnaw_cli_note("the program was saved without example inputs, so gnaw uses seeded random values, and "
+                      "ones for integers and masks");
+    return kase;
+}
+
 static GnawCase *open_pt2(GBytes *bytes, const char *scratch, GError **error) {
     g_autofree char *store = scratch ? make_store(scratch, error) : NULL;
-    return store || !scratch ? gnaw_pt2_parse(bytes, store, error) : NULL;
+    return store || !scratch ? read_program(bytes, store, error) : NULL;
 }
 
 /* A script dumped by the AOTInductor minifier holds only settings and the path of an exported program. */
@@ -35,7 +46,7 @@ static GnawCase *open_dumped_program(const json_t *answer, const char *store, GE
     g_autoptr(GBytes) bytes = gnaw_file_map(path, UINT64_MAX, error);
     if (!bytes)
         return NULL;
-    g_autoptr(GnawCase) program = gnaw_pt2_parse(bytes, store, error);
+    g_autoptr(GnawCase) program = read_program(bytes, store, error);
     if (!program) {
         g_prefix_error(error, "%s: ", path);
         return NULL;

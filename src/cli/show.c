@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/process.h"
 #include "cli/cli.h"
 #include "print/print.h"
 #include "pt2/pt2.h"
@@ -66,6 +67,10 @@ static void print_tensor(const GnawSavedTensor *saved) {
     gnaw_print_one_line(text, saved->name);
     g_string_append(text, text->len ? ": " : "");
     gnaw_tensor_append_type(text, tensor);
+    if (saved->form) {
+        gnaw_print_one_line(g_string_append(text, " ("), saved->form);
+        g_string_append_c(text, ')');
+    }
     if (!g_str_equal(saved->device, "cpu"))
         gnaw_print_one_line(g_string_append(text, " on "), saved->device);
     if (count > 0 && has_stats(tensor)) {
@@ -82,21 +87,39 @@ static json_t *describe_tensor(const GnawSavedTensor *saved) {
     const GnawTensor *tensor = &saved->tensor;
     json_t *json = json_pack("{sssssoso}", "name", saved->name, "dtype", tensor->dtype->name, "shape",
                              gnaw_trace_shape(tensor), "device", gnaw_json_string(saved->device));
+    if (saved->form)
+        json_object_set_new(json, "form", gnaw_json_string(saved->form));
     if (has_stats(tensor))
         json_object_update_new(json, gnaw_trace_measure(tensor));
     return json;
 }
 
+static void show_unread(const GnawSavedValue *value, json_t *list) {
+    json_array_append_new(list, json_pack("{ssss}", "name", value->name, "what", value->text));
+    g_autofree char *line =
+        g_strdup_printf("%s%snot read: %s", value->name, *value->name ? ": " : "", value->text);
+    g_autoptr(GString) text = g_string_new(NULL);
+    gnaw_print_one_line(text, line);
+    if (!gnaw_cli.json)
+        puts(text->str);
+}
+
 static bool show_tensors(const char *path, GError **error) {
-    g_autoptr(GPtrArray) tensors = gnaw_saved_read(path, error);
+    g_autoptr(GPtrArray) values = gnaw_saved_values_new();
+    g_autoptr(GPtrArray) tensors = gnaw_saved_read(path, values, error);
     if (!tensors)
         return false;
-    g_autoptr(json_t) json = json_pack("{sss[]}", "kind", "tensors", "tensors");
-    for (guint i = 0; i < tensors->len; i++)
+    g_autoptr(json_t) json = json_pack("{sss[]s[]}", "kind", "tensors", "tensors", "unread");
+    for (guint i = 0; i < tensors->len && gnaw_process_go_on(NULL); i++)
         if (gnaw_cli.json)
             json_array_append_new(json_object_get(json, "tensors"), describe_tensor(tensors->pdata[i]));
         else
             print_tensor(tensors->pdata[i]);
+    if (!gnaw_process_go_on(error))
+        return false;
+    for (guint i = 0; i < values->len; i++)
+        if (((const GnawSavedValue *)values->pdata[i])->kind == GNAW_SAVED_UNREAD)
+            show_unread(values->pdata[i], json_object_get(json, "unread"));
     if (gnaw_cli.json)
         gnaw_cli_print_json(json);
     else if (tensors->len == 0)

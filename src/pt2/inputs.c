@@ -1,6 +1,5 @@
 /* The data of the inputs: weights and constants, which are raw storages, and the pickled example. */
 #include "pt2/reader.h"
-#include "tensor/pt.h"
 
 enum { STRIDED = 7 };
 
@@ -8,9 +7,10 @@ typedef struct {
     GnawPt2Reader *reader;
     const json_t *graph;
     json_t *weights, *constants;
-    GHashTable *examples; /* kind -> GQueue of the GnawSavedTensor objects that no input has taken yet */
-    GHashTable *storages; /* GBytes -> the value of its first view */
+    GnawPt2Examples *examples; /* NULL if the file has none */
+    GHashTable *storages;      /* GBytes -> the value of its first view */
     json_int_t n_shared;
+    guint n_from_user; /* the user's inputs so far */
 } Inputs;
 
 static void set_flag(json_t *value, const char *key, bool flag) {
@@ -93,19 +93,22 @@ static json_t *read_weight(Inputs *inputs, const char *folder, const json_t *tab
     return value;
 }
 
-/* The queue of example tensors with this dtype and rank. Inputs take from it in order, which skips examples
- * of other types that the graph does not use. */
-static GQueue *examples_like(Inputs *inputs, const GnawTensor *tensor) {
-    g_autofree char *kind = g_strdup_printf("%s %d", tensor->dtype->name, tensor->rank);
-    GQueue *queue = g_hash_table_lookup(inputs->examples, kind);
-    if (!queue)
-        g_hash_table_insert(inputs->examples, g_steal_pointer(&kind), queue = g_queue_new());
-    return queue;
+/* Integers may be indices or divisors, and 1 is most likely to be valid as either. */
+static void make_up_example(json_t *value, const json_t *meta) {
+    GnawTensor layout = layout_of(value);
+    for (int axis = 0; axis < layout.rank; axis++)
+        layout.stride[axis] = gnaw_pt2_example(json_array_get(json_object_get(meta, "strides"), axis));
+    GnawTensor sorted = gnaw_tensor_in_order_of(&layout, &layout);
+    if (gnaw_tensor_span(&layout) > 0 && gnaw_tensor_is_packed(&sorted))
+        set_layout(value, &layout, 0);
+    set_flag(value, "requires_grad", gnaw_json_get_bool(meta, "requires_grad"));
+    bool can_draw = gnaw_dtype_is_inexact(layout.dtype) && layout.dtype->size > 1;
+    json_object_set_new(value, "fill", can_draw ? json_string("randn") : json_integer(1));
 }
 
 static void take_example(Inputs *inputs, json_t *value) {
     GnawTensor declared = layout_of(value);
-    const GnawSavedTensor *saved = g_queue_pop_head(examples_like(inputs, &declared));
+    const GnawSavedTensor *saved = gnaw_pt2_examples_take(inputs->examples, inputs->n_from_user, &declared);
     for (int axis = 0; saved && axis < declared.rank; axis++)
         if (!json_is_string(json_array_get(json_object_get(value, "sym"), axis)) &&
             declared.shape[axis] != saved->tensor.shape[axis])
@@ -128,8 +131,11 @@ static void take_example(Inputs *inputs, json_t *value) {
 
 static json_t *read_user_input(Inputs *inputs, const char *name) {
     json_t *value = gnaw_pt2_type(inputs->reader, inputs->graph, name);
-    if (json_object_get(value, "dtype") && !inputs->reader->error)
+    bool is_tensor = json_object_get(value, "dtype") && !inputs->reader->error;
+    if (is_tensor && inputs->examples)
         take_example(inputs, value);
+    else if (is_tensor)
+        make_up_example(value, json_object_get(json_object_get(inputs->graph, "tensor_values"), name));
     if (json_object_size(value))
         return value;
     json_decref(value);
@@ -154,17 +160,19 @@ static json_t *read_input(Inputs *inputs, const json_t *spec) {
         value = read_weight(inputs, "data/weights/", inputs->weights, name);
     else
         value = read_weight(inputs, "data/constants/", inputs->constants, name);
+    inputs->n_from_user += from_user || g_str_equal(kind, "constant_input");
     g_prefix_error(&inputs->reader->error, "%s %.200s: ", from_user ? "input" : "weight", name);
     return value;
 }
 
 static GPtrArray *read_example(GnawPt2Reader *reader) {
     g_autofree char *entry = g_strdup_printf("data/sample_inputs/%s.pt", reader->model);
-    g_autoptr(GBytes) bytes =
-        reader->error ? NULL : gnaw_archive_read(reader->archive, entry, &reader->error);
+    g_autoptr(GBytes) bytes = reader->error || !gnaw_archive_has(reader->archive, entry)
+                                  ? NULL
+                                  : gnaw_archive_read(reader->archive, entry, &reader->error);
     if (!bytes || g_bytes_get_size(bytes) == 0)
         return NULL;
-    GPtrArray *tensors = gnaw_pt_parse(bytes, &reader->error);
+    GPtrArray *tensors = gnaw_pt_parse(bytes, NULL, &reader->error);
     g_prefix_error(&reader->error, "%s: ", entry);
     return tensors;
 }
@@ -179,14 +187,10 @@ json_t *gnaw_pt2_input_values(GnawPt2Reader *reader, const json_t *module) {
     g_autoptr(json_t) weights = gnaw_pt2_read_json(reader, weights_entry);
     g_autoptr(json_t) constants = gnaw_pt2_read_json(reader, constants_entry);
     g_autoptr(GPtrArray) example = read_example(reader);
-    g_autoptr(GHashTable) examples =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_queue_free);
+    g_autoptr(GnawPt2Examples) examples =
+        example && example->len ? gnaw_pt2_examples_new(module, example) : NULL;
     g_autoptr(GHashTable) storages = g_hash_table_new(NULL, NULL);
-    Inputs inputs = {reader, json_object_get(module, "graph"), weights, constants, examples, storages, 0};
-    for (guint i = 0; example && i < example->len; i++) {
-        GnawSavedTensor *saved = example->pdata[i];
-        g_queue_push_tail(examples_like(&inputs, &saved->tensor), saved);
-    }
+    Inputs inputs = {reader, json_object_get(module, "graph"), weights, constants, examples, storages, 0, 0};
     const json_t *specs = json_object_get(json_object_get(module, "signature"), "input_specs");
     json_t *values = json_array();
     for (size_t i = 0; !reader->error && i < json_array_size(specs); i++)

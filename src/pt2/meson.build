@@ -1,1 +1,1 @@
-sources += files('graph.c', 'inputs.c', 'origin.c', 'pt2.c', 'value.c')
+sources += files('examples.c', 'graph.c', 'inputs.c', 'origin.c', 'pt2.c', 'value.c')

@@ -4,6 +4,7 @@
 
 #include "pt2/pt2.h"
 #include "tensor/archive.h"
+#include "tensor/pt.h"
 
 /* Only the first error is kept. After it, functions return placeholders, so only loops need to check it. */
 typedef struct {
@@ -44,6 +45,15 @@ json_t *gnaw_pt2_type(GnawPt2Reader *reader, const json_t *graph, const char *na
 
 /* The index of a node's origin, or NULL. */
 json_t *gnaw_pt2_origin(GnawPt2Reader *reader, const json_t *metadata);
+
+/* The GnawSavedTensor objects of the example, which must outlive this, sorted by the input that they are for.
+ */
+typedef struct GnawPt2Examples GnawPt2Examples;
+GnawPt2Examples *gnaw_pt2_examples_new(const json_t *module, const GPtrArray *tensors);
+void gnaw_pt2_examples_free(GnawPt2Examples *examples);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawPt2Examples, gnaw_pt2_examples_free)
+/* `input` counts the user's inputs, constant ones too. NULL if it has no example of this dtype and rank. */
+const GnawSavedTensor *gnaw_pt2_examples_take(GnawPt2Examples *examples, guint input, const GnawTensor *type);
 
 /* For each of the signature's inputs its value with its data, or null if the graph needs no input for it. */
 json_t *gnaw_pt2_input_values(GnawPt2Reader *reader, const json_t *module);

@@ -1,5 +1,7 @@
 #include "tensor/archive.h"
 
+#include "base/process.h"
+
 #include <zip.h>
 
 typedef struct {
@@ -27,11 +29,11 @@ static void free_entry(gpointer entry) {
     g_free(entry);
 }
 
-static void list_entries(GnawArchive *archive) {
+static void list_entries(GnawArchive *archive, bool in_folder) {
     for (zip_int64_t index = 0; index < zip_get_num_entries(archive->zip, 0); index++) {
         const char *path = zip_get_name(archive->zip, index, ZIP_FL_ENC_RAW);
-        char *name = path ? strchr(path, '/') : NULL;
-        if (!name || gnaw_archive_has(archive, ++name))
+        char *name = path && in_folder ? strchr(path, '/') : (char *)path;
+        if (!name || gnaw_archive_has(archive, name += in_folder))
             continue;
         g_ptr_array_add(archive->names, name);
         g_hash_table_insert(archive->entries, name, g_memdup2(&(Entry){index, NULL}, sizeof(Entry)));
@@ -39,7 +41,7 @@ static void list_entries(GnawArchive *archive) {
     g_ptr_array_add(archive->names, NULL);
 }
 
-GnawArchive *gnaw_archive_open(GBytes *bytes, GError **error) {
+static GnawArchive *open_zip(GBytes *bytes, bool in_folder, GError **error) {
     zip_error_t cause;
     zip_error_init(&cause);
     size_t size = g_bytes_get_size(bytes);
@@ -60,8 +62,16 @@ GnawArchive *gnaw_archive_open(GBytes *bytes, GError **error) {
         .entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_entry),
         .allowance = (uint64_t)size * GNAW_ARCHIVE_MAX_INFLATION,
     };
-    list_entries(archive);
+    list_entries(archive, in_folder);
     return archive;
+}
+
+GnawArchive *gnaw_archive_open(GBytes *bytes, GError **error) {
+    return open_zip(bytes, true, error);
+}
+
+GnawArchive *gnaw_archive_open_flat(GBytes *bytes, GError **error) {
+    return open_zip(bytes, false, error);
 }
 
 void gnaw_archive_free(GnawArchive *archive) {
@@ -84,7 +94,7 @@ bool gnaw_archive_has(const GnawArchive *archive, const char *name) {
 static bool reaches_end(zip_file_t *file) {
     char block[1 << 15];
     zip_int64_t got;
-    while ((got = zip_fread(file, block, sizeof block)) > 0) {
+    while ((got = zip_fread(file, block, sizeof block)) > 0 && gnaw_process_go_on(NULL)) {
     }
     return got == 0;
 }
@@ -102,11 +112,16 @@ static GBytes *slice(GnawArchive *archive, zip_file_t *file, const zip_stat_t *e
 }
 
 static GBytes *inflate(zip_file_t *file, const zip_stat_t *entry) {
+    enum { PIECE = 1 << 24 };
     g_autofree char *data = g_try_malloc(entry->size);
+    for (uint64_t done = 0; data && done < entry->size; done += PIECE) {
+        zip_int64_t size = (zip_int64_t)MIN(PIECE, entry->size - done);
+        if (zip_fread(file, data + done, size) != size || !gnaw_process_go_on(NULL))
+            return NULL;
+    }
     char extra;
-    if (!data || zip_fread(file, data, entry->size) != (zip_int64_t)entry->size || zip_fread(file, &extra, 1))
-        return NULL;
-    return g_bytes_new_take(g_steal_pointer(&data), entry->size);
+    return data && zip_fread(file, &extra, 1) == 0 ? g_bytes_new_take(g_steal_pointer(&data), entry->size)
+                                                   : NULL;
 }
 
 static bool read_entry(GnawArchive *archive, const char *name, Entry *entry, GError **error) {
@@ -123,7 +138,8 @@ static bool read_entry(GnawArchive *archive, const char *name, Entry *entry, GEr
     else
         entry->bytes =
             status.comp_method == ZIP_CM_STORE ? slice(archive, file, &status) : inflate(file, &status);
-    return entry->bytes || gnaw_bad_input(error, "%s is corrupt: its size or checksum is wrong", name);
+    return entry->bytes || (gnaw_process_go_on(error) &&
+                            gnaw_bad_input(error, "%s is corrupt: its size or checksum is wrong", name));
 }
 
 GBytes *gnaw_archive_read(GnawArchive *archive, const char *name, GError **error) {

@@ -1,18 +1,21 @@
-/* The zips that PyTorch writes, in which all entries lie in one folder of any name. */
+/* The zips that PyTorch writes, in which all entries lie in one folder of any name, and those of NumPy. */
 #pragma once
 
 #include "base/error.h"
 
 typedef struct GnawArchive GnawArchive;
 
-/* Compressed entries may inflate to this many times the file's size, all together. */
-enum { GNAW_ARCHIVE_MAX_INFLATION = 1024 };
+/* Compressed entries may inflate to this many times the file's size, all together. Deflate itself reaches
+ * 1,032, on zeros. */
+enum { GNAW_ARCHIVE_MAX_INFLATION = 1100 };
 
 /* Whether the bytes start as a zip does. */
 bool gnaw_archive_is_zip(GBytes *bytes);
 
-/* All errors are GNAW_ERROR_INPUT. */
+/* All errors but an interrupt are GNAW_ERROR_INPUT. */
 GnawArchive *gnaw_archive_open(GBytes *bytes, GError **error);
+/* For a zip without that one folder, whose entries keep their whole names. */
+GnawArchive *gnaw_archive_open_flat(GBytes *bytes, GError **error);
 void gnaw_archive_free(GnawArchive *archive);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawArchive, gnaw_archive_free)
 

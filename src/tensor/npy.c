@@ -58,28 +58,23 @@ static const char *find_value(const char *header, const char *key) {
     return at ? at + strlen(key) + strspn(at + strlen(key), "'\": ") : "";
 }
 
-static bool read_dtype(const char *descr, GnawTensor *tensor, GError **error) {
+const GnawDtype *gnaw_npy_dtype(const char *descr) {
     const char *code = descr + strspn(descr, "<>|=");
     size_t length = strcspn(code, "'\"");
     for (size_t row = 0; row < G_N_ELEMENTS(codes); row++)
         if (length == strlen(codes[row].code) && g_str_has_prefix(code, codes[row].code))
-            tensor->dtype = gnaw_dtype_find(codes[row].dtype);
-    return tensor->dtype || gnaw_bad_input(error, "its items are not numbers of a type that gnaw knows");
+            return gnaw_dtype_find(codes[row].dtype);
+    return NULL;
 }
 
-static bool read_shape(const char *text, bool fortran_order, GnawTensor *tensor, GError **error) {
+static bool read_shape(const char *text, GnawTensor *tensor, GError **error) {
     const char *at = text + (*text == '(');
     for (char *end; g_ascii_isdigit(*at); at = end + strspn(end, "L, ")) {
         if (tensor->rank == GNAW_MAX_RANK)
             return gnaw_bad_input(error, "it is over the limit of %d axes", GNAW_MAX_RANK);
         tensor->shape[tensor->rank++] = g_ascii_strtoll(at, &end, 10);
     }
-    gnaw_tensor_pack(tensor);
-    if (*text != '(' || *at != ')' || gnaw_tensor_span(tensor) < 0)
-        return gnaw_bad_input(error, "its shape is not valid");
-    for (int axis = 0; fortran_order && axis < tensor->rank; axis++)
-        tensor->stride[axis] = axis ? tensor->stride[axis - 1] * tensor->shape[axis - 1] : 1;
-    return true;
+    return (*text == '(' && *at == ')') || gnaw_bad_input(error, "its shape is not valid");
 }
 
 static GBytes *swap_bytes(const char *from, size_t size, size_t width) {
@@ -89,7 +84,29 @@ static GBytes *swap_bytes(const char *from, size_t size, size_t width) {
     return g_bytes_new_take(to, size);
 }
 
-static bool parse(GBytes *bytes, GnawSavedTensor *saved, GError **error) {
+bool gnaw_npy_take_data(GnawSavedTensor *saved, GBytes *data, bool big_endian, bool fortran_order,
+                        GError **error) {
+    GnawTensor *tensor = &saved->tensor;
+    gnaw_tensor_pack(tensor);
+    if (gnaw_tensor_span(tensor) < 0)
+        return gnaw_bad_input(error, "its shape is not valid");
+    for (int axis = 0; fortran_order && axis < tensor->rank; axis++)
+        tensor->stride[axis] = axis ? tensor->stride[axis - 1] * tensor->shape[axis - 1] : 1;
+    size_t span = gnaw_tensor_span(tensor), size = g_bytes_get_size(data);
+    if (span > size)
+        return gnaw_bad_input(error, "it is truncated: it has %zu of %zu bytes of data", size, span);
+    if (span < size)
+        return gnaw_bad_input(
+            error, "it has %zu bytes of data, not %zu: it is damaged, or holds several arrays", size, span);
+    saved->storage =
+        big_endian ? swap_bytes(g_bytes_get_data(data, NULL), span, gnaw_dtype_part(tensor->dtype)->size)
+                   : g_bytes_ref(data);
+    tensor->data = g_bytes_get_data(saved->storage, NULL);
+    return true;
+}
+
+/* Gives the header's text, and the offset of the data. */
+static bool read_header(GBytes *bytes, char **header, size_t *end, GError **error) {
     size_t size;
     const char *data = g_bytes_get_data(bytes, &size);
     if (size < ALIGNMENT / 4)
@@ -101,31 +118,31 @@ static bool parse(GBytes *bytes, GnawSavedTensor *saved, GError **error) {
     memcpy(&length, data + MAGIC_SIZE + 2, width);
     if (length > size - start)
         return gnaw_bad_input(error, "it is truncated");
-    g_autofree char *header = g_strndup(data + start, length);
-    const char *descr = find_value(header, "descr");
-    GnawTensor *tensor = &saved->tensor;
-    if (!read_dtype(descr, tensor, error) ||
-        !read_shape(find_value(header, "shape"), *find_value(header, "fortran_order") == 'T', tensor, error))
-        return false;
-    size_t span = gnaw_tensor_span(tensor);
-    start += length;
-    if (span > size - start)
-        return gnaw_bad_input(error, "it is truncated: it has %zu of %zu bytes of data", size - start, span);
-    if (span < size - start)
-        return gnaw_bad_input(error,
-                              "it has %zu bytes of data, not %zu: it is damaged, or holds several arrays",
-                              size - start, span);
-    saved->storage = *descr == '>' ? swap_bytes(data + start, span, gnaw_dtype_part(tensor->dtype)->size)
-                                   : g_bytes_new_from_bytes(bytes, start, span);
-    tensor->data = g_bytes_get_data(saved->storage, NULL);
+    *header = g_strndup(data + start, length);
+    *end = start + length;
     return true;
 }
 
-GPtrArray *gnaw_npy_parse(GBytes *bytes, GError **error) {
+bool gnaw_npy_lacks_numbers(GBytes *bytes) {
+    g_autofree char *header = NULL;
+    size_t start;
+    return read_header(bytes, &header, &start, NULL) && !gnaw_npy_dtype(find_value(header, "descr"));
+}
+
+static bool parse(GBytes *bytes, GnawSavedTensor *saved, GError **error) {
+    g_autofree char *header = NULL;
+    size_t start;
+    if (!read_header(bytes, &header, &start, error))
+        return false;
+    const char *descr = find_value(header, "descr");
+    if (!(saved->tensor.dtype = gnaw_npy_dtype(descr)))
+        return gnaw_bad_input(error, "its items are not numbers of a type that gnaw knows");
+    g_autoptr(GBytes) data = g_bytes_new_from_bytes(bytes, start, g_bytes_get_size(bytes) - start);
+    return read_shape(find_value(header, "shape"), &saved->tensor, error) &&
+           gnaw_npy_take_data(saved, data, *descr == '>', *find_value(header, "fortran_order") == 'T', error);
+}
+
+GPtrArray *gnaw_npy_parse(GBytes *bytes, G_GNUC_UNUSED GPtrArray *values, GError **error) {
     g_autoptr(GPtrArray) list = gnaw_saved_list_new();
-    GnawSavedTensor *saved = g_new0(GnawSavedTensor, 1);
-    g_ptr_array_add(list, saved);
-    saved->name = g_strdup("");
-    saved->device = g_strdup("cpu");
-    return parse(bytes, saved, error) ? g_steal_pointer(&list) : NULL;
+    return parse(bytes, gnaw_saved_add(list, ""), error) ? g_steal_pointer(&list) : NULL;
 }

@@ -79,8 +79,20 @@ OPCODE(drop) {
     return values;
 }
 
-OPCODE(make_other) {
-    return push_new(machine, (Value){.kind = GNAW_PICKLE_OTHER});
+OPCODE(make_none) {
+    return push_new(machine, (Value){.kind = GNAW_PICKLE_NONE});
+}
+
+OPCODE(make_float) {
+    Value value = {.kind = GNAW_PICKLE_FLOAT};
+    uint64_t bits = GUINT64_SWAP_LE_BE((uint64_t)operand.number);
+    memcpy(&value.real, &bits, sizeof bits);
+    return push_new(machine, value);
+}
+
+OPCODE(make_bytes) {
+    return push_new(machine,
+                    (Value){.kind = GNAW_PICKLE_BYTES, .bytes = operand.bytes, .size = operand.number});
 }
 
 OPCODE(make_int) {
@@ -96,13 +108,15 @@ static int64_t little_endian(const char *bytes, int64_t width, bool is_signed) {
 
 OPCODE(make_long) {
     if (operand.number > 8)
-        return make_other(machine, opcode, operand);
+        return make_bytes(machine, opcode, operand);
     return make_int(machine, opcode, (Operand){.number = little_endian(operand.bytes, operand.number, true)});
 }
 
 OPCODE(make_text) {
-    return push_new(
-        machine, (Value){.kind = GNAW_PICKLE_TEXT, .text = g_utf8_make_valid(operand.bytes, operand.number)});
+    return push_new(machine, (Value){.kind = GNAW_PICKLE_TEXT,
+                                     .bytes = operand.bytes,
+                                     .size = operand.number,
+                                     .text = g_utf8_make_valid(operand.bytes, operand.number)});
 }
 
 OPCODE(make_global) {
@@ -115,6 +129,11 @@ OPCODE(make_global) {
 OPCODE(make_sequence) {
     GPtrArray *items = pop_many(machine, opcode->n);
     return items && push_new(machine, (Value){.kind = GNAW_PICKLE_SEQUENCE, .items = items});
+}
+
+OPCODE(make_set) {
+    GPtrArray *items = pop_many(machine, opcode->n);
+    return items && push_new(machine, (Value){.kind = GNAW_PICKLE_SET, .items = items});
 }
 
 OPCODE(make_dict) {
@@ -176,56 +195,56 @@ OPCODE(recall) {
 enum { STOP = '.', GLOBAL = 'c' };
 
 static const Opcode opcodes[256] = {
-    [0x80] = {skip, 1},                     /* PROTO */
-    [0x95] = {skip, 8},                     /* FRAME */
-    ['('] = {mark},                         /* MARK */
-    ['0'] = {drop, .n = 1},                 /* POP */
-    ['1'] = {drop, .n = TO_MARK},           /* POP_MARK */
-    ['N'] = {make_other},                   /* NONE */
-    ['G'] = {make_other, 8},                /* BINFLOAT */
-    ['C'] = {make_other, 1, COUNT},         /* SHORT_BINBYTES */
-    ['B'] = {make_other, 4, COUNT},         /* BINBYTES */
-    [0x8e] = {make_other, 8, COUNT},        /* BINBYTES8 */
-    [0x96] = {make_other, 8, COUNT},        /* BYTEARRAY8 */
-    [0x88] = {make_int, .n = 1},            /* NEWTRUE */
-    [0x89] = {make_int},                    /* NEWFALSE */
-    ['K'] = {make_int, 1},                  /* BININT1 */
-    ['M'] = {make_int, 2},                  /* BININT2 */
-    ['J'] = {make_int, 4, SIGNED},          /* BININT */
-    [0x8a] = {make_long, 1, COUNT},         /* LONG1 */
-    [0x8b] = {make_long, 4, COUNT},         /* LONG4 */
-    ['U'] = {make_text, 1, COUNT},          /* SHORT_BINSTRING */
-    ['T'] = {make_text, 4, COUNT},          /* BINSTRING */
-    [0x8c] = {make_text, 1, COUNT},         /* SHORT_BINUNICODE */
-    ['X'] = {make_text, 4, COUNT},          /* BINUNICODE */
-    [0x8d] = {make_text, 8, COUNT},         /* BINUNICODE8 */
-    [GLOBAL] = {make_global},               /* its two lines are pushed first */
-    [0x93] = {make_global},                 /* STACK_GLOBAL */
-    [')'] = {make_sequence},                /* EMPTY_TUPLE */
-    [']'] = {make_sequence},                /* EMPTY_LIST */
-    [0x8f] = {make_sequence},               /* EMPTY_SET */
-    [0x85] = {make_sequence, .n = 1},       /* TUPLE1 */
-    [0x86] = {make_sequence, .n = 2},       /* TUPLE2 */
-    [0x87] = {make_sequence, .n = 3},       /* TUPLE3 */
-    ['t'] = {make_sequence, .n = TO_MARK},  /* TUPLE */
-    ['l'] = {make_sequence, .n = TO_MARK},  /* LIST */
-    [0x91] = {make_sequence, .n = TO_MARK}, /* FROZENSET */
-    ['}'] = {make_dict},                    /* EMPTY_DICT */
-    ['R'] = {make_call, .n = 2},            /* REDUCE */
-    [0x81] = {make_call, .n = 2},           /* NEWOBJ */
-    [0x92] = {make_call, .n = 3},           /* NEWOBJ_EX */
-    ['Q'] = {make_persistent},              /* BINPERSID */
-    ['a'] = {add_items, .n = 1},            /* APPEND */
-    ['e'] = {add_items, .n = TO_MARK},      /* APPENDS */
-    [0x90] = {add_items, .n = TO_MARK},     /* ADDITEMS */
-    ['s'] = {add_pairs, .n = 2},            /* SETITEM */
-    ['u'] = {add_pairs, .n = TO_MARK},      /* SETITEMS */
-    ['b'] = {set_state},                    /* BUILD */
-    ['q'] = {remember, 1},                  /* BINPUT */
-    ['r'] = {remember, 4},                  /* LONG_BINPUT */
-    [0x94] = {remember},                    /* MEMOIZE */
-    ['h'] = {recall, 1},                    /* BINGET */
-    ['j'] = {recall, 4},                    /* LONG_BINGET */
+    [0x80] = {skip, 1},                    /* PROTO */
+    [0x95] = {skip, 8},                    /* FRAME */
+    ['('] = {mark},                        /* MARK */
+    ['0'] = {drop, .n = 1},                /* POP */
+    ['1'] = {drop, .n = TO_MARK},          /* POP_MARK */
+    ['N'] = {make_none},                   /* NONE */
+    ['G'] = {make_float, 8},               /* BINFLOAT */
+    ['C'] = {make_bytes, 1, COUNT},        /* SHORT_BINBYTES */
+    ['B'] = {make_bytes, 4, COUNT},        /* BINBYTES */
+    [0x8e] = {make_bytes, 8, COUNT},       /* BINBYTES8 */
+    [0x96] = {make_bytes, 8, COUNT},       /* BYTEARRAY8 */
+    [0x88] = {make_int, .n = 1},           /* NEWTRUE */
+    [0x89] = {make_int},                   /* NEWFALSE */
+    ['K'] = {make_int, 1},                 /* BININT1 */
+    ['M'] = {make_int, 2},                 /* BININT2 */
+    ['J'] = {make_int, 4, SIGNED},         /* BININT */
+    [0x8a] = {make_long, 1, COUNT},        /* LONG1 */
+    [0x8b] = {make_long, 4, COUNT},        /* LONG4 */
+    ['U'] = {make_text, 1, COUNT},         /* SHORT_BINSTRING */
+    ['T'] = {make_text, 4, COUNT},         /* BINSTRING */
+    [0x8c] = {make_text, 1, COUNT},        /* SHORT_BINUNICODE */
+    ['X'] = {make_text, 4, COUNT},         /* BINUNICODE */
+    [0x8d] = {make_text, 8, COUNT},        /* BINUNICODE8 */
+    [GLOBAL] = {make_global},              /* its two lines are pushed first */
+    [0x93] = {make_global},                /* STACK_GLOBAL */
+    [')'] = {make_sequence},               /* EMPTY_TUPLE */
+    [']'] = {make_sequence},               /* EMPTY_LIST */
+    [0x8f] = {make_set},                   /* EMPTY_SET */
+    [0x85] = {make_sequence, .n = 1},      /* TUPLE1 */
+    [0x86] = {make_sequence, .n = 2},      /* TUPLE2 */
+    [0x87] = {make_sequence, .n = 3},      /* TUPLE3 */
+    ['t'] = {make_sequence, .n = TO_MARK}, /* TUPLE */
+    ['l'] = {make_sequence, .n = TO_MARK}, /* LIST */
+    [0x91] = {make_set, .n = TO_MARK},     /* FROZENSET */
+    ['}'] = {make_dict},                   /* EMPTY_DICT */
+    ['R'] = {make_call, .n = 2},           /* REDUCE */
+    [0x81] = {make_call, .n = 2},          /* NEWOBJ */
+    [0x92] = {make_call, .n = 3},          /* NEWOBJ_EX */
+    ['Q'] = {make_persistent},             /* BINPERSID */
+    ['a'] = {add_items, .n = 1},           /* APPEND */
+    ['e'] = {add_items, .n = TO_MARK},     /* APPENDS */
+    [0x90] = {add_items, .n = TO_MARK},    /* ADDITEMS */
+    ['s'] = {add_pairs, .n = 2},           /* SETITEM */
+    ['u'] = {add_pairs, .n = TO_MARK},     /* SETITEMS */
+    ['b'] = {set_state},                   /* BUILD */
+    ['q'] = {remember, 1},                 /* BINPUT */
+    ['r'] = {remember, 4},                 /* LONG_BINPUT */
+    [0x94] = {remember},                   /* MEMOIZE */
+    ['h'] = {recall, 1},                   /* BINGET */
+    ['j'] = {recall, 4},                   /* LONG_BINGET */
 };
 
 static bool take_operand(const Opcode *opcode, const char **at, const char *end, Operand *operand) {

@@ -16,8 +16,9 @@ bool gnaw_pt_write(const char *path, const GnawTensor *tensor, GError **error);
 bool gnaw_pt_recognises(GBytes *bytes);
 
 /* The GnawSavedTensor objects in a file of the zip format or the older one, depth first. They are views of
- * `bytes`, and keep it alive. Nothing in the file is executed. Failing is GNAW_ERROR_INPUT. */
-GPtrArray *gnaw_pt_parse(GBytes *bytes, GError **error);
+ * `bytes`, and keep it alive. NumPy's arrays count as tensors, and all else goes to `values`. Nothing in the
+ * file is executed. Failing is GNAW_ERROR_INPUT. */
+GPtrArray *gnaw_pt_parse(GBytes *bytes, GPtrArray *values, GError **error);
 
 /* The class in torch of a dtype's storages ("FloatStorage"), or NULL where it has none; and the reverse. */
 const char *gnaw_pt_storage_class(const GnawDtype *dtype);

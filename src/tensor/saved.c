@@ -2,12 +2,28 @@
 
 #include "base/file.h"
 #include "tensor/npy.h"
+#include "tensor/npz.h"
 #include "tensor/pt.h"
+#include "tensor/safetensors.h"
+
+typedef struct {
+    bool (*recognises)(GBytes *bytes);
+    GPtrArray *(*parse)(GBytes *bytes, GPtrArray *values, GError **error);
+} Format;
+
+/* Any zip that is not NumPy's is taken for PyTorch's. */
+static const Format formats[] = {
+    {gnaw_npy_recognises, gnaw_npy_parse},
+    {gnaw_npz_recognises, gnaw_npz_parse},
+    {gnaw_pt_recognises, gnaw_pt_parse},
+    {gnaw_safetensors_recognises, gnaw_safetensors_parse},
+};
 
 static void free_saved(gpointer data) {
     GnawSavedTensor *saved = data;
     g_free(saved->name);
     g_free(saved->device);
+    g_free(saved->form);
     g_bytes_unref(saved->storage);
     g_free(saved);
 }
@@ -16,8 +32,64 @@ GPtrArray *gnaw_saved_list_new(void) {
     return g_ptr_array_new_with_free_func(free_saved);
 }
 
+GnawSavedTensor *gnaw_saved_add(GPtrArray *tensors, const char *name) {
+    GnawSavedTensor *saved = g_new0(GnawSavedTensor, 1);
+    saved->name = g_utf8_make_valid(name, -1);
+    saved->device = g_strdup("cpu");
+    g_ptr_array_add(tensors, saved);
+    return saved;
+}
+
+static void free_value(gpointer data) {
+    GnawSavedValue *value = data;
+    g_free(value->name);
+    g_free(value->text);
+    g_free(value);
+}
+
+GPtrArray *gnaw_saved_values_new(void) {
+    return g_ptr_array_new_with_free_func(free_value);
+}
+
+static bool is_wanted(const GPtrArray *values) {
+    return values && values->len <= GNAW_SAVED_MAX_VALUES;
+}
+
+void gnaw_saved_add_value(GPtrArray *values, GnawSavedValue value) {
+    if (!is_wanted(values))
+        return;
+    if (values->len == GNAW_SAVED_MAX_VALUES)
+        value = (GnawSavedValue){value.name, GNAW_SAVED_UNREAD,
+                                 "this and all later plain values, which are too many", 0};
+    value.name = g_utf8_make_valid(value.name, -1);
+    value.text = g_utf8_make_valid(value.text, -1);
+    g_ptr_array_add(values, g_memdup2(&value, sizeof value));
+}
+
+void gnaw_saved_add_bytes(GPtrArray *values, const char *name, const char *bytes, size_t size) {
+    enum { SHOWN = 60 };
+    if (!is_wanted(values))
+        return;
+    size_t plain = 0;
+    while (plain < MIN(size, SHOWN) && g_ascii_isprint(bytes[plain]))
+        plain++;
+    char hash[GNAW_HASH_SIZE];
+    gnaw_store_hash(bytes, size, hash);
+    g_autofree char *text =
+        plain == size ? g_strdup_printf("'%.*s'", (int)plain, bytes)
+                      : g_strdup_printf("'%.*s...' (%zu bytes, hash %.16s)", (int)plain, bytes, size, hash);
+    gnaw_saved_add_value(values, (GnawSavedValue){.name = (char *)name, .text = text});
+}
+
+static const Format *find_format(GBytes *bytes) {
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (formats[i].recognises(bytes))
+            return &formats[i];
+    return NULL;
+}
+
 bool gnaw_saved_recognises(GBytes *bytes) {
-    return gnaw_pt_recognises(bytes) || gnaw_npy_recognises(bytes);
+    return find_format(bytes);
 }
 
 static void negate(uint8_t *number, const GnawDtype *dtype) {
@@ -46,17 +118,14 @@ static void resolve_signs(GnawSavedTensor *saved) {
     saved->conj = saved->neg = false;
 }
 
-GPtrArray *gnaw_saved_read(const char *path, GError **error) {
+GPtrArray *gnaw_saved_read(const char *path, GPtrArray *values, GError **error) {
     g_autoptr(GBytes) bytes = gnaw_file_map(path, UINT64_MAX, error);
     if (!bytes)
         return NULL;
-    GPtrArray *list = NULL;
-    if (gnaw_npy_recognises(bytes))
-        list = gnaw_npy_parse(bytes, error);
-    else if (gnaw_pt_recognises(bytes))
-        list = gnaw_pt_parse(bytes, error);
-    else
-        (void)gnaw_bad_input(error, "it is neither a .pt nor a .npy file");
+    const Format *format = find_format(bytes);
+    GPtrArray *list = format ? format->parse(bytes, values, error) : NULL;
+    if (!format)
+        (void)gnaw_bad_input(error, "it is not a .pt, .npy, .npz or .safetensors file");
     if (!list)
         g_prefix_error(error, "%s: ", path);
     for (guint i = 0; list && i < list->len; i++) {

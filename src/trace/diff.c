@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "tensor/saved.h"
+#include "trace/diff_files.h"
 #include "trace/difference.h"
 #include "trace/measure.h"
 #include "trace/pairing.h"
@@ -12,7 +13,10 @@ static const char *const side_names[] = {"a", "b"};
 typedef struct {
     GnawTrace *traces[2];
     GnawTolerance tolerance;
+    const char *const *paths;
     json_int_t compared, by_statistics;
+    json_int_t unread; /* pairs of which a trace has no values */
+    json_t *left_out;
     GError *error;
 } Diff;
 
@@ -21,7 +25,7 @@ static GPtrArray *read_tensor(Diff *diff, int side, const json_t *record) {
         return NULL;
     g_autofree char *path =
         g_build_filename(diff->traces[side]->folder, gnaw_trace_text(record, "file"), NULL);
-    g_autoptr(GPtrArray) saved = gnaw_saved_read(path, &diff->error);
+    g_autoptr(GPtrArray) saved = gnaw_saved_read(path, NULL, &diff->error);
     if (saved && saved->len != 1)
         (void)gnaw_bad_input(&diff->error, "%s holds %u tensors, not one", path, saved->len);
     return diff->error ? NULL : g_steal_pointer(&saved);
@@ -36,8 +40,10 @@ static bool is_known(const json_t *record) {
 }
 
 static json_t *compare_records(Diff *diff, json_t *a, json_t *b) {
-    if (!is_known(a) || !is_known(b))
+    if (!is_known(a) || !is_known(b)) {
+        diff->unread++;
         return NULL;
+    }
     diff->compared++;
     if (json_equal(json_object_get(a, "hash"), json_object_get(b, "hash")))
         return NULL;
@@ -84,24 +90,52 @@ static json_t *compare_ends(Diff *diff, const json_t *a, const json_t *b) {
 }
 
 /* Finds a launch without a match in the other trace, unless that trace was recorded with filters. */
-static json_t *find_unpaired(const Diff *diff, const GArray *partners) {
+static json_t *find_unpaired(Diff *diff, const GArray *partners) {
     g_autofree bool *taken = g_new0(bool, json_array_size(diff->traces[1]->launches) + 1);
     for (guint i = 0; i < partners->len; i++)
         taken[g_array_index(partners, int64_t, i) + 1] = true;
+    json_t *found = NULL;
     for (int side = 0; side < 2; side++) {
-        const json_t *launches = diff->traces[side]->launches;
-        if (gnaw_json_get_bool(diff->traces[!side]->header, "filtered"))
-            continue;
-        for (size_t i = 0; i < json_array_size(launches); i++)
-            if (side ? !taken[i + 1] : g_array_index(partners, int64_t, i) < 0)
-                return json_pack("{ss ss so}", "outcome", "unpaired", "side", side_names[side],
-                                 side_names[side], gnaw_trace_name_launch(json_array_get(launches, i)));
+        const json_t *launches = diff->traces[side]->launches, *first = NULL;
+        size_t count = 0;
+        for (size_t i = json_array_size(launches); i-- > 0;)
+            if (side ? !taken[i + 1] : g_array_index(partners, int64_t, i) < 0) {
+                first = json_array_get(launches, i);
+                count++;
+            }
+        if (count && gnaw_json_get_bool(diff->traces[!side]->header, "filtered"))
+            gnaw_diff_leave_out(diff->left_out, "%zu launch%s that only %s has, from launch %jd, %s on",
+                                count, count == 1 ? "" : "es", diff->paths[side],
+                                (intmax_t)gnaw_json_get_int(first, "launch"), gnaw_trace_kernel(first));
+        else if (count && !found)
+            found = json_pack("{ss ss so}", "outcome", "unpaired", "side", side_names[side], side_names[side],
+                              gnaw_trace_name_launch(first));
     }
-    return NULL;
+    return found;
+}
+
+static void note_gaps(Diff *diff) {
+    for (int side = 0; side < 2; side++) {
+        const json_t *header = diff->traces[side]->header;
+        const char *kernels = gnaw_trace_text(header, "kernels"),
+                   *launches = gnaw_trace_text(header, "launches");
+        g_autofree char *second = gnaw_trace_process_folder(diff->paths[side], 2);
+        if (gnaw_json_get_bool(header, "filtered"))
+            gnaw_diff_leave_out(diff->left_out, "the launches that were filtered out of %s%s%s%s%s",
+                                diff->paths[side], *kernels ? " by --kernels " : "", kernels,
+                                *launches ? " by --launches " : "", launches);
+        if (gnaw_trace_recognises(second))
+            gnaw_diff_leave_out(diff->left_out, "the traces of other processes, such as %s", second);
+    }
+    if (diff->unread)
+        gnaw_diff_leave_out(diff->left_out,
+                            "%jd tensor%s of which one trace has neither values nor statistics",
+                            (intmax_t)diff->unread, diff->unread == 1 ? "" : "s");
 }
 
 static json_t *compare_traces(Diff *diff) {
     g_autoptr(GArray) partners = gnaw_trace_pair(diff->traces[0], diff->traces[1]);
+    g_autoptr(json_t) unpaired = find_unpaired(diff, partners);
     g_autoptr(json_t) first_input = NULL;
     for (guint i = 0; i < partners->len && !diff->error && gnaw_process_go_on(&diff->error); i++) {
         int64_t partner = g_array_index(partners, int64_t, i);
@@ -116,7 +150,7 @@ static json_t *compare_traces(Diff *diff) {
         if (!first_input)
             first_input = g_steal_pointer(&input);
     }
-    return first_input ? g_steal_pointer(&first_input) : find_unpaired(diff, partners);
+    return first_input ? g_steal_pointer(&first_input) : g_steal_pointer(&unpaired);
 }
 
 static json_t *diff_folders(Diff *diff, const char *const paths[2]) {
@@ -132,57 +166,17 @@ static json_t *diff_folders(Diff *diff, const char *const paths[2]) {
     if (!diff->error && !found && !diff->compared)
         (void)gnaw_bad_input(&diff->error, "%s and %s have no tensor of the same launch to compare", paths[0],
                              paths[1]);
+    if (!diff->error)
+        note_gaps(diff);
     g_clear_pointer(&diff->traces[0], gnaw_trace_free);
     g_clear_pointer(&diff->traces[1], gnaw_trace_free);
     return found;
 }
 
-static const char *name_at(const GPtrArray *saved, guint index) {
-    return ((const GnawSavedTensor *)saved->pdata[index])->name;
-}
-
-static json_t *name_tensor(const char *outcome, const char *name, const char *key, json_t *value) {
-    return json_pack("{ss so so}", "outcome", outcome, "tensor", gnaw_json_string(name), key, value);
-}
-
-/* Tensors are paired by name, but two files of one tensor each always make a pair. */
-static json_t *compare_saved(Diff *diff, const GPtrArray *a, const GPtrArray *b) {
-    g_autoptr(GHashTable) waiting = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = b->len; i-- > 0;)
-        g_hash_table_insert(waiting, (char *)name_at(a->len == 1 && b->len == 1 ? a : b, i), b->pdata[i]);
-    g_autoptr(GHashTable) paired = g_hash_table_new(NULL, NULL);
-    g_autoptr(json_t) unpaired = NULL;
-    for (guint i = 0; i < a->len; i++) {
-        GnawSavedTensor *partner = i < b->len && g_str_equal(name_at(a, i), name_at(b, i))
-                                       ? b->pdata[i]
-                                       : g_hash_table_lookup(waiting, name_at(a, i));
-        if (!partner) {
-            unpaired = unpaired ? unpaired : name_tensor("unpaired", name_at(a, i), "side", json_string("a"));
-            continue;
-        }
-        diff->compared++;
-        g_hash_table_add(paired, partner);
-        json_t *difference = gnaw_difference_find(tensor_at(a, i), &partner->tensor, diff->tolerance);
-        if (difference)
-            return name_tensor("tensors", name_at(a, i), "difference", difference);
-    }
-    for (guint i = 0; !unpaired && i < b->len; i++)
-        if (!g_hash_table_contains(paired, b->pdata[i]))
-            return name_tensor("unpaired", name_at(b, i), "side", json_string("b"));
-    return g_steal_pointer(&unpaired);
-}
-
-static json_t *diff_files(Diff *diff, const char *const paths[2]) {
-    g_autoptr(GPtrArray) a = gnaw_saved_read(paths[0], &diff->error);
-    g_autoptr(GPtrArray) b = a ? gnaw_saved_read(paths[1], &diff->error) : NULL;
-    if (b && a->len + b->len == 0)
-        (void)gnaw_bad_input(&diff->error, "neither %s nor %s holds a tensor", paths[0], paths[1]);
-    return !b || diff->error ? NULL : compare_saved(diff, a, b);
-}
-
 json_t *gnaw_diff(const char *a, const char *b, GnawTolerance tolerance, GError **error) {
     const char *const paths[] = {a, b};
-    Diff diff = {.tolerance = tolerance};
+    g_autoptr(json_t) left_out = json_array();
+    Diff diff = {.tolerance = tolerance, .paths = paths, .left_out = left_out};
     g_autoptr(json_t) found = NULL;
     for (int side = 0; side < 2 && !diff.error; side++)
         if (!g_file_test(paths[side], G_FILE_TEST_EXISTS))
@@ -192,13 +186,14 @@ json_t *gnaw_diff(const char *a, const char *b, GnawTolerance tolerance, GError 
         (void)gnaw_bad_input(&diff.error, "%s is a folder and %s is not: name two traces or two tensor files",
                              paths[!folders], paths[folders]);
     if (!diff.error)
-        found = folders ? diff_folders(&diff, paths) : diff_files(&diff, paths);
+        found =
+            folders ? diff_folders(&diff, paths) : gnaw_diff_files(paths, tolerance, left_out, &diff.error);
     if (diff.error) {
         g_propagate_error(error, diff.error);
         return NULL;
     }
-    json_t *result = json_pack("{ss sI sI}", "outcome", "same", "compared", diff.compared, "by_statistics",
-                               diff.by_statistics);
+    json_t *result = json_pack("{ss sI sI sO}", "outcome", "same", "compared", diff.compared, "by_statistics",
+                               diff.by_statistics, "not_compared", left_out);
     json_object_update(result, found);
     return result;
 }

@@ -94,9 +94,14 @@ void gnaw_difference_append(GString *text, const json_t *difference) {
     } else if (json_object_get(difference, "shapes")) {
         g_string_append(text, "the shapes differ: ");
         values = json_object_get(difference, "shapes");
+    } else if (json_object_get(difference, "forms")) {
+        g_string_append(text, "the forms differ: ");
+        values = json_object_get(difference, "forms");
     } else if (json_object_get(difference, "statistic")) {
         g_string_append_printf(text,
                                "the statistic '%s' differs: ", gnaw_trace_text(difference, "statistic"));
+    } else if (!json_object_get(difference, "wrong")) {
+        g_string_append(text, "the values differ: ");
     } else {
         g_string_append_printf(text, "%" PRId64 " of %" PRId64 " numbers differ, most at ",
                                gnaw_json_get_int(difference, "wrong"),

@@ -1,5 +1,6 @@
 /* How two tensors differ, as JSON: "dtypes" or "shapes" (a pair each), or else "wrong" of "count" numbers,
- * with the "index" of the worst element and its two "values" as text. */
+ * with the "index" of the worst element and its two "values" as text. Between files it may also be "forms"
+ * (see GnawSavedTensor), or only the "values" of something that is no tensor. */
 #pragma once
 
 #include "base/json.h"

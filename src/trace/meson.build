@@ -1,2 +1,2 @@
 sources += files('files.c', 'measure.c', 'options.c', 'recorder.c', 'stream.c', 'tap.c')
-sources += files('diff.c', 'difference.c', 'pairing.c', 'print.c', 'printer.c', 'trace.c')
+sources += files('diff.c', 'diff_files.c', 'difference.c', 'pairing.c', 'print.c', 'printer.c', 'trace.c')

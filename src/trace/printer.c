@@ -63,7 +63,7 @@ static void copy_launches(GnawTrace *trace, json_t *files, const GnawTrace *like
 
 static GPtrArray *read_phase(const char *folder, const json_t *phases, const char *phase) {
     g_autofree char *path = g_build_filename(folder, gnaw_trace_text(phases, phase), NULL);
-    return gnaw_saved_read(path, NULL);
+    return gnaw_saved_read(path, NULL, NULL);
 }
 
 /* A file that cannot be read counts as a change, and is reported once it is compared. */

@@ -91,9 +91,11 @@ static void open_recorder(void) {
     recorder.sites = g_hash_table_new(g_str_hash, g_str_equal);
     recorder.n_sites = 0;
     recorder.count = 0;
-    append_line(json_pack("{si sb sb sb}", "format", GNAW_TRACE_FORMAT, "filtered",
+    append_line(json_pack("{si sb sb sb so* so*}", "format", GNAW_TRACE_FORMAT, "filtered",
                           options->globs || options->launches, "saves", options->save, "blame",
-                          options->blame));
+                          options->blame, "kernels",
+                          options->globs ? gnaw_json_string(options->kernels) : NULL, "launches",
+                          options->launches ? gnaw_json_string(options->launches) : NULL));
 }
 
 static Site *find_site(const char *text) {

@@ -102,8 +102,12 @@ static void diff_lines_up_other_launches(void) {
                 "{'outcome': 'outputs', 'a': {'launch': 1}, 'b': {'launch': 2}}");
     expect_diff(good, RECORD("", {"copy", 2, 2}, {"sin", 2, 3}, {"cos", 3, 4}),
                 "{'outcome': 'unpaired', 'side': 'b', 'b': {'kernel': 'fused_copy'}}");
-    expect_diff(good, RECORD("--kernels *cos", {"sin", 2, 3}, {"cos", 3, 4}),
-                "{'outcome': 'same', 'compared': 3}");
+    const char *filtered = RECORD("--kernels *cos", {"sin", 2, 3}, {"cos", 3, 4});
+    g_autoptr(json_t) found = gnaw_diff(good, filtered, GNAW_OWN_TOLERANCE, NULL);
+    g_autofree char *left_out = gnaw_json_text(json_object_get(found, "not_compared"));
+    g_assert_true(g_pattern_match_simple(
+        "*1 launch that only * has, from launch 0*filtered out of * by --kernels ?cos*", left_out));
+    expect_diff(good, filtered, "{'outcome': 'same', 'compared': 3}");
     GError *error = NULL;
     g_assert_null(gnaw_diff(good, test_folder(), GNAW_OWN_TOLERANCE, &error));
     test_expect_bad_input(&error, "holds neither");

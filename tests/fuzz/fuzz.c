@@ -21,7 +21,7 @@ void fuzz_use_case(const GnawCase *kase) {
     g_assert_cmpuint(gnaw_graph_count_ops(trimmed->graph), ==, gnaw_graph_count_ops(kase->graph));
 }
 
-void fuzz_use_tensors(const GPtrArray *tensors) {
+static void use_tensors(const GPtrArray *tensors) {
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; tensors && i < tensors->len; i++) {
         const GnawTensor *tensor = &((const GnawSavedTensor *)tensors->pdata[i])->tensor;
@@ -32,6 +32,18 @@ void fuzz_use_tensors(const GPtrArray *tensors) {
         gnaw_tensor_append_element(text, tensor->dtype, gnaw_tensor_at(tensor, 0));
         gnaw_tensor_append_element(text, tensor->dtype, gnaw_tensor_at(tensor, count - 1));
     }
+}
+
+void fuzz_tensor_file(const uint8_t *data, size_t size, bool (*recognises)(GBytes *),
+                      GPtrArray *(*parse)(GBytes *, GPtrArray *, GError **)) {
+    g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
+    if (!recognises(bytes))
+        return;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) values = gnaw_saved_values_new();
+    g_autoptr(GPtrArray) tensors = parse(bytes, values, &error);
+    fuzz_check_outcome(tensors, error);
+    use_tensors(tensors);
 }
 
 void fuzz_check_outcome(const void *result, const GError *error) {

@@ -3,12 +3,6 @@
 #include "tensor/pt.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
-    if (!gnaw_pt_recognises(bytes))
-        return 0;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) tensors = gnaw_pt_parse(bytes, &error);
-    fuzz_check_outcome(tensors, error);
-    fuzz_use_tensors(tensors);
+    fuzz_tensor_file(data, size, gnaw_pt_recognises, gnaw_pt_parse);
     return 0;
 }

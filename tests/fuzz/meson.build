@@ -2,8 +2,10 @@
 foreach name, mutators : {
   'case': ['mutate_json.c'],
   'npy': [],
+  'npz': [],
   'pt': [],
   'pt2': ['mutate_json.c'],
+  'safetensors': [],
   'trace': ['mutate_json.c'],
 }
   parts = ['fuzz_' + name + '.c', 'fuzz.c'] + mutators

@@ -10,10 +10,12 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import safetensors.torch
 import torch
 import torch.utils.serialization
 from gnaw.case.from_fx import Converter
 from torch.nn.attention.flex_attention import flex_attention
+from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils.checkpoint import checkpoint
 
 
@@ -34,6 +36,11 @@ def pt_seeds():
         torch.nn.Linear(2, 2),
         torch.ones(2, dtype=torch.uint16),
         torch.eye(2).to_sparse(),
+        torch.eye(2).to_sparse_csr(),
+        torch.quantize_per_tensor(base, 0.5, 1, torch.quint4x2),
+        torch.quantize_per_channel(base, torch.ones(3), torch.zeros(3, dtype=torch.long), 0, torch.qint8),
+        [np.eye(2, order="F"), np.ones((2, 3, 2), ">i2").transpose(1, 0, 2), np.float32(1), np.array(["a"])],
+        {(1, 2): {"a", "b"}, "meta": torch.ones(2, device="meta"), "two": TwoTensor(base, base)},
     ):
         yield saved(thing)
         yield saved(thing, pickle_protocol=5)
@@ -47,6 +54,24 @@ def npy_seeds():
             file = io.BytesIO()
             np.lib.format.write_array(file, array, version)
             yield file.getvalue()
+
+
+def npz_seeds():
+    for save in (np.savez, np.savez_compressed):
+        file = io.BytesIO()
+        save(file, np.eye(2), words=np.array(["a"]), big=np.ones((2, 3), ">i2", order="F"))
+        yield file.getvalue()
+        # Without checksums, a mutation of a stored array gets past the zip.
+        data = file.getvalue()
+        for entry in zipfile.ZipFile(file).infolist():
+            data = data.replace(entry.CRC.to_bytes(4, "little"), bytes(4))
+        yield data
+
+
+def safetensors_seeds():
+    yield safetensors.torch.save({"a": torch.eye(2), "b": torch.tensor(True)}, {"format": "pt"})
+    pairs = torch.ones(2, 2, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+    yield safetensors.torch.save({"pairs": pairs, "none": torch.ones(0, 2, dtype=torch.bfloat16)})
 
 
 class Square(torch.autograd.Function):
@@ -133,16 +158,19 @@ class Arguments(torch.nn.Module):
 
 
 def without_unread_parts(entry):
-    return {
-        key: part for key, part in entry.items() if key not in ("from_node", "torch_fn", "module_call_graph")
-    }
+    return {key: part for key, part in entry.items() if key not in ("from_node", "torch_fn", "out_spec")}
 
 
 def pt2_seeds():
     for model in (Updating, Modes, Arguments):
         program = torch.export.export(
-            model(), (torch.ones(3, 3), 2), dynamic_shapes=({0: torch.export.Dim.AUTO}, None)
+            model(),
+            (),
+            {"x": torch.ones(3, 3), "scale": 2},
+            dynamic_shapes={"x": {0: torch.export.Dim.AUTO}, "scale": None},
         )
+        if model is Arguments:
+            program.example_inputs = None
         file = io.BytesIO()
         torch.export.save(program.run_decompositions({}) if model is Updating else program, file)
         with zipfile.ZipFile(file) as archive:
@@ -170,7 +198,15 @@ def trace_seeds():
             yield b"[" + b",".join(index.splitlines()) + b"]"
 
 
-SEEDS = {"case": case_seeds, "npy": npy_seeds, "pt": pt_seeds, "pt2": pt2_seeds, "trace": trace_seeds}
+SEEDS = {
+    "case": case_seeds,
+    "npy": npy_seeds,
+    "npz": npz_seeds,
+    "pt": pt_seeds,
+    "pt2": pt2_seeds,
+    "safetensors": safetensors_seeds,
+    "trace": trace_seeds,
+}
 
 if __name__ == "__main__":
     for target, seeds in SEEDS.items():

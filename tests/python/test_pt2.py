@@ -2,6 +2,8 @@
 
 import copy
 import ctypes
+import dataclasses
+import io
 import json
 import operator
 import zipfile
@@ -212,6 +214,13 @@ def replacing(old, new):
 
 MODEL = "models/model.json"
 WEIGHTS = "data/weights/model_weights_config.json"
+
+
+def pickled(*args):
+    torch.save((args, {}), file := io.BytesIO())
+    return file.getvalue()
+
+
 DAMAGE = [
     (MODEL, lambda text: text[:99], "models/model.json: not valid JSON"),
     (MODEL, replacing('"major": 8', '"major": 9'), "its schema has version 9"),
@@ -230,7 +239,11 @@ DAMAGE = [
     ("data/weights/weight_0", lambda _: b"", "weight weight: it has no data"),
     (WEIGHTS, replacing('"use_pickle": false', '"use_pickle": true'), "only plain strided tensors"),
     (WEIGHTS, lambda _: None, "older than torch 2.9"),
-    ("data/sample_inputs/model.pt", lambda _: b"", "input input: the file has no example of float32[2]"),
+    (
+        "data/sample_inputs/model.pt",
+        lambda _: pickled(torch.ones(3)),
+        "input: the file has no example of float32[2]",
+    ),
 ]
 
 
@@ -269,3 +282,42 @@ def test_a_pickle_in_it_is_not_run(gnaw, tmp_path):
     torch.export.save(program, tmp_path / "model.pt2")
     assert "aten.sin" in gnaw("show", "model.pt2").stdout
     assert not (tmp_path / "ran").exists()
+
+
+@dataclasses.dataclass
+class Batch:
+    first: torch.Tensor
+    second: torch.Tensor
+
+
+def test_keyword_inputs_are_matched_by_name(read):
+    def forward(pair, *, a, b, table, left, right):
+        return torch.cat(
+            [pair[1], a, b, table["q"], table[7], left.first, left.second, right.first, right.second]
+        )
+
+    torch.export.register_dataclass(Batch, serialized_type_name="test.Batch")
+    t = [torch.full((2,), float(i)) for i in range(9)]
+    kwargs = {
+        "a": t[1],
+        "b": t[2],
+        "table": {"q": t[3], 7: t[4]},
+        "left": Batch(*t[5:7]),
+        "right": Batch(*t[7:]),
+    }
+    program = export(forward, (None, t[0]), kwargs=kwargs)
+    program._example_inputs = (
+        ((None, t[0]),),
+        dict(reversed((kwargs | {"table": {7: t[4], "q": t[3]}}).items())),
+    )
+    torch.testing.assert_close(run(read(program)), (torch.cat(t),))
+
+
+def test_a_program_without_example_inputs_gets_seeded_ones(read, gnaw):
+    program = export(lambda x, index: x[index] / index, torch.ones(3, 2).t(), torch.tensor([1, 0, 1]))
+    program.example_inputs = None
+    case = read(program)
+    x, index = case.inputs()
+    assert (x.stride(), x.unique().numel(), index.tolist()) == ((1, 2), 6, [1, 1, 1])
+    assert torch.equal(x, case.inputs()[0])
+    assert "saved without example inputs, so gnaw uses seeded" in gnaw("show", "model.pt2").stderr

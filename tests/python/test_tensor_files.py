@@ -1,4 +1,4 @@
-"""The .pt and .npy files of libgnaw against PyTorch's and NumPy's own."""
+"""libgnaw's readers and writers of tensor files, against those of PyTorch, NumPy and safetensors."""
 
 import collections
 import ctypes
@@ -8,6 +8,7 @@ import zipfile
 import internal
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from gnaw import native
 from gnaw.case import tensors
@@ -45,7 +46,7 @@ def copy_of(view):
 
 
 def read(path):
-    found = internal.call("gnaw_saved_read", path, result=ctypes.POINTER(SavedList))
+    found = internal.call("gnaw_saved_read", path, None, result=ctypes.POINTER(SavedList))
     items = [item.contents for item in found.contents.items[: found.contents.length]]
     result = {item.name.decode(): copy_of(item.tensor) for item in items}
     internal.LIBRARY.g_ptr_array_unref(found)
@@ -208,3 +209,72 @@ def test_a_npy_file_that_was_copied_as_text_is_refused(tmp_path):
 def test_a_failed_write_names_the_file(tmp_path, write):
     with pytest.raises(GnawError, match="cannot write .*absent/a.*No such file"):
         write(tmp_path / "absent" / "a", tensors.view(torch.ones(1)))
+
+
+def test_safetensors_files_are_read(tmp_path):
+    unsupported = ("bits", "complex32", "complex128")
+    dtypes = [dtype for dtype in DTYPES.values() if not any(word in str(dtype) for word in unsupported)]
+    saved = {f"{dtype} {i}": layouts(dtype)[i].clone() for dtype in dtypes for i in (0, 5)}
+    safetensors.torch.save_file(saved | {"é": torch.tensor(2.5)}, tmp_path / "a", {"format": "pt"})
+    found = read(tmp_path / "a")
+    assert found.pop("é").item() == 2.5
+    assert {name: content(t) for name, t in found.items()} == {name: content(t) for name, t in saved.items()}
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-1], "tensor w: the file is truncated"),
+        (lambda data: data[:20], "it is truncated"),
+        (lambda data: data + b"\n", "9 bytes of data, not 8"),
+        (lambda data: data.replace(b"[2]", b"[3]"), "tensor w: its data_offsets do not fit its shape"),
+        (lambda data: data.replace(b":", b";"), "its header: not valid JSON"),
+    ],
+)
+def test_a_damaged_safetensors_file_is_refused(tmp_path, damage, message):
+    (tmp_path / "a").write_bytes(damage(safetensors.torch.save({"w": torch.ones(2)})))
+    with pytest.raises(GnawError, match=message):
+        read(tmp_path / "a")
+
+
+ARRAYS = {
+    "plain": np.arange(200, 224, dtype="f4").reshape(2, 3, 4) / 7,
+    "a/fortran": np.arange(6, dtype=">i2").reshape(2, 3).copy(order="F"),
+    "permuted": np.arange(24).reshape(2, 3, 4).transpose(1, 2, 0),
+    "scalar": np.float16(1.5),
+    "empty": np.zeros((0, 2), "c8"),
+}
+
+
+def expect_arrays(path):
+    assert {name: (t.shape, t.tolist()) for name, t in read(path).items()} == {
+        name: (array.shape, array.tolist()) for name, array in ARRAYS.items()
+    }
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_files_are_read(tmp_path, save):
+    save(tmp_path / "a.npz", **ARRAYS, words=np.array(["text"]))
+    expect_arrays(tmp_path / "a.npz")
+    (tmp_path / "a.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:-30])
+    with pytest.raises(GnawError, match="truncated"):
+        read(tmp_path / "a.npz")
+
+
+def test_an_npz_of_zeros_is_no_zip_bomb(gnaw, tmp_path):
+    np.savez_compressed(tmp_path / "a.npz", np.zeros(1 << 26, "u1"))
+    assert "arr_0: uint8[67108864]  min 0  max 0" in gnaw("show", "a.npz").stdout
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 5])
+def test_arrays_in_a_pt_are_read(tmp_path, protocol):
+    torch.save(ARRAYS, tmp_path / "a.pt", pickle_protocol=protocol)
+    expect_arrays(tmp_path / "a.pt")
+
+
+@pytest.mark.parametrize(("dtype", "count"), [(torch.quint4x2, 16), (torch.quint2x4, 4)], ids=str)
+def test_quantised_numbers_of_less_than_a_byte_are_read(gnaw, tmp_path, dtype, count):
+    numbers = (torch.arange(15) * 7 % count).view(3, 5)
+    torch.save(torch.quantize_per_tensor((numbers - 1) * 0.5, 0.5, 1, dtype), tmp_path / "a.pt")
+    assert read(tmp_path / "a.pt")[""].tolist() == numbers.tolist()
+    assert f"[3, 5] ({tensors.dtype_name(dtype)}, scale 0.5, zero point 1)" in gnaw("show", "a.pt").stdout
