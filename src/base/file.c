@@ -43,14 +43,10 @@ static bool write_all(int fd, const char *data, size_t size) {
     return true;
 }
 
-bool gnaw_file_write(const char *path, const void *data, size_t size, bool durable, GError **error) {
-    return gnaw_file_write_parts(path, &(GnawFilePart){data, size}, 1, durable, error);
-}
-
-bool gnaw_file_write_parts(const char *path, const GnawFilePart *parts, size_t n_parts, bool durable,
-                           GError **error) {
+static bool write_whole(const char *path, const GnawFilePart *parts, size_t n_parts, bool durable, int mode,
+                        GError **error) {
     g_autofree char *partial = g_strconcat(path, ".partial-XXXXXX", NULL);
-    int fd = g_mkstemp_full(partial, O_WRONLY | O_CLOEXEC, 0666);
+    int fd = g_mkstemp_full(partial, O_WRONLY | O_CLOEXEC, mode);
     if (fd < 0)
         return gnaw_cannot_do(error, "write", path);
     bool whole = true;
@@ -65,12 +61,52 @@ bool gnaw_file_write_parts(const char *path, const GnawFilePart *parts, size_t n
     return whole;
 }
 
+bool gnaw_file_write_parts(const char *path, const GnawFilePart *parts, size_t n_parts, bool durable,
+                           GError **error) {
+    return write_whole(path, parts, n_parts, durable, 0666, error);
+}
+
+bool gnaw_file_write(const char *path, const void *data, size_t size, bool durable, GError **error) {
+    return gnaw_file_write_parts(path, &(GnawFilePart){data, size}, 1, durable, error);
+}
+
+bool gnaw_file_write_private(const char *path, const char *text, GError **error) {
+    return write_whole(path, &(GnawFilePart){text, strlen(text)}, 1, false, 0600, error);
+}
+
+static bool add_to(const char *path, int flags, const char *text, bool durable, GError **error) {
+    int fd = open(path, flags | O_CLOEXEC, 0666);
+    bool done = (fd >= 0 && write_all(fd, text, strlen(text)) && (!durable || fsync(fd) == 0)) ||
+                gnaw_cannot_do(error, "write", path);
+    if (fd >= 0)
+        close(fd);
+    return done;
+}
+
+bool gnaw_file_append(const char *path, const char *text, bool durable, GError **error) {
+    return add_to(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW, text, durable, error);
+}
+
+bool gnaw_file_sync(const char *path, GError **error) {
+    return add_to(path, O_RDONLY, "", true, error);
+}
+
 bool gnaw_file_write_text(const char *path, const char *text, GError **error) {
     return gnaw_file_write(path, text, strlen(text), true, error);
 }
 
 bool gnaw_file_make_folder(const char *path, GError **error) {
     return g_mkdir_with_parents(path, 0777) == 0 || gnaw_cannot_do(error, "make the folder", path);
+}
+
+char *gnaw_file_make_numbered_folder(const char *stem) {
+    for (int number = 1;; number++) {
+        g_autofree char *path = g_strdup_printf("%s.%d", stem, number);
+        if (mkdir(path, 0777) == 0)
+            return g_steal_pointer(&path);
+        if (errno != EEXIST)
+            return NULL;
+    }
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,

@@ -57,7 +57,7 @@ char *gnaw_json_text(const json_t *json) {
 bool gnaw_json_write(const char *path, const json_t *json, GError **error) {
     g_autofree char *text = json_dumps(json, JSON_INDENT(2));
     g_autofree char *line = g_strconcat(text, "\n", NULL);
-    return gnaw_file_write_text(path, line, error);
+    return gnaw_file_write(path, line, strlen(line), false, error);
 }
 
 json_t *gnaw_json_string(const char *bytes) {

@@ -20,7 +20,7 @@ json_t *gnaw_json_read(const char *path, GError **error);
 
 /* Serialises to a single line. Free the result with g_free. */
 char *gnaw_json_text(const json_t *json);
-/* Indented and durable, for people to read. */
+/* Indented, for people to read. */
 bool gnaw_json_write(const char *path, const json_t *json, GError **error);
 
 /* A string from any bytes: what is not UTF-8 becomes U+FFFD. */

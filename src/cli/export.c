@@ -139,9 +139,10 @@ static bool export_case(const GnawCase *kase, const Options *options, const char
     g_autofree char *folder = g_build_filename(scratch, "case", NULL);
     if (!python || !gnaw_case_save(kase, folder, false, error))
         return false;
-    g_autoptr(json_t) request = json_pack("{sosssssOsbsb}", "case", gnaw_json_string(folder), "to",
-                                          options->to, "path", options->output, "shapes", shapes, "metadata",
-                                          !options->no_metadata, "dynamic", !options->fixed);
+    g_autoptr(json_t) request =
+        json_pack("{sosssssOsbsbsb}", "case", gnaw_json_string(folder), "to", options->to, "path",
+                  options->output, "shapes", shapes, "metadata", !options->no_metadata, "dynamic",
+                  !options->fixed, "replace", options->force);
     g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.export.files:main", request, error);
     if (answer)
         report(options, answer);

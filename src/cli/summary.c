@@ -112,6 +112,14 @@ static void print_limit(const json_t *limit) {
         print_line("    ", json_string_value(hint));
 }
 
+static void print_privacy(const json_t *result) {
+    const json_t *holds = json_object_get(result, "holds_user_values");
+    if (json_is_true(holds))
+        puts("The repro and the reports hold values of your own tensors: look at them before you post them.");
+    else if (holds)
+        puts("The repro holds no values of your own tensors. The folder original/ may.");
+}
+
 static void print_summary(const char *folder, const json_t *result) {
     bool stopped = g_str_equal(gnaw_json_get_string(result, "status"), "stopped");
     if (!json_is_object(json_object_get(result, "failure"))) {
@@ -150,6 +158,7 @@ static void print_summary(const char *folder, const json_t *result) {
     const char *format;
     json_object_foreach (json_object_get(result, "unexported"), format, other)
         printf("It is not exported as %s: %s\n", format, json_string_value(other));
+    print_privacy(result);
     print_heading("Repro");
     printf(": %s/repro.py%s\n", folder, stopped ? "; the same command goes on from here." : "");
     print_heading("Report");

@@ -110,15 +110,11 @@ bool gnaw_repro_save(const GnawRepro *repro, const char *text, GHashTable *files
     g_autoptr(GList) hashes = g_hash_table_get_keys(files);
     for (const GList *hash = hashes; hash; hash = hash->next)
         if (!gnaw_file_make_folder(inputs, error) ||
-            !gnaw_store_share(repro->kase->store, inputs, hash->data, true, error))
+            !gnaw_store_share(repro->kase->store, inputs, hash->data, false, error))
             return false;
-    if (!gnaw_file_write_text(path, text, error))
-        return false;
-    if (hashes)
-        gnaw_store_prune(inputs, files);
-    else
-        gnaw_file_remove_tree(inputs);
-    return true;
+    g_autofree char *test = g_build_filename(repro->folder, GNAW_TEST_FILE, NULL);
+    return (!repro->test || gnaw_file_write_private(test, repro->test, error)) &&
+           gnaw_file_write(path, text, strlen(text), false, error);
 }
 
 bool gnaw_repro_write(const GnawRepro *repro, GError **error) {

@@ -4,10 +4,16 @@
 #include "graph/case.h"
 #include "search/verdict.h"
 
+/* Beside the script, and private: the text of the user's command, which may hold a secret. */
+#define GNAW_TEST_FILE ".gnaw-test"
+
+/* All that is written for a repro, in an order in which the script comes after what it reads. */
+#define GNAW_REPRO_FILES ((const char *const[]){"inputs", GNAW_TEST_FILE, "repro.py", NULL})
+
 typedef struct {
     const GnawCase *kase;
     const GnawVerdict *verdict;
-    const char *folder;          /* takes repro.py, and inputs/ if some are too large to be written out */
+    const char *folder;          /* an empty one, which takes GNAW_REPRO_FILES */
     guint runs;                  /* how many times to try, for a failure that does not always show */
     double hang_limit;           /* in seconds */
     bool offload;                /* the inputs do not fit in memory together */

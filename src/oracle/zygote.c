@@ -110,7 +110,7 @@ GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **
     g_autofree char *job_dir = g_strdup_printf("%s/job-%u", zygote->folder, zygote->n_forks++);
     g_autofree char *path = g_build_filename(job_dir, "request.json", NULL);
     g_autofree char *text = gnaw_json_text(request);
-    if (!gnaw_file_make_folder(job_dir, error) || !gnaw_file_write(path, text, strlen(text), false, error))
+    if (!gnaw_file_make_folder(job_dir, error) || !gnaw_file_write_private(path, text, error))
         return NULL;
     GnawChild *child = g_new0(GnawChild, 1);
     child->job_dir = g_steal_pointer(&job_dir);

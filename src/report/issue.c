@@ -29,12 +29,11 @@ static char *anonymise_repro(const char *repro) {
 
 static void append_repro(GString *issue, const GnawFacts *facts) {
     g_autofree char *repro = anonymise_repro(facts->repro);
-    g_autofree char *inputs = g_build_filename(facts->folder, "inputs", NULL);
     if (strlen(repro) > MAX_REPRO)
         g_string_append(issue, "The script is too long to paste, and is attached as `repro.py`.\n\n");
     else
         append_block(issue, "python", repro, MAX_REPRO);
-    if (g_file_test(inputs, G_FILE_TEST_IS_DIR))
+    if (strstr(repro, ".parent / \"inputs\""))
         g_string_append(issue,
                         "It loads tensors from the attached folder `inputs`, which goes beside it.\n\n");
 }

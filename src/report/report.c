@@ -67,7 +67,7 @@ static char *make_lead(const json_t *result) {
     g_string_printf(lead,
                     is_source ? "This code runs in eager mode, but %s. It was reduced from %jd lines to %jd."
                               : "This graph runs in eager mode, but %s. It was reduced from %jd ops to %jd.",
-                    is_by_command(result) ? "shows the bug that the command below looks for"
+                    is_by_command(result) ? "shows the bug that a test command looks for"
                                           : kinds[find_kind(json_object_get(result, "failure"))].lead,
                     (intmax_t)gnaw_json_get_int(result, "ops_before"),
                     (intmax_t)gnaw_json_get_int(result, "ops_after"));
@@ -112,13 +112,13 @@ static bool write_file(const GnawFacts *facts, const char *name, char *(*make)(c
                        GError **error) {
     g_autofree char *path = g_build_filename(facts->folder, name, NULL);
     g_autofree char *text = make(facts);
-    return gnaw_file_write_text(path, text, error);
+    return gnaw_file_write(path, text, strlen(text), false, error);
 }
 
-bool gnaw_report_write(const GnawCase *kase, const json_t *result, const char *folder, GError **error) {
-    g_autofree char *path = g_build_filename(folder, "repro.py", NULL);
+bool gnaw_report_write(const GnawCase *kase, const json_t *result, const char *script, const char *folder,
+                       GError **error) {
     g_autofree char *repro = NULL;
-    if (!g_file_get_contents(path, &repro, NULL, error))
+    if (!g_file_get_contents(script, &repro, NULL, error))
         return false;
     const json_t *failure = json_object_get(result, "failure");
     g_autofree char *title = make_title(kase, result);

@@ -5,5 +5,11 @@
 
 #define GNAW_LIMIT_SENTENCE "This is a limit of the compiler, not a bug to file."
 
-/* Writes both in `folder`, which holds the case's repro.py. `result` is the contents of result.json. */
-bool gnaw_report_write(const GnawCase *kase, const json_t *result, const char *folder, GError **error);
+/* Writes both in `folder`. `result` is the contents of result.json, and `script` the path of the case's
+ * repro.py. */
+bool gnaw_report_write(const GnawCase *kase, const json_t *result, const char *script, const char *folder,
+                       GError **error);
+
+/* Takes what may be a secret out of the messages in a result: the text of the user's command (or NULL), the
+ * words of it that look like credentials, and the values of variables such as HF_TOKEN. */
+void gnaw_report_hide_secrets(json_t *result, const char *command);

@@ -13,6 +13,20 @@ static json_t *list_ops(const GnawCase *kase) {
     return ops;
 }
 
+static bool has_data(const GnawCase *kase) {
+    gnaw_foreach_input (input, kase->graph)
+        if (input->value->data)
+            return true;
+    return false;
+}
+
+/* Data that is rounded, cropped or computed from the user's still counts. Source spells small tensors out. */
+static bool holds_user_values(const GnawCase *before, const GnawCase *after) {
+    if (after->source)
+        return has_data(after) || strstr(after->source, "torch.tensor(");
+    return has_data(after) && has_data(before);
+}
+
 /* Whether the error is one with which PyTorch refuses something on purpose. */
 static bool is_limit(const GnawCase *kase, const GnawVerdict *verdict) {
     static const char refusals[] =
@@ -54,6 +68,7 @@ json_t *gnaw_result_new(const char *status, const GnawSearch *search) {
     json_object_set_new(result, "backend",
                         json_string(gnaw_settings_backend(&(before->source ? before : after)->settings)));
     json_object_set_new(result, "subject", json_string(after->source ? "source" : "graph"));
+    json_object_set_new(result, "holds_user_values", json_boolean(holds_user_values(before, after)));
     if (is_limit(after, search->best.verdict))
         json_object_set_new(result, "limit",
                             json_pack("{so}", "hints", list_hints(search->best.verdict->message)));

@@ -1,12 +1,13 @@
 /* What is done with the reduced case. */
-#include "base/file.h"
 #include "base/process.h"
 #include "harness/backend.h"
+#include "harness/repro.h"
 #include "report/report.h"
 #include "report/result.h"
 #include "session/state.h"
 
-static bool export_to(GnawSession *session, const char *format, const char *path, GError **error) {
+static bool export_to(GnawSession *session, const char *format, const char *path, const char *shown,
+                      GError **error) {
     if (gnaw_best_case(session->search)->source)
         return json_object_set_new(session->unexported, format,
                                    json_string("the case is Python source, not a graph")) == 0;
@@ -19,15 +20,17 @@ static bool export_to(GnawSession *session, const char *format, const char *path
     if (why)
         json_object_set_new(session->unexported, format, json_string(why));
     else if (answer)
-        gnaw_session_note(session, "saved the reduced graph as %s in %s", format, path);
+        gnaw_session_note(session, "saved the reduced graph as %s in %s", format, shown);
     return answer;
 }
 
 static bool export_beside(GnawSession *session, const char *format, GError **error) {
     g_autofree char *name = g_strconcat("case.", format, NULL);
     g_autofree char *path = gnaw_output_path(session->output, name);
-    gnaw_file_remove_tree(path);
-    return export_to(session, format, path, error);
+    gnaw_output_remove(session->output, name);
+    g_autofree char *staged = gnaw_output_stage(session->output, name, error);
+    return staged && export_to(session, format, staged, path, error) &&
+           gnaw_output_publish(session->output, (const char *[]){name, NULL}, error);
 }
 
 /* The repro of a user's command hands it this. */
@@ -44,7 +47,7 @@ static bool export_as_asked(GnawSession *session, G_GNUC_UNUSED json_t *result, 
     if (!debug || !*debug || g_str_equal(debug, "0"))
         return true;
     g_autofree char *path = g_canonicalize_filename("hlo_files", NULL);
-    return export_to(session, "stablehlo", path, error);
+    return export_to(session, "stablehlo", path, path, error);
 }
 
 static bool find_stage(GnawSession *session, json_t *result, GError **error) {
@@ -141,7 +144,7 @@ static json_t *save_a_repro_that_holds(GnawSession *session, GError **error) {
 }
 
 bool gnaw_session_end_without_repro(GnawSession *session, GError **error) {
-    static const char *const claims[] = {"repro.py", "inputs", "issue.md", "report.html"};
+    static const char *const claims[] = {"repro.py", "inputs", GNAW_TEST_FILE, "issue.md", "report.html"};
     for (size_t i = 0; i < G_N_ELEMENTS(claims); i++)
         gnaw_output_remove(session->output, claims[i]);
     return gnaw_output_finish(session->output, error);
@@ -157,6 +160,13 @@ static json_t *save_unless_behind(GnawSession *session, GError **error) {
     if (saved)
         gnaw_search_adopt(session->search, saved, session->search->best.verdict);
     return saved ? gnaw_json_read(path, error) : NULL;
+}
+
+static bool save_reports(const GnawSession *session, const json_t *result, GError **error) {
+    g_autofree char *repro = gnaw_output_path(session->output, "repro.py");
+    g_autofree char *folder = gnaw_output_stage(session->output, "", error);
+    return folder && gnaw_report_write(session->search->best.subject, result, repro, folder, error) &&
+           gnaw_output_publish(session->output, (const char *[]){"issue.md", "report.html", NULL}, error);
 }
 
 json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) {
@@ -182,8 +192,7 @@ json_t *gnaw_session_finish(GnawSession *session, bool stopped, GError **error) 
             return NULL;
     if (json_object_size(session->unexported))
         json_object_set(result, "unexported", session->unexported);
-    return gnaw_session_amend(session, result, NULL, error) &&
-                   gnaw_report_write(session->search->best.subject, result, session->output->folder, error) &&
+    return gnaw_session_amend(session, result, NULL, error) && save_reports(session, result, error) &&
                    (stopped || gnaw_output_finish(session->output, error))
                ? g_steal_pointer(&result)
                : NULL;

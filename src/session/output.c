@@ -1,6 +1,7 @@
 #include "session/output.h"
 
 #include "base/file.h"
+#include "harness/repro.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,16 @@ char *gnaw_output_path(const GnawOutput *output, const char *name) {
     return g_build_filename(output->folder, name, NULL);
 }
 
+bool gnaw_output_holds(const GnawOutput *output, const char *name) {
+    return gnaw_ledger_holds(output->ledger, name);
+}
+
 void gnaw_output_remove(const GnawOutput *output, const char *name) {
+    gnaw_ledger_remove(output->ledger, name);
+}
+
+/* For what only gnaw has any use for: the work folder, the journal and the ledger. */
+static void remove_internal(const GnawOutput *output, const char *name) {
     g_autofree char *path = gnaw_output_path(output, name);
     gnaw_file_remove_tree(path);
 }
@@ -32,19 +42,40 @@ static bool is_partial(const char *name) {
 /* Whether it is one of the files that a run writes before original/ exists. */
 static bool is_early_file(const char *name) {
     return g_str_has_prefix(name, journal_name) || g_str_equal(name, "result.json") ||
-           g_str_equal(name, work_name) || is_partial(name);
+           g_str_equal(name, work_name) || g_str_equal(name, GNAW_LEDGER_FILE) || is_partial(name);
 }
 
-/* Whether it is not part of the result: an earlier result, the lock, or NFS's leftover of a removed file. */
+/* Whether it is not part of the result: an earlier result, kept files, the lock, or NFS's leftover of a
+ * removed file. */
 static bool is_outside_result(const char *name) {
     return g_str_equal(name, GNAW_LOCK_FILE) || g_str_has_prefix(name, ".nfs") ||
-           g_regex_match_simple("^" EARLIER "\\.[0-9]+$", name, G_REGEX_RAW, 0);
+           g_regex_match_simple("^(" EARLIER "|" GNAW_LEDGER_KEPT ")\\.[0-9]+$", name, G_REGEX_RAW, 0);
 }
 
 static bool is_own(const GnawOutput *output, GDir *entries) {
     bool has_journal = has(output, journal_name), has_result = has(output, "original");
     for (const char *name; (name = g_dir_read_name(entries));)
         if (!is_outside_result(name) && !(has_journal && (has_result || is_early_file(name))))
+            return false;
+    return true;
+}
+
+static void note_kept(const char *name, const char *to, void *data) {
+    const GnawOutput *output = data;
+    g_autofree char *text = g_strdup_printf(
+        "moved %s to %s in the output folder, since gnaw needs its name and it may hold your work", name, to);
+    if (output->note)
+        output->note(text);
+}
+
+/* Earlier releases kept no ledger. Only of their tensors can gnaw tell that they are unchanged. */
+static bool open_ledger(GnawOutput *output, GError **error) {
+    static const char *const stores[] = {"original/tensors", "case/tensors", "inputs"};
+    output->ledger =
+        gnaw_ledger_open(output->folder, (GnawLedgerOptions){GNAW_LEDGER_FILE, true, note_kept, output});
+    bool is_old = output->resumed && gnaw_ledger_is_empty(output->ledger);
+    for (size_t i = 0; is_old && i < G_N_ELEMENTS(stores); i++)
+        if (!gnaw_ledger_adopt_store(output->ledger, stores[i], error))
             return false;
     return true;
 }
@@ -62,22 +93,16 @@ static bool lock(GnawOutput *output, const char *typed, GError **error) {
         return gnaw_bad_input(error, "%s holds files that are not gnaw's: name another folder with -o",
                               typed);
     g_autofree char *path = gnaw_output_path(output, journal_name);
-    return entries && (output->journal = gnaw_journal_open(path, error));
+    if (!entries || !(output->journal = gnaw_journal_open(path, error)))
+        return false;
+    /* It has all that the program and the queries have said. Some file systems have no modes. */
+    (void)chmod(path, 0600);
+    return true;
 }
 
 static void unlock(GnawOutput *output) {
     g_clear_pointer(&output->journal, gnaw_journal_free);
     g_clear_pointer(&output->lock, gnaw_lock_free);
-}
-
-static char *make_numbered_folder(const char *stem) {
-    for (int number = 1;; number++) {
-        g_autofree char *path = g_strdup_printf("%s.%d", stem, number);
-        if (mkdir(path, 0777) == 0)
-            return g_steal_pointer(&path);
-        if (errno != EEXIST)
-            return NULL;
-    }
 }
 
 static bool move_entry(const GnawOutput *output, const char *name) {
@@ -89,7 +114,7 @@ static bool move_entry(const GnawOutput *output, const char *name) {
 static bool move_within(GnawOutput *output) {
     g_autofree char *stem = gnaw_output_path(output, EARLIER);
     g_autoptr(GDir) entries = g_dir_open(output->folder, 0, NULL);
-    if (!entries || !(output->aside = make_numbered_folder(stem)))
+    if (!entries || !(output->aside = gnaw_file_make_numbered_folder(stem)))
         return false;
     for (const char *name; (name = g_dir_read_name(entries));)
         if (!is_outside_result(name) && !g_str_equal(name, "original") && !g_str_equal(name, journal_name) &&
@@ -106,13 +131,13 @@ static void remove_work(const GnawOutput *output) {
     if (local && g_regex_match_simple("/gnaw-[[:alnum:]]{6}$", local, G_REGEX_RAW, 0) &&
         g_file_test(log, G_FILE_TEST_EXISTS))
         gnaw_file_remove_tree(local);
-    gnaw_output_remove(output, work_name);
+    remove_internal(output, work_name);
 }
 
 /* A link, a mount point or a folder whose parent is read-only cannot be renamed. */
 static bool move_aside(GnawOutput *output, GError **error) {
     remove_work(output);
-    g_autofree char *beside = make_numbered_folder(output->folder);
+    g_autofree char *beside = gnaw_file_make_numbered_folder(output->folder);
     if (beside && rename(output->folder, beside) == 0)
         return (output->aside = g_steal_pointer(&beside));
     if (beside)
@@ -141,22 +166,22 @@ bool gnaw_output_verify_outside(const char *folder, const char *file, GError **e
                error, "%s lies in the output folder, which would be moved aside: name another with -o", file);
 }
 
-/* Removes the partly written files that a killed gnaw left behind. */
-static void remove_leftovers(const char *folder) {
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (is_partial(name))
-            gnaw_file_remove_tree(path);
-        else if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK))
-            remove_leftovers(path);
+/* A command line may hold secrets, so the journal has only a digest of each item. */
+static json_t *digest_items(const json_t *fingerprint) {
+    json_t *digests = json_array();
+    for (size_t i = 0; i < json_array_size(fingerprint); i++) {
+        g_autofree char *text = json_dumps(json_array_get(fingerprint, i), JSON_ENCODE_ANY | JSON_SORT_KEYS);
+        g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+        json_array_append_new(digests, json_string(digest));
     }
+    return digests;
 }
 
-/* Compares only the items in `old`, since an earlier release stored a shorter fingerprint. */
-static bool is_same_run(const json_t *old, const json_t *fingerprint) {
+/* Earlier releases stored the items themselves, and fewer of them. */
+static bool is_same_run(const json_t *old, const json_t *fingerprint, const json_t *digests) {
     for (size_t i = 0; i < json_array_size(old); i++)
-        if (!json_equal(json_array_get(old, i), json_array_get(fingerprint, i)))
+        if (!json_equal(json_array_get(old, i), json_array_get(digests, i)) &&
+            !json_equal(json_array_get(old, i), json_array_get(fingerprint, i)))
             return false;
     return json_array_size(old) > 0;
 }
@@ -168,9 +193,12 @@ static bool claim(GnawOutput *output, const char *typed, const json_t *fingerpri
         return false;
     g_autoptr(json_t) old = gnaw_journal_get(output->journal, GNAW_FACTS, "fingerprint");
     g_autoptr(json_t) finished = gnaw_journal_get(output->journal, GNAW_FACTS, "finished");
-    bool same = is_same_run(old, fingerprint) && !finished, has_result = has(output, "original");
+    g_autoptr(json_t) digests = digest_items(fingerprint);
+    bool same = is_same_run(old, fingerprint, digests) && !finished, has_result = has(output, "original");
     output->resumed = same && has_result;
     if (has_result && !same && !move_aside(output, error))
+        return false;
+    if (!open_ledger(output, error))
         return false;
     if (old && !same && !has_result) {
         gnaw_output_remove(output, "result.json");
@@ -185,10 +213,10 @@ static bool claim(GnawOutput *output, const char *typed, const json_t *fingerpri
             return false;
     }
     remove_work(output);
-    remove_leftovers(output->folder);
     output->work = gnaw_output_path(output, work_name);
-    return gnaw_journal_put(output->journal, GNAW_FACTS, "fingerprint", fingerprint, error) &&
-           gnaw_file_make_folder(output->work, error);
+    return gnaw_journal_put(output->journal, GNAW_FACTS, "fingerprint", digests, error) &&
+           (g_mkdir_with_parents(output->work, 0700) == 0 ||
+            gnaw_cannot_do(error, "make the folder", output->work));
 }
 
 GnawOutput *gnaw_output_claim(const char *folder, const json_t *fingerprint, GError **error) {
@@ -202,14 +230,16 @@ bool gnaw_output_finish(GnawOutput *output, GError **error) {
 }
 
 void gnaw_output_abandon(GnawOutput *output) {
+    static const char *const written[] = {"result.json", "repro.py", GNAW_TEST_FILE, "issue.md",
+                                          "report.html", "inputs",   "case",         "original"};
     /* The journal marks the folder as gnaw's, so it is removed last, even after SQLite's rollback file. */
-    static const char *const own[] = {work_name,   "result.json", "repro.py",
-                                      "issue.md",  "report.html", "inputs",
-                                      "case",      "original",    "journal.sqlite-journal",
-                                      journal_name};
+    static const char *const internal[] = {work_name, GNAW_LEDGER_FILE, "journal.sqlite-journal",
+                                           journal_name};
     g_clear_pointer(&output->journal, gnaw_journal_free);
-    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
-        gnaw_output_remove(output, own[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(written); i++)
+        gnaw_output_remove(output, written[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(internal); i++)
+        remove_internal(output, internal[i]);
     unlock(output);
     if (output->made)
         rmdir(output->folder);
@@ -219,6 +249,7 @@ void gnaw_output_free(GnawOutput *output) {
     if (output->work)
         gnaw_file_remove_tree(output->work);
     unlock(output);
+    g_clear_pointer(&output->ledger, gnaw_ledger_free);
     g_free(output->folder);
     g_free(output->work);
     g_free(output->aside);

@@ -1,13 +1,13 @@
 /* Keeping the output folder up to date with the search. */
 #include "base/process.h"
 #include "harness/repro.h"
+#include "report/report.h"
 #include "report/result.h"
 #include "session/state.h"
 
 #include <math.h>
 
 bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more, GError **error) {
-    g_autofree char *path = gnaw_output_path(session->output, "result.json");
     json_object_update_new(result, more);
     static const char *const captured[] = {"coverage", "call", "line"};
     for (size_t i = 0; i < G_N_ELEMENTS(captured); i++)
@@ -17,7 +17,10 @@ bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more
     json_object_set_new(result, "queries", json_integer(gnaw_journal_count_verdicts(session->journal)));
     json_object_set_new(result, "versions", json_copy(session->versions));
     json_object_update(json_object_get(result, "versions"), session->gpu_versions);
-    return gnaw_json_write(path, result, error);
+    gnaw_report_hide_secrets(result, session->options->test);
+    g_autofree char *path = gnaw_output_stage(session->output, "result.json", error);
+    return path && gnaw_json_write(path, result, error) &&
+           gnaw_output_publish(session->output, (const char *[]){"result.json", NULL}, error);
 }
 
 bool gnaw_session_write_repro(const GnawSession *session, const char *folder, bool without_compiler,
@@ -46,17 +49,22 @@ bool gnaw_session_write_repro(const GnawSession *session, const char *folder, bo
     return gnaw_repro_write(&repro, error);
 }
 
+static bool save_repro(const GnawSession *session, GError **error) {
+    g_autofree char *folder = gnaw_output_stage(session->output, "", error);
+    return folder && gnaw_session_write_repro(session, folder, false, error) &&
+           gnaw_output_publish(session->output, GNAW_REPRO_FILES, error);
+}
+
 json_t *gnaw_session_save(GnawSession *session, const char *status, GError **error) {
     const GnawSearch *search = session->search;
-    g_autofree char *folder = gnaw_output_path(session->output, "case");
     g_autoptr(json_t) result = gnaw_result_new(status, search);
     if (session->options->test)
         json_object_set_new(result, "backend", json_string("command"));
     session->is_behind = false;
     json_array_append_new(session->history, json_pack("[fi]", round((gnaw_now() - session->started) * 8) / 8,
                                                       gnaw_case_size(search->best.subject)));
-    return gnaw_case_save(search->best.subject, folder, true, error) &&
-                   gnaw_session_write_repro(session, session->output->folder, false, error) &&
+    return gnaw_output_save_case(session->output, "case", search->best.subject, error) &&
+                   save_repro(session, error) &&
                    gnaw_session_amend(session, result, json_pack("{sO}", "history", session->history),
                                       error) &&
                    gnaw_journal_put(session->journal, GNAW_FACTS, "history", session->history, error)

@@ -83,6 +83,8 @@ static bool make_local_folder(GnawSession *session, const char *work, GError **e
 bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error) {
     const GnawSessionOptions *options = session->options;
     session->unexported = json_object();
+    if (session->output)
+        session->output->note = options->note;
     session->store = g_build_filename(work, "tensors", NULL);
     if (!make_local_folder(session, work, error))
         return false;

@@ -47,19 +47,11 @@ GBytes *gnaw_store_map(const char *store, const char *hash, GError **error) {
     return g_steal_pointer(&bytes);
 }
 
-static bool sync_file(const char *path, GError **error) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool synced = (fd >= 0 && fsync(fd) == 0) || gnaw_cannot_do(error, "write", path);
-    if (fd >= 0)
-        close(fd);
-    return synced;
-}
-
 bool gnaw_store_share(const char *from, const char *to, const char *hash, bool durable, GError **error) {
     g_autofree char *source = g_build_filename(from, hash, NULL);
     g_autofree char *target = g_build_filename(to, hash, NULL);
     if (linkat(AT_FDCWD, source, AT_FDCWD, target, AT_SYMLINK_FOLLOW) == 0 || errno == EEXIST)
-        return !durable || sync_file(target, error);
+        return !durable || gnaw_file_sync(target, error);
     g_autoptr(GBytes) bytes = gnaw_store_map(from, hash, error);
     return bytes &&
            gnaw_file_write(target, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), durable, error);
@@ -69,7 +61,7 @@ void gnaw_store_prune(const char *store, GHashTable *keep) {
     g_autoptr(GDir) folder = g_dir_open(store, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
         g_autofree char *path = g_build_filename(store, name, NULL);
-        if (!g_hash_table_contains(keep, name))
+        if (gnaw_store_is_hash(name) && !g_hash_table_contains(keep, name))
             unlink(path);
     }
 }

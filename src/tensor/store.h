@@ -14,7 +14,7 @@ bool gnaw_store_has(const char *store, const char *hash);
 /* Hard-links a storage from one store into another, or copies it if that fails. `durable` syncs it. */
 bool gnaw_store_share(const char *from, const char *to, const char *hash, bool durable, GError **error);
 
-/* Removes every file whose name is not in the set `keep`. */
+/* Removes every storage whose name is not in the set `keep`. */
 void gnaw_store_prune(const char *store, GHashTable *keep);
 
 /* The bytes that the store takes. */

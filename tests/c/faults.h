@@ -10,5 +10,8 @@ typedef enum {
 /* Counts calls from now on; the fault is in the one with this number, from 1. With 0 there is none. */
 void faults_start(Fault fault, unsigned call);
 
+/* Has `meddle` called after each call, until faults_stop. Its own calls are neither counted nor faulty. */
+void faults_meddle(void (*meddle)(void));
+
 /* Ends the faults, and gives the number of calls that were made. */
 unsigned faults_stop(void);

@@ -4,6 +4,7 @@ foreach name, parts : {
   'floats': [],
   'machine': [],
   'graph': [],
+  'guest': ['faults.c'],
   'json': [],
   'numbers': [],
   'passes': [],

@@ -178,4 +178,4 @@ def test_without_jaxlib_the_text_is_still_written(tmp_path, pt2, gnaw):
     python.chmod(0o755)
     done = gnaw("export", pt2, "--to", "stablehlo", "-o", "out", "--python", python)
     assert "forward.bytecode needs jaxlib" in done.stderr and "pip install 'gnaw[xla]'" in done.stderr
-    assert sorted(os.listdir(tmp_path / "out/functions")) == ["forward.meta", "forward.mlir"]
+    assert sorted(os.listdir(tmp_path / "out/functions")) == [".gnaw-files", "forward.meta", "forward.mlir"]

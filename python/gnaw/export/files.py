@@ -32,12 +32,15 @@ def exported_program(case: Case) -> torch.export.ExportedProgram:
 
 
 @contextlib.contextmanager
-def _whole_file(path: str) -> Iterator[Path]:
-    """Yields a temporary path, which is renamed to `path` if the block succeeds."""
+def _whole_file(request: Json) -> Iterator[Path]:
+    """Yields a temporary path, which is renamed to the request's if the block succeeds."""
+    path = request["path"]
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gnaw-", dir=Path(path).parent) as scratch:
             yield (staged := Path(scratch, "model.pt2"))
+            if os.path.lexists(path) and not request.get("replace", True):
+                raise GnawError(f"{path} exists; name another file, or replace it with --force")
             os.replace(staged, path)
     except OSError as error:
         raise GnawError(f"cannot write {path}: {error.strerror}", CANNOT) from None
@@ -47,7 +50,7 @@ def _write_pt2(case: Case, request: Json) -> None:
     program = exported_program(
         case if request.get("metadata", True) else Case(case.json | {"origins": []}, case.store)
     )
-    with _whole_file(request["path"]) as path, retrace.errors_mean_cannot("save the exported program"):
+    with _whole_file(request) as path, retrace.errors_mean_cannot("save the exported program"):
         torch.export.save(program, path)
 
 
@@ -63,7 +66,7 @@ def _write_hlo(case: Case, request: Json) -> None:
     sizes += [constant.shape for constant in function.constants]
     serialised = xla.to_hlo(function.text, tuple(map(tuple, sizes)))
     text = proto.as_json(serialised) if request["to"] == "hlo-json" else proto.as_text(serialised)
-    with _whole_file(request["path"]) as path:
+    with _whole_file(request) as path:
         path.write_text(text, "utf-8")
 
 
@@ -80,8 +83,8 @@ def _write(case: Case, request: Json) -> Json:
 def export(request: Json) -> Json:
     """Writes the case in the folder request["case"] to request["path"], in the format request["to"].
 
-    Optional are "metadata" and "dynamic", both true by default, and for HLO "shapes", by the names of inputs.
-    The answer has "notes" for the user.
+    Optional are "metadata", "dynamic" and "replace", all true by default, and for HLO "shapes", by the names
+    of inputs. The answer has "notes" for the user.
     """
     return _write(Case.load(request["case"]), request)
 

@@ -2,20 +2,21 @@
 
 import contextlib
 import os
-import shutil
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from gnaw import native
 from gnaw.errors import CANNOT, GnawError
 
-# The subfolders of an export. Readers look for "functions", so it is removed first and added last.
-_PARTS = ("data", "constants", "inputs", "expected", "functions")
+_PART = re.compile(r"data|constants|inputs|expected|functions|kept\.\d+|\.gnaw-\w+")
 
 
 def _is_replaceable(path: Path) -> bool:
-    names = set(os.listdir(path))
-    return not names or (names <= set(_PARTS) and (path / "functions" / "forward.meta").is_file())
+    names = os.listdir(path)
+    is_export = any((path / "functions" / name).is_file() for name in ("forward.meta", ".gnaw-files"))
+    return not names or (is_export and all(map(_PART.fullmatch, names)))
 
 
 @contextlib.contextmanager
@@ -26,17 +27,8 @@ def replacing(destination: str | os.PathLike[str]) -> Iterator[Path]:
         if (is_old := os.path.lexists(path)) and not (path.is_dir() and _is_replaceable(path)):
             raise GnawError(f"{path} is in the way: name a new or empty folder, or that of an earlier export")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".gnaw-", dir=path if is_old else path.parent) as scratch:
-            (staged := Path(scratch, "export")).mkdir()
-            yield staged
-            if not is_old:
-                staged.rename(path)
-                return
-            for part in reversed(_PARTS):
-                if (path / part).exists():
-                    shutil.move(path / part, scratch)
-            for part in _PARTS:
-                if (staged / part).exists():
-                    (staged / part).rename(path / part)
+        with tempfile.TemporaryDirectory(prefix=".gnaw-", dir=path if is_old else path.parent) as staged:
+            yield Path(staged)
+            native.gnaw_export_publish(staged, path)
     except OSError as error:
         raise GnawError(f"cannot write {path}: {error.strerror}", CANNOT) from None

@@ -6,13 +6,16 @@ static void print(GnawHarness *harness) {
     GString *text = harness->call;
     if (!repro)
         return;
+    g_hash_table_add(harness->standard, "os");
     g_hash_table_add(harness->standard, "pathlib");
     g_hash_table_add(harness->standard, "subprocess");
-    g_string_append(text, "# The command gets this same model, and exits with 0 while the bug is there.\n");
-    gnaw_print_string(g_string_append(text, "command = [\"sh\", \"-c\", "),
-                      gnaw_arena_printf(harness->arena, "%s \"$@\"", repro->test));
-    gnaw_print_string(g_string_append(text, ", \"sh\", pathlib.Path(__file__).resolve().parent / "),
-                      repro->candidate);
+    g_string_append(text,
+                    "# The command gets this same model, and exits with 0 while the bug is there.\n"
+                    "# Its text may hold a secret, so it is in a private file, unless GNAW_TEST gives it.\n"
+                    "here = pathlib.Path(__file__).resolve().parent\n"
+                    "test = os.environb.get(b\"GNAW_TEST\") or (here / \"" GNAW_TEST_FILE "\").read_bytes()\n"
+                    "command = [\"sh\", \"-c\", test + b' \"$@\"', \"sh\", here / ");
+    gnaw_print_string(text, repro->candidate);
     g_string_append_printf(text, "]\nfor _ in range(%u):\n", repro->runs);
     gnaw_print_string(g_string_append(text, "    done = subprocess.run(command, cwd="), repro->test_cwd);
     g_string_append(text, ")\n    assert done.returncode not in (0, 126, 127), \"the bug is still there, or "
