@@ -155,6 +155,10 @@ char *gnaw_source_harness_text(const GnawCase *kase, GError **error);
 char *gnaw_hlo_lower(const GnawCase *kase, bool metadata, GError **error);
 bool gnaw_hlo_has_lowering(const char *target);
 
+/* Moves an export of StableHLO from `staged` into `folder`, on the same file system, in place of an earlier
+ * one. The user's files stay. If one is in the way, nothing is changed. */
+bool gnaw_export_publish(const char *staged, const char *folder, GError **error);
+
 /* A search whose oracle is a predicate in the caller's own process. It gets a request, and gives an answer
  * from gnaw_copy_text, or NULL to end the search. A request has a "graph", which names the original's nodes,
  * and one of:

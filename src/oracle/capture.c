@@ -211,7 +211,8 @@ GnawProcess *gnaw_program_start(const GnawProgram *program, const char *log, GEr
                   gnaw_settings_json(options->settings), "rules", gnaw_rules_json(&program->setup->rules),
                   "every_call", options->every_call, "call", (json_int_t)options->call, "keep_going",
                   options->keep_going, "waiting", WAITING_CALLS, "without_compiler", log != NULL);
-    if (!gnaw_file_make_folder(program->folder, error) || !gnaw_json_write(path, plan, error))
+    g_autofree char *text = gnaw_json_text(plan);
+    if (!gnaw_file_make_folder(program->folder, error) || !gnaw_file_write_private(path, text, error))
         return NULL;
     g_auto(GStrv) environment = g_strdupv(program->setup->python->environment);
     environment = g_environ_setenv(environment, "GNAW_HOOK", "gnaw.capture.hook:install", TRUE);

@@ -177,9 +177,8 @@ bool gnaw_session_reduce_later_failures(GnawSession *session, json_t *result, GE
         take_failure(session, i, bugs, others, &cause);
     for (guint i = 1; i < bugs->len; i++) {
         const Bug *bug = &g_array_index(bugs, Bug, i);
-        g_autofree char *path = g_build_filename(bug->folder, "result.json", NULL);
         json_object_set(bug->result, "duplicates", bug->duplicates);
-        gnaw_json_write(path, bug->result, cause ? NULL : &cause);
+        gnaw_output_save_result(session->output, bug->folder, bug->result, cause ? NULL : &cause);
     }
     if (result)
         gnaw_session_amend(session, result,

@@ -43,6 +43,9 @@ void gnaw_output_remove(const GnawOutput *output, const char *name);
 char *gnaw_output_stage(const GnawOutput *output, const char *name, GError **error);
 /* Moves these names, which end with NULL, from the stand-in into place. */
 bool gnaw_output_publish(const GnawOutput *output, const char *const *names, GError **error);
+/* Writes result.json. `inner` is NULL, or a finished output folder within this one that is to take it. */
+bool gnaw_output_save_result(const GnawOutput *output, const char *inner, const json_t *result,
+                             GError **error);
 bool gnaw_output_save_case(const GnawOutput *output, const char *name, const GnawCase *kase, GError **error);
 
 /* Marks the run as finished, so that the same command starts afresh instead of resuming. */

@@ -54,8 +54,7 @@ static GnawCase *copy_script(const GnawSession *session, const GnawFailure *foun
 }
 
 static bool save_original(GnawSession *session, const GnawCase *kase, GError **error) {
-    g_autofree char *original = gnaw_output_path(session->output, "original");
-    return gnaw_case_save(kase, original, true, error) &&
+    return gnaw_output_save_case(session->output, "original", kase, error) &&
            gnaw_journal_put(session->journal, GNAW_FACTS, "capture", session->capture, error);
 }
 
@@ -183,8 +182,8 @@ bool gnaw_session_start_from_source(GnawSession *session, GError **error) {
                           : found && found->verdict->message ? found->verdict->message
                                                              : "it passes";
         json_object_set_new(session->capture, "source_outcome", gnaw_json_string(why));
-        g_autofree char *original = gnaw_output_path(session->output, "original");
-        if (!g_file_test(original, G_FILE_TEST_EXISTS) && !gnaw_case_save(source, original, true, error))
+        if (!gnaw_output_holds(session->output, "original/case.json") &&
+            !gnaw_output_save_case(session->output, "original", source, error))
             return false;
         session->phase = "checking";
         g_clear_pointer(&session->search, gnaw_search_free);

@@ -18,9 +18,7 @@ bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more
     json_object_set_new(result, "versions", json_copy(session->versions));
     json_object_update(json_object_get(result, "versions"), session->gpu_versions);
     gnaw_report_hide_secrets(result, session->options->test);
-    g_autofree char *path = gnaw_output_stage(session->output, "result.json", error);
-    return path && gnaw_json_write(path, result, error) &&
-           gnaw_output_publish(session->output, (const char *[]){"result.json", NULL}, error);
+    return gnaw_output_save_result(session->output, NULL, result, error);
 }
 
 bool gnaw_session_write_repro(const GnawSession *session, const char *folder, bool without_compiler,

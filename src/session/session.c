@@ -34,8 +34,7 @@ static bool start_from_input(GnawSession *session, GError **error) {
         return examined;
     }
     gnaw_session_limit_queries(session, search->best.verdict->seconds);
-    g_autofree char *original = gnaw_output_path(session->output, "original");
-    return gnaw_case_save(search->best.subject, original, true, error);
+    return gnaw_output_save_case(session->output, "original", search->best.subject, error);
 }
 
 static bool is_stop(const GError *error) {
@@ -72,8 +71,7 @@ static json_t *search_and_finish(GnawSession *session, GError **error) {
     search->options.improved = save_step;
     search->options.data = session;
     session->phase = NULL;
-    g_autofree char *saved = gnaw_output_path(session->output, "result.json");
-    session->is_behind = g_file_test(saved, G_FILE_TEST_EXISTS);
+    session->is_behind = gnaw_output_holds(session->output, "result.json");
     if (!session->is_behind && !save_step(search, session, error))
         return NULL;
     if (gnaw_session_find_gpu(session, &cause) && gnaw_search_run(search, &cause) && !search->confirmed)

@@ -24,3 +24,15 @@ bool gnaw_output_save_case(const GnawOutput *output, const char *name, const Gna
     return path && gnaw_case_save(kase, path, false, error) &&
            gnaw_output_publish(output, (const char *[]){name, NULL}, error);
 }
+
+bool gnaw_output_save_result(const GnawOutput *output, const char *inner, const json_t *result,
+                             GError **error) {
+    g_autoptr(GnawLedger) ledger =
+        inner ? gnaw_ledger_open(inner, (GnawLedgerOptions){.file = GNAW_LEDGER_FILE, .durable = true})
+              : NULL;
+    g_autofree char *staged = staged_path(output, NULL);
+    g_autofree char *path = gnaw_output_stage(output, "result.json", error);
+    return path && gnaw_json_write(path, result, error) &&
+           gnaw_ledger_publish(inner ? ledger : output->ledger, staged, (const char *[]){"result.json", NULL},
+                               error);
+}
