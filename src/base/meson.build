@@ -1,1 +1,2 @@
-sources += files('arena.c', 'error.c', 'file.c', 'json.c', 'process.c', 'process_tree.c', 'python.c', 'text.c')
+sources += files('arena.c', 'error.c', 'file.c', 'interrupt.c', 'json.c', 'process.c', 'process_tree.c', 'python.c',
+  'text.c')

@@ -2,10 +2,21 @@
 
 #include <math.h>
 
+const GRegex *gnaw_text_pattern(const char *pattern) {
+    static GHashTable *compiled;
+    G_LOCK_DEFINE_STATIC(compiled);
+    G_LOCK(compiled);
+    compiled = compiled ? compiled : g_hash_table_new(g_str_hash, g_str_equal);
+    GRegex *regex = g_hash_table_lookup(compiled, pattern);
+    if (!regex)
+        g_hash_table_insert(compiled, g_strdup(pattern), regex = g_regex_new(pattern, 0, 0, NULL));
+    G_UNLOCK(compiled);
+    return regex;
+}
+
 char *gnaw_text_replace(char *text, const char *pattern, const char *with) {
     g_autofree char *old = text;
-    g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
-    return g_regex_replace_literal(regex, old, -1, 0, with, 0, NULL);
+    return g_regex_replace_literal(gnaw_text_pattern(pattern), old, -1, 0, with, 0, NULL);
 }
 
 bool gnaw_text_size(const char *option, const char *text, uint64_t *bytes, GError **error) {

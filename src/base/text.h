@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* The compiled pattern, which is kept for the next call with the same one. Any thread may call. */
+const GRegex *gnaw_text_pattern(const char *pattern);
+
 /* Returns a new string in which `with` replaces each match of `pattern`. Frees `text`. */
 char *gnaw_text_replace(char *text, const char *pattern, const char *with);
 

@@ -1,4 +1,5 @@
 #include "trace/diff.h"
+#include "base/interrupt.h"
 #include "cli/cli.h"
 #include "print/print.h"
 #include "trace/difference.h"
@@ -92,6 +93,7 @@ static int diff(char **argv, GError **error) {
     if (!paths || !settle_tolerance(&tolerance.rtol, "--rtol", error) ||
         !settle_tolerance(&tolerance.atol, "--atol", error))
         return GNAW_EXIT_BAD_INPUT;
+    gnaw_interrupt_exits(GNAW_EXIT_INTERRUPTED);
     g_autoptr(json_t) result = gnaw_diff(paths[0], paths[1], tolerance, error);
     if (!result)
         return GNAW_EXIT_BAD_INPUT;

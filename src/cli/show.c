@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "base/process.h"
+#include "base/interrupt.h"
 #include "cli/cli.h"
 #include "print/print.h"
 #include "pt2/pt2.h"
@@ -105,18 +105,17 @@ static void show_unread(const GnawSavedValue *value, json_t *list) {
 }
 
 static bool show_tensors(const char *path, GError **error) {
+    gnaw_interrupt_exits(GNAW_EXIT_INTERRUPTED);
     g_autoptr(GPtrArray) values = gnaw_saved_values_new();
     g_autoptr(GPtrArray) tensors = gnaw_saved_read(path, values, error);
     if (!tensors)
         return false;
     g_autoptr(json_t) json = json_pack("{sss[]s[]}", "kind", "tensors", "tensors", "unread");
-    for (guint i = 0; i < tensors->len && gnaw_process_go_on(NULL); i++)
+    for (guint i = 0; i < tensors->len; i++)
         if (gnaw_cli.json)
             json_array_append_new(json_object_get(json, "tensors"), describe_tensor(tensors->pdata[i]));
         else
             print_tensor(tensors->pdata[i]);
-    if (!gnaw_process_go_on(error))
-        return false;
     for (guint i = 0; i < values->len; i++)
         if (((const GnawSavedValue *)values->pdata[i])->kind == GNAW_SAVED_UNREAD)
             show_unread(values->pdata[i], json_object_get(json, "unread"));
@@ -128,6 +127,7 @@ static bool show_tensors(const char *path, GError **error) {
 }
 
 static bool show_trace(const char *path, GError **error) {
+    gnaw_interrupt_exits(GNAW_EXIT_INTERRUPTED);
     g_autoptr(GnawTrace) trace = gnaw_trace_read(path, true, error);
     if (!trace)
         return false;

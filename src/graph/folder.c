@@ -1,5 +1,6 @@
 /* A case on disk: case.json, and a store named tensors/. */
 #include "base/file.h"
+#include "base/process.h"
 #include "graph/draft.h"
 
 #include <errno.h>
@@ -14,12 +15,14 @@ GnawCase *gnaw_case_load(const char *folder, GError **error) {
         return NULL;
     g_autoptr(GnawCase) kase =
         gnaw_case_parse(g_bytes_get_data(text, NULL), g_bytes_get_size(text), store, error);
+    bool is_ending = !gnaw_process_go_on(NULL); /* an interrupted run still reads its result back */
     for (guint i = 0; kase && i < kase->graph->n_inputs; i++) {
         const GnawNode *input = &kase->graph->nodes[i];
         if (!input->value->data)
             continue;
         GnawTensor tensor;
-        g_autoptr(GBytes) bytes = gnaw_case_map_input(kase, input, &tensor, error);
+        g_autoptr(GBytes) bytes =
+            is_ending || gnaw_process_go_on(error) ? gnaw_case_map_input(kase, input, &tensor, error) : NULL;
         if (!bytes)
             g_clear_pointer(&kase, gnaw_case_unref);
     }

@@ -1,4 +1,5 @@
 /* The inputs of a harness, as Python. */
+#include "base/text.h"
 #include "harness/harness.h"
 
 enum {
@@ -17,6 +18,7 @@ typedef struct {
     const char *name;
     GnawTensor tensor;
     bool resizes; /* an op of the graph may resize a storage */
+    GHashTable *storage_dtypes;
 } Input;
 
 static void print_tuple(GString *text, const int64_t *numbers, int count) {
@@ -71,7 +73,7 @@ static void print_nested(GString *text, const GnawTensor *tensor, int axis, int6
     }
     g_string_append_c(text, '[');
     for (int64_t i = 0; i < tensor->shape[axis]; i++) {
-        const char *line = strrchr(text->str, '\n');
+        const char *line = memrchr(text->str, '\n', text->len);
         g_string_append(text, !i ? "" : text->str + text->len - line > LINE_WIDTH ? ",\n        " : ", ");
         print_nested(text, tensor, axis + 1, position);
     }
@@ -135,7 +137,7 @@ static void print_values(const Input *input, const char *name, const GnawTensor 
 static GString *go_on(const Input *input, const char *name) {
     GString *text = input->text;
     g_autofree char *start = g_strdup_printf("\n    %s = ", name);
-    if (g_str_has_prefix(g_strrstr_len(text->str, (gssize)text->len - 1, "\n"), start))
+    if (g_str_has_prefix(memrchr(text->str, '\n', text->len - 1), start))
         return g_string_truncate(text, text->len - 1);
     g_string_append_printf(text, "    %s = %s", name, name);
     return text;
@@ -155,14 +157,19 @@ static void print_strides(GString *text, const Input *input) {
     g_string_append_printf(text, ", %jd)", (intmax_t)input->value->offset);
 }
 
-/* The dtype in which a shared storage is made: its views' own, or bytes if they differ. */
-static const GnawDtype *storage_dtype(const GnawGraph *graph, const GnawValue *value) {
-    for (guint i = 0; value->has_storage && i < graph->n_inputs; i++) {
-        const GnawValue *other = graph->nodes[i].value;
-        if (other->has_storage && other->storage == value->storage && other->dtype != value->dtype)
-            return gnaw_dtype_find("uint8");
+/* By the number of each shared storage, the dtype in which it is made: its views' own, or bytes if they
+ * differ. */
+static GHashTable *find_storage_dtypes(const GnawGraph *graph) {
+    GHashTable *dtypes = g_hash_table_new(g_int64_hash, g_int64_equal);
+    gnaw_foreach_input (input, graph) {
+        const GnawValue *value = input->value;
+        const GnawDtype *other = g_hash_table_lookup(dtypes, &value->storage);
+        if (value->has_storage)
+            g_hash_table_insert(
+                dtypes, (gpointer)&value->storage,
+                (gpointer)(other && other != value->dtype ? gnaw_dtype_find("uint8") : value->dtype));
     }
-    return value->dtype;
+    return dtypes;
 }
 
 /* `made` is the set of the storages that earlier inputs have made. */
@@ -171,8 +178,9 @@ static bool print_stored(Input *input, const GnawNode *node, GHashTable *made, G
     const GnawTensor *tensor = &input->tensor;
     g_autoptr(GBytes) bytes = NULL;
     /* torch does not turn Python's numbers into all values of these types. */
-    bool has_literals = !g_regex_match_simple("^(bits|float4|float8_e8m0|uint64|u?int[1-7]$|qu?int)",
-                                              tensor->dtype->name, 0, 0);
+    bool has_literals =
+        !g_regex_match(gnaw_text_pattern("^(bits|float4|float8_e8m0|uint64|u?int[1-7]$|qu?int)"),
+                       tensor->dtype->name, 0, NULL);
     if (has_literals && gnaw_value_bytes(value) <= MAX_READ_BYTES &&
         !(bytes = gnaw_case_map_input(input->harness->kase, node, &input->tensor, error)))
         return false;
@@ -185,7 +193,8 @@ static bool print_stored(Input *input, const GnawNode *node, GHashTable *made, G
     const char *base = value->has_storage
                            ? gnaw_arena_printf(input->harness->arena, "_storage%jd", (intmax_t)value->storage)
                            : input->name;
-    const GnawDtype *dtype = storage_dtype(input->harness->kase->graph, value);
+    const GnawDtype *dtype =
+        value->has_storage ? g_hash_table_lookup(input->storage_dtypes, &value->storage) : value->dtype;
     bool computed = value->has_storage && value->non_leaf;
     if (g_hash_table_add(made, (char *)base)) {
         Input whole = *input;
@@ -262,6 +271,7 @@ static void print_flags(const Input *input) {
 
 bool gnaw_harness_print_inputs(GnawHarness *harness, GError **error) {
     g_autoptr(GHashTable) made = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) storage_dtypes = find_storage_dtypes(harness->kase->graph);
     bool seeded = false, resizes = may_resize(harness->kase->graph);
     gnaw_foreach_parameter (index, harness) {
         const GnawNode *node = &harness->kase->graph->nodes[index];
@@ -269,7 +279,8 @@ bool gnaw_harness_print_inputs(GnawHarness *harness, GError **error) {
                        .text = harness->run,
                        .value = node->value,
                        .name = harness->printed->variables[index],
-                       .resizes = resizes};
+                       .resizes = resizes,
+                       .storage_dtypes = storage_dtypes};
         if (!node->value->dtype) {
             g_string_append_printf(input.text, "    %s = ", input.name);
             gnaw_print_constant(input.text, node->value->scalar);

@@ -12,6 +12,8 @@ static char *replace_name(char *text, const char *form, const char *name, const 
 }
 
 char *gnaw_report_anonymise(const char *text) {
+    if (!strpbrk(text, "/@"))
+        return g_utf8_make_valid(text, -1);
     g_autofree char *home = g_canonicalize_filename(g_get_home_dir(), "/");
     g_autofree char *real_home = realpath(home, NULL);
     char *hidden = g_utf8_make_valid(text, -1);

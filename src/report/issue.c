@@ -28,12 +28,12 @@ static char *anonymise_repro(const char *repro) {
 }
 
 static void append_repro(GString *issue, const GnawFacts *facts) {
-    g_autofree char *repro = anonymise_repro(facts->repro);
-    if (strlen(repro) > MAX_REPRO)
+    g_autofree char *repro = strlen(facts->repro) > MAX_REPRO ? NULL : anonymise_repro(facts->repro);
+    if (!repro || strlen(repro) > MAX_REPRO)
         g_string_append(issue, "The script is too long to paste, and is attached as `repro.py`.\n\n");
     else
         append_block(issue, "python", repro, MAX_REPRO);
-    if (strstr(repro, ".parent / \"inputs\""))
+    if (strstr(facts->repro, ".parent / \"inputs\""))
         g_string_append(issue,
                         "It loads tensors from the attached folder `inputs`, which goes beside it.\n\n");
 }

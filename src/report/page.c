@@ -139,7 +139,11 @@ static void append_kernel(GString *page, const GnawFacts *facts) {
 }
 
 static void append_repro(GString *page, const GnawFacts *facts) {
-    append_element(page, "pre", facts->repro);
+    enum { LONGEST = 1 << 17 };
+    if (strlen(facts->repro) > LONGEST)
+        g_string_append(page, "<p>The script is too long to show, and is in repro.py.</p>\n");
+    else
+        append_element(page, "pre", facts->repro);
 }
 
 static void append_history(GString *page, const GnawFacts *facts) {

@@ -1,4 +1,5 @@
 /* Questions to the oracle, each asked once. */
+#include "base/process.h"
 #include "search/steps.h"
 
 static double limit_for(const GnawSearch *search, const void *subject, bool shallow) {
@@ -35,6 +36,9 @@ void gnaw_search_report(GnawSearch *search) {
 GnawVerdict *gnaw_search_ask(GnawSearch *search, void *const *subjects, guint count, guint attempt,
                              guint n_more) {
     GnawOracle *oracle = search->options.oracle;
+    /* A resumed search may go on for long without asking the oracle. */
+    if (!search->error)
+        gnaw_process_go_on(&search->error);
     GnawQuery first = query_for(search, subjects[0], attempt);
     g_autoptr(json_t) known =
         search->error ? NULL : gnaw_journal_get(search->options.journal, GNAW_VERDICTS, first.key);
@@ -69,9 +73,11 @@ void gnaw_search_drop(const GnawSearch *search, void *subject) {
         search->options.type->unref(subject);
 }
 
-void gnaw_search_keep(const GnawSearch *search, GnawFinding *finding, const void *subject,
+void gnaw_search_keep(GnawSearch *search, GnawFinding *finding, const void *subject,
                       const GnawVerdict *verdict) {
     GnawFinding old = *finding;
+    if (finding == &search->best && subject != old.subject)
+        search->is_saved = false;
     *finding = (GnawFinding){subject ? search->options.type->ref(subject) : NULL, gnaw_verdict_copy(verdict)};
     gnaw_search_drop(search, old.subject);
     gnaw_verdict_free(old.verdict);

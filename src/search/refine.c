@@ -1,4 +1,5 @@
 /* Running a subject's passes. */
+#include "base/process.h"
 #include "search/steps.h"
 
 struct GnawMoves {
@@ -20,7 +21,8 @@ void gnaw_moves_add(GnawMoves *moves, const void *move, size_t size, const char 
 /* NULL if the move changes nothing, or leaves nothing. */
 static void *apply(GnawSearch *search, const GnawPass *pass, const void *move, int variant) {
     const GnawSubjectType *type = search->options.type;
-    void *subject = search->error ? NULL : pass->apply(search, move, variant);
+    void *subject =
+        search->error || !gnaw_process_go_on(&search->error) ? NULL : pass->apply(search, move, variant);
     char key[GNAW_HASH_SIZE], best_key[GNAW_HASH_SIZE];
     if (!subject)
         return NULL;

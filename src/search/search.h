@@ -47,6 +47,7 @@ struct GnawSearch {
         healthy_size; /* sums over the queries that passed under it, before the first hang */
     bool tentative;   /* `best` is not to be reported */
     bool unreported;
+    bool is_saved; /* the owner's mark on `best`, which is cleared when that changes */
 };
 
 /* `verdict` is the failure that the subject is known to have, or NULL if that is still to be found. */

@@ -25,7 +25,7 @@ bool gnaw_search_try_one(GnawSearch *search, void *subject);
 void gnaw_search_report(GnawSearch *search);
 /* Each accepts NULL for a subject. */
 void gnaw_search_drop(const GnawSearch *search, void *subject);
-void gnaw_search_keep(const GnawSearch *search, GnawFinding *finding, const void *subject,
+void gnaw_search_keep(GnawSearch *search, GnawFinding *finding, const void *subject,
                       const GnawVerdict *verdict);
 
 /* rate.c */

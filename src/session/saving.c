@@ -53,6 +53,15 @@ static bool save_repro(const GnawSession *session, GError **error) {
            gnaw_output_publish(session->output, GNAW_REPRO_FILES, error);
 }
 
+/* An interrupt is to be answered at once, and writing a large case again would take seconds. */
+static bool save_case_and_repro(const GnawSession *session, GError **error) {
+    GnawSearch *search = session->search;
+    if (!gnaw_process_go_on(NULL) && search->is_saved && gnaw_output_holds(session->output, "repro.py"))
+        return true;
+    return search->is_saved = gnaw_output_save_case(session->output, "case", search->best.subject, error) &&
+                              save_repro(session, error);
+}
+
 json_t *gnaw_session_save(GnawSession *session, const char *status, GError **error) {
     const GnawSearch *search = session->search;
     g_autoptr(json_t) result = gnaw_result_new(status, search);
@@ -61,8 +70,7 @@ json_t *gnaw_session_save(GnawSession *session, const char *status, GError **err
     session->is_behind = false;
     json_array_append_new(session->history, json_pack("[fi]", round((gnaw_now() - session->started) * 8) / 8,
                                                       gnaw_case_size(search->best.subject)));
-    return gnaw_output_save_case(session->output, "case", search->best.subject, error) &&
-                   save_repro(session, error) &&
+    return save_case_and_repro(session, error) &&
                    gnaw_session_amend(session, result, json_pack("{sO}", "history", session->history),
                                       error) &&
                    gnaw_journal_put(session->journal, GNAW_FACTS, "history", session->history, error)

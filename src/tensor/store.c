@@ -1,6 +1,7 @@
 #include "tensor/store.h"
 
 #include "base/file.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,9 +13,30 @@
 #include <xxh_x86dispatch.h>
 #endif
 
-void gnaw_store_hash(const void *data, size_t size, char hash[GNAW_HASH_SIZE]) {
-    XXH128_hash_t sum = XXH3_128bits(data, size);
+static void print_hash(XXH128_hash_t sum, char hash[GNAW_HASH_SIZE]) {
     g_snprintf(hash, GNAW_HASH_SIZE, "%016" PRIx64 "%016" PRIx64, (uint64_t)sum.high64, (uint64_t)sum.low64);
+}
+
+void gnaw_store_hash(const void *data, size_t size, char hash[GNAW_HASH_SIZE]) {
+    print_hash(XXH3_128bits(data, size), hash);
+}
+
+/* Fails at an interrupt that comes meanwhile. After an earlier one, gnaw is saving its work, and needs this.
+ */
+static bool hash_in_pieces(GBytes *bytes, char hash[GNAW_HASH_SIZE], GError **error) {
+    enum { PIECE = 1 << 25 };
+    size_t size;
+    const char *data = g_bytes_get_data(bytes, &size);
+    bool is_ending = !gnaw_process_go_on(NULL), going = true;
+    XXH3_state_t *state = XXH3_createState();
+    XXH3_128bits_reset(state);
+    for (size_t done = 0; going && done < size; done += PIECE) {
+        XXH3_128bits_update(state, data + done, MIN(PIECE, size - done));
+        going = is_ending || size <= PIECE || gnaw_process_go_on(error);
+    }
+    print_hash(XXH3_128bits_digest(state), hash);
+    XXH3_freeState(state);
+    return going;
 }
 
 bool gnaw_store_is_hash(const char *text) {
@@ -39,7 +61,8 @@ GBytes *gnaw_store_map(const char *store, const char *hash, GError **error) {
     if (!bytes)
         return NULL;
     char actual[GNAW_HASH_SIZE];
-    gnaw_store_hash(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), actual);
+    if (!hash_in_pieces(bytes, actual, error))
+        return NULL;
     if (!g_str_equal(actual, hash)) {
         (void)gnaw_bad_input(error, "%s is corrupt: its bytes do not have the hash in its name", path);
         return NULL;

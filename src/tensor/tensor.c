@@ -119,24 +119,31 @@ void gnaw_tensor_append_type(GString *text, const GnawTensor *tensor) {
     g_string_append_c(text, ']');
 }
 
+/* Whether the value, written into `digits` with this precision, is off by no more than `slack`. */
+static bool write_digits(char digits[G_ASCII_DTOSTR_BUF_SIZE], double value, int precision, double slack) {
+    char format[] = {'%', '.', (char)('0' + precision / 10), (char)('0' + precision % 10), 'g', 0};
+    g_ascii_formatd(digits, G_ASCII_DTOSTR_BUF_SIZE, format, value);
+    return fabs(g_ascii_strtod(digits, NULL) - value) <= slack;
+}
+
 void gnaw_tensor_append_float(GString *text, double value, double epsilon) {
     if (!isfinite(value)) {
         g_string_append(text, isnan(value) ? "torch.nan" : value > 0 ? "torch.inf" : "-torch.inf");
         return;
     }
-    char digits[G_ASCII_DTOSTR_BUF_SIZE], format[8];
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
     /* The error allowed: under half the gap to the next float, which is halved below a power of two. */
     int exponent;
     bool is_power_of_two = fabs(frexp(value, &exponent)) == 0.5;
     double slack =
         epsilon > 0x1p-52 && value ? ldexp(epsilon, exponent - 1) / (is_power_of_two ? 4.01 : 2.01) : 0;
-    int whole_digits = fabs(value) >= 1 && fabs(value) < 1e6 ? (int)log10(fabs(value)) + 1 : 1;
-    for (int precision = whole_digits; precision <= 17; precision++) {
-        g_snprintf(format, sizeof format, "%%.%dg", precision);
-        g_ascii_formatd(digits, sizeof digits, format, value);
-        if (fabs(g_ascii_strtod(digits, NULL) - value) <= slack)
-            break;
-    }
+    int precision = fabs(value) >= 1 && fabs(value) < 1e6 ? (int)log10(fabs(value)) + 1 : 1;
+    /* Most numbers need nearly all the digits of their type. */
+    int nearly_all = epsilon > 0x1p-52 ? 6 : 15;
+    if (!write_digits(digits, value, nearly_all, slack))
+        precision = nearly_all + 1;
+    while (!write_digits(digits, value, precision, slack) && precision < 17)
+        precision++;
     g_string_append(text, digits);
     if (!strpbrk(digits, ".e"))
         g_string_append(text, ".0");

@@ -1,6 +1,5 @@
 #include "trace/diff_files.h"
 
-#include "base/process.h"
 #include "tensor/saved.h"
 #include "trace/difference.h"
 
@@ -59,7 +58,7 @@ static json_t *find_in_tensors(const GPtrArray *a, const GPtrArray *b, GnawToler
     if (a->len == 1 && b->len == 1)
         g_array_index(g_array_set_size(pairs, 1), Pair, 0).b = b->pdata[0];
     const Pair *unpaired = NULL;
-    for (guint i = 0; i < pairs->len && gnaw_process_go_on(NULL); i++) {
+    for (guint i = 0; i < pairs->len; i++) {
         const Pair *pair = &g_array_index(pairs, Pair, i);
         if (!pair->a || !pair->b) {
             unpaired = unpaired ? unpaired : pair;
@@ -118,8 +117,6 @@ json_t *gnaw_diff_files(const char *const paths[2], GnawTolerance tolerance, jso
     json_int_t compared = 0;
     g_autoptr(json_t) in_tensors = find_in_tensors(a, b, tolerance, &compared);
     g_autoptr(json_t) in_values = find_in_values(a_values, b_values, paths, tolerance, left_out);
-    if (!gnaw_process_go_on(error))
-        return NULL;
     if (a->len + b->len > 0 || in_values)
         return gnaw_json_with(in_tensors ? in_tensors : in_values, "compared", json_integer(compared));
     const char *first = json_string_value(json_array_get(left_out, 0));

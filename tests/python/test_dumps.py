@@ -161,3 +161,12 @@ def test_other_scripts_are_not_run(gnaw, tmp_path):
     (tmp_path / "train.py").write_text("open('ran', 'w')\nfrom torch._dynamo.repro.aoti import (")
     assert "train.py: it is not valid Python" in gnaw("show", "train.py", status=2).stderr
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("before", ["```python\n", "It fails:\r\n\r\n  ~~~\r\n", "\ufeff```\n"])
+def test_a_markdown_fence_is_named(gnaw, tmp_path, before):
+    (tmp_path / "pasted.py").write_text(
+        f"{before}from torch._dynamo.repro.after_aot import run_repro\n```\n", "utf-8"
+    )
+    line = before.count("\n")
+    assert f"pasted.py: line {line} is a Markdown fence" in gnaw("check", "pasted.py", status=2).stderr

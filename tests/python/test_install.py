@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import gnaw
 import pytest
 import torch
 
@@ -61,3 +63,18 @@ def test_a_build_names_the_packages_that_it_lacks(tmp_path):
     assert "libzip-dev" in named
     assert set(named) <= set((ROOT / "apt-packages.txt").read_text().split())
     assert " ".join(named) in (ROOT / "docs/install.md").read_text().replace("\\\n    ", "")
+
+
+def test_reduce_works_after_pip_install_target(tmp_path):
+    """That leaves a RECORD in which the path of the script is wrong."""
+    shutil.copytree(Path(gnaw.__file__).parent, tmp_path / "target/gnaw")
+    (tmp_path / "target/gnaw-0.dist-info").mkdir()
+    (tmp_path / "target/gnaw-0.dist-info/METADATA").write_text("Name: gnaw\n")
+    (tmp_path / "target/gnaw-0.dist-info/RECORD").write_text("../../bin/gnaw,,\n")
+    source = """
+import gnaw, torch
+assert "target" in gnaw.__file__
+print(gnaw.reduce(lambda x: x.sin(), (torch.ones(1),), backend="eager", flags=["--test", "false"]))
+"""
+    variables = os.environ | {"PYTHONPATH": str(tmp_path / "target")}
+    assert "Nothing fails" in run(sys.executable, "-c", source, cwd=tmp_path, env=variables)

@@ -48,7 +48,9 @@ def write_reports(folder, result):
 
     texts = [(text, ctypes.c_size_t(len(text))) for text in map(json.dumps, (CASE, result))]
     case = internal.call("gnaw_case_parse", *texts[0], folder)
-    internal.call("gnaw_report_write", case, internal.call("gnaw_json_parse", *texts[1]), folder / "repro.py", folder)
+    internal.call(
+        "gnaw_report_write", case, internal.call("gnaw_json_parse", *texts[1]), f"{folder}/repro.py", folder
+    )
 
 
 @pytest.fixture

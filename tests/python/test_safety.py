@@ -40,6 +40,30 @@ def test_bad_operands(gnaw, tmp_path):
     assert os.listdir(tmp_path) == ["train.py"]
 
 
+def test_the_programs_files_stay_and_secrets_stay_private(gnaw, tmp_path):
+    source = """
+    import os
+    os.mkdir("gnaw-out/inputs")
+    for name in "inputs/batch", "result.json":
+        print("mine", file=open(f"gnaw-out/{name}", "w"))
+    assert os.stat("gnaw-out/.gnaw-work").st_mode & 0o777 == 0o700
+    torch.compile(lambda x: x.sin().erf(), backend="eager")(torch.randn(3))
+    """
+    (tmp_path / "check.sh").write_text(
+        'echo "$1 $HF_TOKEN"; stat -c %a gnaw-out/.gnaw-work/job-*/request.json >> modes; test -s "$2"'
+    )
+    command = "--test", "sh check.sh --token=s3cret-1", "--test-format", "pt2"
+    variables = os.environ | {"HF_TOKEN": "s3cret-2"}
+    done = gnaw("run", "-j", 1, *command, programs.write(tmp_path, source), env=variables)
+    out = tmp_path / "gnaw-out"
+    assert (out / "inputs/batch").read_text() == (out / "kept.1/result.json").read_text() == "mine\n"
+    assert "moved result.json to kept.1/result.json" in done.stderr
+    assert programs.result(tmp_path)["confirmed"] and "The repro holds no values of your own" in done.stdout
+    assert set((tmp_path / "modes").read_text().split()) == {"600"}
+    readable = [path for path in out.rglob("*") if path.is_file() and path.stat().st_mode & 0o077]
+    assert out / "issue.md" in readable and not [path for path in readable if b"s3cret" in path.read_bytes()]
+
+
 def processes_in(folder):
     found = []
     for process in Path("/proc").glob("[0-9]*"):

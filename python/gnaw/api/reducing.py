@@ -1,10 +1,10 @@
 """gnaw.reduce: saves the cases of one call, and hands them to the gnaw command."""
 
 import html
-import importlib.metadata
 import json
 import os
 import signal
+import site
 import subprocess
 import sys
 import tempfile
@@ -66,17 +66,22 @@ def _has_gradients(case: Case) -> bool:
         return native.gnaw_checks_want_gradients(pointer)
 
 
-def _find_command() -> str:
-    files = importlib.metadata.files("gnaw") or []
-    return next(str(file.locate()) for file in files if file.parts[-2:] == ("bin", "gnaw"))
+def _environment() -> dict[str, str]:
+    """A folder of `pip install --target` may hold torch too, and only this process may know of it."""
+    packages = str(Path(__file__).parents[2])
+    if packages in (*site.getsitepackages(), site.getusersitepackages()):
+        return dict(os.environ)
+    return os.environ | {"PYTHONPATH": ":".join(filter(None, (os.environ.get("PYTHONPATH"), packages)))}
 
 
 def _run_command(words: list[str]) -> str:
     """Runs gnaw and returns its stdout. Its stderr is copied, since a notebook's is not a real file."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as summary:
         said = []
-        command = [_find_command(), *words]
-        with subprocess.Popen(command, stdout=summary, stderr=subprocess.PIPE, errors="replace") as process:
+        command = [Path(__file__).parents[1] / "bin" / "gnaw", *words]
+        with subprocess.Popen(
+            command, stdout=summary, stderr=subprocess.PIPE, errors="replace", env=_environment()
+        ) as process:
             try:
                 for line in process.stderr or ():
                     said.append(line)

@@ -1,5 +1,7 @@
 """Where an fx node came from, as the origins of a case."""
 
+import ast
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -15,18 +17,44 @@ from gnaw.native import Json
 _NAME, _ORIGIN = "gnaw.op_name ", "gnaw.origin"
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)(?:\n +(?!File ")(.*))?')
-_STEP = re.compile(r"\._(?:modules|parameters|buffers)\['(.*?)'\]|\['?(.*?)'?\]|\.(\w+)")
+
+# What Dynamo goes through on its way to a module, and no user writes.
+_PLUMBING = {"__dict__", "_modules", "_orig_mod", "__self__", "__wrapped__", "__closure__", "cell_contents"}
 
 
+def _steps(source: ast.expr) -> list[str]:
+    """The attributes and keys that lead from a variable to a module."""
+    match source:
+        case ast.Subscript(value, ast.Constant(key)) | ast.Call(_, [value, ast.Constant(key)]):
+            before = _steps(value)  # the call is one such as getattr or dict.__getitem__
+            is_cell = before[-1:] == ["__closure__"] and key != "cell_contents"
+            return before if is_cell else [*before, str(key)]
+        case ast.Subscript(value, (ast.Slice() | ast.UnaryOp()) as key):
+            return [*_steps(value), ast.unparse(key)]
+        case ast.Subscript(value, key) | ast.Call(_, [value, key]):
+            return _steps(value) + _steps(key)[-1:]  # the key is one such as list(dict.keys(value))[2]
+        case ast.Call(_, [value]) | ast.Call(value, []):
+            return _steps(value)
+    return []
+
+
+@functools.lru_cache(maxsize=4096)
 def _module_path(source: str) -> str:
     """Turns Dynamo's L['self']._modules['stem'][0] into stem.0. Paths from torch.export are unchanged."""
-    while wrapped := re.search(r"getattr\(([^()]*), '(.*?)'\)", source):
-        source = f"{source[: wrapped.start()]}{wrapped[1]}['{wrapped[2]}']{source[wrapped.end() :]}"
-    if not source.startswith(("L[", "G[")):
+    if not re.search(r"\b[LG]\['", source):
         return source
-    steps = ["".join(step) for step in _STEP.findall(source[1:])]
+    try:
+        # Dynamo writes a child whose name is no identifier as an attribute too: h.0.mlp
+        tree = ast.parse(re.sub(r"('[^']*')|\.([^.\[(),]+)", _as_key, source), mode="eval")
+    except SyntaxError:
+        return source
+    steps = [step for step in _steps(tree.body) if step not in _PLUMBING]
     # Dynamo calls one of torch's own modules through a wrapper, in which it is `fn`.
-    return ".".join(steps[1:] if steps[0] in ("self", "fn") else steps)
+    return ".".join(steps[1:] if steps[:1] in (["self"], ["fn"]) else steps)
+
+
+def _as_key(found: re.Match[str]) -> str:
+    return found[1] or f"[{found[2]!r}]"
 
 
 def op_name(name: str) -> AbstractContextManager[None]:

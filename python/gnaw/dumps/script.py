@@ -16,6 +16,7 @@ from gnaw.errors import GnawError
 _LOCAL_VARIABLES = re.compile(
     r"^_|(DIR|PATH|HOME)(_|$)|(^|_)(LOGS?|TRACE|DEBUG|REPRO|MINIFIER)(_|$)|DISABLE$|VISIBLE_DEVICES$"
 )
+_FENCE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t>]*(```|~~~)", re.MULTILINE)
 _SETTING = re.compile(r"(torch\.[\w.]*config\.[\w.]+) = ")
 
 
@@ -31,14 +32,28 @@ def blaming(place: str) -> Iterator[None]:
         raise GnawError(f"{place}: {type(error).__name__}: {reason}") from None
 
 
+def _parse(path: Path) -> ast.Module:
+    """A script that was copied from a bug report may still be inside its Markdown, with prose around it."""
+    text = path.read_bytes()
+    with blaming("it is not valid Python"):
+        try:
+            return ast.parse(text, path)
+        except SyntaxError:
+            if not (fence := _FENCE.search(text)):
+                raise
+    line = text.count(b"\n", 0, fence.start()) + 1
+    raise GnawError(
+        f"line {line} is a Markdown fence ({fence[1].decode()}): delete the fences and the text around them"
+    )
+
+
 class Script:
     def __init__(self, path: str, device: str | None = None) -> None:
         self.path = Path(path).resolve()
         self.notes: list[str] = []
         self.globals: dict[str, Any] = vars(sys.modules["__main__"])  # where Dynamo's guards look
         self.globals["__file__"] = str(self.path)
-        with blaming("it is not valid Python"):
-            tree = ast.parse(self.path.read_bytes(), self.path)
+        tree = _parse(self.path)
         self._mover = devices.Mover(device)
         self._statements = [self._move(statement) for statement in tree.body]
         sys.path.insert(0, str(self.path.parent))
