@@ -5,16 +5,17 @@
 typedef GnawPickleValue Value;
 
 typedef struct {
-    const Value *shape, *dtype, *data; /* NULL `dtype` if the call is not NumPy's */
+    const Value *shape, *dtype, *data;
     bool fortran_order;
     const Value *axes; /* the transposition of `shape` that gives the array, or NULL */
 } Array;
 
 static Array find_parts(const Value *call) {
+    const Value *none = gnaw_pickle_item(NULL, 0);
     const char *function = gnaw_pickle_text(call->of);
     const Value *args = call->args, *state = call->state;
     if (!call->of || !g_str_has_prefix(gnaw_pickle_text(call->of->of), "numpy"))
-        return (Array){0};
+        return (Array){.dtype = none, .data = none};
     if (g_str_equal(function, "_reconstruct")) /* its state is (version, shape, dtype, fortran_order, data) */
         return (Array){gnaw_pickle_item(state, 1), gnaw_pickle_item(state, 2), gnaw_pickle_item(state, 4),
                        gnaw_pickle_item(state, 3)->number, NULL};
@@ -23,12 +24,12 @@ static Array find_parts(const Value *call) {
                        *gnaw_pickle_text(gnaw_pickle_item(args, 3)) == 'F', gnaw_pickle_item(args, 4)};
     if (g_str_equal(function, "scalar"))
         return (Array){.dtype = gnaw_pickle_item(args, 0), .data = gnaw_pickle_item(args, 1)};
-    return (Array){0};
+    return (Array){.dtype = none, .data = none};
 }
 
 /* A dtype is a call with its code, and has its byte order in its state. Raw items may be records. */
 static const GnawDtype *dtype_of(const Array *array) {
-    const char *code = array->dtype ? gnaw_pickle_text(gnaw_pickle_item(array->dtype->args, 0)) : "";
+    const char *code = gnaw_pickle_text(gnaw_pickle_item(array->dtype->args, 0));
     return *code == 'V' ? NULL : gnaw_npy_dtype(code);
 }
 

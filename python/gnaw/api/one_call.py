@@ -41,7 +41,7 @@ def as_graphs(call: Callable[[Any], Any], backend: Any, keywords: Json, store: s
     cases: list[Case | GnawError] = []
 
     def save(module: fx.GraphModule, examples: Sequence[Any]) -> Callable[..., Any]:
-        graph = Graph(dynamo.CompileRequest(module, examples, lambda: module, backend, keywords), {}, store)
+        graph = Graph(dynamo.CompileRequest(module, examples, lambda: module, backend, keywords), {})
         unsaved = [graph]
 
         def run(*inputs: Any) -> Any:
@@ -50,7 +50,7 @@ def as_graphs(call: Callable[[Any], Any], backend: Any, keywords: Json, store: s
                 raise GnawError(f"another process cannot find {lost}: define it in a module, and import that")
             if unsaved:
                 try:
-                    cases.append(unsaved.pop().portable(graph.case(inputs)))
+                    cases.append(unsaved.pop().portable(graph.case(inputs, store)))
                 except GnawError as error:
                     cases.append(error)
             return module(*inputs)

@@ -78,7 +78,7 @@ def _run_command(words: list[str]) -> str:
     """Runs gnaw and returns its stdout. Its stderr is copied, since a notebook's is not a real file."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as summary:
         said = []
-        command = [Path(__file__).parents[1] / "bin" / "gnaw", *words]
+        command = [str(Path(__file__).parents[1] / "bin" / "gnaw"), *words]
         with subprocess.Popen(
             command, stdout=summary, stderr=subprocess.PIPE, errors="replace", env=_environment()
         ) as process:
