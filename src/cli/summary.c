@@ -112,6 +112,36 @@ static void print_limit(const json_t *limit) {
         print_line("    ", json_string_value(hint));
 }
 
+static void print_user_op(const json_t *user_op) {
+    g_autofree char *line = g_strdup_printf("%s %s.", gnaw_json_get_string(user_op, "op"),
+                                            gnaw_json_get_string(user_op, "explanation"));
+    print_line("The op ", line);
+    puts(GNAW_USER_OP_SENTENCE);
+    print_line("    torch.library.opcheck: ", gnaw_json_get_string(user_op, "message"));
+}
+
+/* `found` is a result, or one of its other failures. */
+static void print_calls(const char *prefix, const json_t *found) {
+    g_autofree char *call = gnaw_report_call(json_object_get(found, "call"));
+    size_t again = json_array_size(json_object_get(found, "duplicates"));
+    if (call)
+        print_line(prefix, call);
+    if (again)
+        printf("    and %zu more time%s; result.json lists where\n", again, again == 1 ? "" : "s");
+}
+
+static void print_other(const char *folder, const json_t *other) {
+    const char *saved = gnaw_json_get_string(other, json_object_get(other, "repro") ? "repro" : "case");
+    if (saved)
+        printf("Another bug is saved in %s/%s", folder, saved);
+    else
+        printf("Another failure has no repro");
+    print_line(": ", gnaw_json_get_string(json_object_get(other, "failure"), "signature"));
+    print_calls("    in ", other);
+    if (!saved)
+        print_line("    ", gnaw_json_get_string(other, "error"));
+}
+
 static void print_privacy(const json_t *result) {
     const json_t *holds = json_object_get(result, "holds_user_values");
     if (json_is_true(holds))
@@ -142,7 +172,10 @@ static void print_summary(const char *folder, const json_t *result) {
         printf("It fails in about %.0f%% of runs, so the repro tries many times.\n",
                100 * gnaw_json_get_number(result, "failure_rate"));
 
-    if (is_source && json_object_get(result, "stage"))
+    print_calls("The program first failed in ", result);
+    if (json_object_get(result, "user_op"))
+        print_user_op(json_object_get(result, "user_op"));
+    else if (is_source && json_object_get(result, "stage"))
         print_line("The first stage that fails is ", gnaw_json_get_string(result, "stage"));
     print_limit(json_object_get(result, "limit"));
     print_on_cpu(folder, json_object_get(result, "on_cpu"));
@@ -151,10 +184,8 @@ static void print_summary(const char *folder, const json_t *result) {
         print_explanation(json_object_get(result, "explanation"));
     size_t index;
     json_t *other;
-    json_array_foreach (json_object_get(result, "other_failures"), index, other) {
-        printf("Another bug is saved in %s/%s", folder, gnaw_json_get_string(other, "case"));
-        print_line(": ", gnaw_json_get_string(json_object_get(other, "failure"), "signature"));
-    }
+    json_array_foreach (json_object_get(result, "other_failures"), index, other)
+        print_other(folder, other);
     const char *format;
     json_object_foreach (json_object_get(result, "unexported"), format, other)
         printf("It is not exported as %s: %s\n", format, json_string_value(other));

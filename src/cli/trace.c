@@ -1,31 +1,14 @@
-#include "base/file.h"
 #include "base/process.h"
 #include "cli/cli.h"
+#include "oracle/launch.h"
 #include "trace/options.h"
 #include "trace/print.h"
 #include "trace/recorder.h"
 
-#include <elf.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static bool is_native(const char *path) {
-    g_autoptr(GBytes) bytes = gnaw_file_map(path, UINT64_MAX, NULL);
-    return bytes && g_bytes_get_size(bytes) >= SELFMAG &&
-           !memcmp(g_bytes_get_data(bytes, NULL), ELFMAG, SELFMAG);
-}
-
-static GStrv command_for(const GnawPython *python, char **program) {
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    bool native = is_native(program[0]);
-    g_autofree char *first =
-        native ? g_canonicalize_filename(program[0], NULL) : g_strdup(python->executable);
-    g_strv_builder_add(words, first);
-    g_strv_builder_addv(words, (const char **)program + native);
-    return g_strv_builder_end(words);
-}
 
 /* The hooks create this file when the program builds an AOTInductor package. */
 static char *package_mark(const GnawTraceOptions *options) {
@@ -48,12 +31,17 @@ static GStrv environment_for(const GnawPython *python, GnawTraceOptions *options
     return g_environ_unsetenv(environment, GNAW_TRACE_LEVEL_VARIABLE);
 }
 
-static bool run_program(GnawTraceOptions *options, const GnawPython *python, char **program, int *status,
+static void note(const char *text) {
+    gnaw_cli_note("%s", text);
+}
+
+static bool run_program(GnawTraceOptions *options, const GnawPython *python, char **command, int *status,
                         GError **error) {
-    g_auto(GStrv) command = command_for(python, program);
     g_auto(GStrv) environment = environment_for(python, options);
-    GnawSpawn spawn = {
-        .argv = (const char *const *)command, .environment = environment, .quiet_stdout = gnaw_cli.json};
+    GnawSpawn spawn = {.argv = (const char *const *)command,
+                       .environment = environment,
+                       .quiet_stdout = gnaw_cli.json,
+                       .note = note};
     g_autoptr(GnawProcess) process = gnaw_process_start(&spawn, error);
     return process && gnaw_process_wait(process, status, error);
 }
@@ -148,10 +136,11 @@ static int trace(char **argv, GError **error) {
     if (!program || !gnaw_trace_options_settle(&options, error))
         return GNAW_EXIT_BAD_INPUT;
     g_autoptr(GnawPython) python = gnaw_python_find(gnaw_cli.python, error);
-    if (!python || !gnaw_trace_options_make_folder(&options, error))
+    g_auto(GStrv) command = python ? gnaw_launch_command(python, program, error) : NULL;
+    if (!command || !gnaw_trace_options_make_folder(&options, error))
         return GNAW_EXIT_BAD_INPUT;
     int status;
-    if (run_program(&options, python, program, &status, error))
+    if (run_program(&options, python, command, &status, error))
         report(&options, status, error);
     else if (gnaw_trace_recognises(options.folder))
         gnaw_cli_note("the trace so far is in %s", options.folder);

@@ -43,7 +43,7 @@ GStrv gnaw_launch_command(const GnawPython *python, char **words, GError **error
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();
     bool is_folder = g_file_test(words[0], G_FILE_TEST_IS_DIR);
     g_autofree char *launcher = find_launcher(python, words[0]);
-    if (g_str_equal(words[0], "-m") || (is_folder && (!launcher || is_python_package(words[0])))) {
+    if (words[0][0] == '-' || (is_folder && (!launcher || is_python_package(words[0])))) {
         g_strv_builder_add_many(command, python->executable, words[0], NULL);
     } else if (!is_folder && g_file_test(words[0], G_FILE_TEST_EXISTS)) {
         add_for_file(command, python, words[0]);

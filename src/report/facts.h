@@ -25,6 +25,9 @@ char *gnaw_report_anonymise(const char *text);
 /* Lines of Python, each a setting that makes the failure go away. Empty if none is known. */
 char *gnaw_report_workarounds(const GnawFacts *facts);
 
+/* The custom op at fault, and what torch.library.opcheck says of it; or NULL. */
+char *gnaw_report_opcheck(const GnawFacts *facts);
+
 char *gnaw_report_issue(const GnawFacts *facts);
 char *gnaw_report_page(const GnawFacts *facts);
 

@@ -1,5 +1,6 @@
 /* issue.md: its headings are the fields of PyTorch's form for bugs of torch.compile. */
 #include "report/facts.h"
+#include "report/report.h"
 
 /* GitHub limits an issue to 65,536 characters. */
 enum { MAX_REPRO = 40000, MAX_LOG = 8000, MAX_KERNEL = 8000, MAX_ELEMENTS = 8 };
@@ -39,7 +40,13 @@ static void append_repro(GString *issue, const GnawFacts *facts) {
 }
 
 static void append_causes(GString *issue, const GnawFacts *facts) {
+    g_autofree char *opcheck = gnaw_report_opcheck(facts);
+    g_autofree char *call = gnaw_report_call(json_object_get(facts->result, "call"));
     g_autofree char *workarounds = gnaw_report_workarounds(facts);
+    if (opcheck)
+        append_block(g_string_append(issue, "`torch.library.opcheck` says:\n\n"), "", opcheck, MAX_LOG);
+    if (call)
+        append_block(g_string_append(issue, "The program first failed in:\n\n"), "", call, MAX_LOG);
     if (*workarounds)
         append_block(g_string_append(issue, "Each of these settings makes it go away:\n\n"), "python",
                      workarounds, MAX_LOG);

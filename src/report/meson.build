@@ -1,2 +1,2 @@
-sources += files('anonymise.c', 'elements.c', 'issue.c', 'page.c', 'page_drawing.c', 'page_history.c',
+sources += files('anonymise.c', 'call.c', 'elements.c', 'issue.c', 'page.c', 'page_drawing.c', 'page_history.c',
   'platform.c', 'report.c', 'result.c', 'secrets.c')

@@ -1,5 +1,6 @@
 /* report.html: one file, with no script and nothing to fetch. */
 #include "report/facts.h"
+#include "report/report.h"
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
@@ -77,6 +78,15 @@ static void append_failure(GString *page, const GnawFacts *facts) {
                                   .code = gnaw_json_get_string(line, "code"),
                                   .line = gnaw_json_get_int(line, "line")},
                      false);
+    g_autofree char *opcheck = gnaw_report_opcheck(facts);
+    g_autofree char *call = gnaw_report_call(json_object_get(facts->result, "call"));
+    if (opcheck)
+        append_element(g_string_append(page, "<p><code>torch.library.opcheck</code> says:</p>\n"), "pre",
+                       opcheck);
+    if (call) {
+        gnaw_page_text(g_string_append(page, "<p>The program first failed in "), call);
+        g_string_append(page, ".</p>\n");
+    }
     if (*workarounds)
         append_element(g_string_append(page, "<p>Each of these settings makes it go away:</p>\n"), "pre",
                        workarounds);

@@ -75,6 +75,9 @@ static char *make_lead(const json_t *result) {
                          "only eager mode raises"))
         g_string_replace(lead, "runs in eager mode, but gives another result once",
                          "raises in eager mode, but not once", 1);
+    const char *fault = gnaw_json_get_string(json_object_get(result, "user_op"), "explanation");
+    if (fault)
+        g_string_append_printf(lead, " It has a custom op that %s. " GNAW_USER_OP_SENTENCE, fault);
     if (json_object_get(result, "limit"))
         g_string_append(lead, " " GNAW_LIMIT_SENTENCE " The message below has PyTorch's own hint.");
     if (g_strcmp0(gnaw_json_get_string(result, "status"), "stopped") == 0)
@@ -88,9 +91,9 @@ static char *make_lead(const json_t *result) {
         g_string_append(lead, json_is_true(on_cpu) ? " It fails in the same way on the CPU."
                                                    : " It does not fail in this way on the CPU.");
     const char *stage = gnaw_json_get_string(json_object_get(result, "explanation"), "stage");
-    if (stage && gnaw_is_identifier(stage))
+    if (!fault && stage && gnaw_is_identifier(stage))
         g_string_append_printf(lead, " The first backend that shows the failure is %s.", stage);
-    else if (is_source && (stage = gnaw_json_get_string(result, "stage")) && !strchr(stage, ':'))
+    else if (!fault && is_source && (stage = gnaw_json_get_string(result, "stage")) && !strchr(stage, ':'))
         g_string_append_printf(lead, " The first stage that fails is %s.", stage);
     return g_string_free(lead, FALSE);
 }
@@ -106,6 +109,13 @@ char *gnaw_report_workarounds(const GnawFacts *facts) {
         g_string_append_c(text, '\n');
     }
     return g_string_free(text, FALSE);
+}
+
+char *gnaw_report_opcheck(const GnawFacts *facts) {
+    const json_t *user_op = json_object_get(facts->result, "user_op");
+    return user_op ? g_strdup_printf("%s: %s", gnaw_json_get_string(user_op, "op"),
+                                     gnaw_json_get_string(user_op, "message"))
+                   : NULL;
 }
 
 static bool write_file(const GnawFacts *facts, const char *name, char *(*make)(const GnawFacts *),

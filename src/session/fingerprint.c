@@ -65,8 +65,8 @@ json_t *gnaw_session_fingerprint(const GnawSession *session, GError **error) {
                      (char *)(options->check_str ? options->check_str : ""),
                      key,
                      NULL};
-    return json_pack("[oooofffbbO?o?]", gnaw_json_words(options->program), hashes, gnaw_json_words(texts),
+    return json_pack("[oooofffbbO?o?I]", gnaw_json_words(options->program), hashes, gnaw_json_words(texts),
                      gnaw_json_words(options->imports), options->rtol, options->atol, options->timeout,
                      options->every_call, options->offload, session->versions,
-                     ranges ? gnaw_arg_plain_json(ranges) : NULL);
+                     ranges ? gnaw_arg_plain_json(ranges) : NULL, (json_int_t)options->call);
 }

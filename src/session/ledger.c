@@ -2,6 +2,7 @@
 #include "session/ledger.h"
 
 #include "base/file.h"
+#include "base/process.h"
 #include "tensor/store.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@ struct GnawLedger {
     GnawLedgerOptions options;
     GHashTable *lines;  /* a set */
     GHashTable *names;  /* the set of the escaped names in them */
+    GHashTable *synced; /* the set of "inode hash" of the files that are durable */
     GString *unwritten; /* lines that the file still lacks */
     char *kept;         /* the folder that takes what is in the way, once there is one */
 };
@@ -108,6 +110,7 @@ GnawLedger *gnaw_ledger_open(const char *folder, GnawLedgerOptions options) {
                            options,
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                            g_hash_table_new(g_str_hash, g_str_equal),
+                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                            g_string_new(NULL),
                            NULL};
     g_autofree char *path = g_build_filename(folder, options.file, NULL);
@@ -121,6 +124,7 @@ GnawLedger *gnaw_ledger_open(const char *folder, GnawLedgerOptions options) {
 
 void gnaw_ledger_free(GnawLedger *ledger) {
     g_free(ledger->folder);
+    g_hash_table_unref(ledger->synced);
     g_hash_table_unref(ledger->names);
     g_hash_table_unref(ledger->lines);
     g_string_free(ledger->unwritten, TRUE);
@@ -204,7 +208,22 @@ typedef struct {
     const char *staged;
     GHashTable *published; /* the set of names in `staged` */
     bool has_kept;
+    double started;
 } Batch;
+
+/* Thousands of files take seconds. After an interrupt, the rest of them are left to the kernel. */
+static bool make_durable(const Batch *batch, const Entry *entry, const char *hash, GError **error) {
+    if (!batch->ledger->options.durable || (!gnaw_process_go_on(NULL) && gnaw_now() > batch->started + 0.2))
+        return true;
+    g_autofree char *key = g_strdup_printf("%ju %s", (uintmax_t)entry->status.st_ino, hash);
+    /* A tensor is linked to the store, to the staged folder, and maybe to a case that came before. */
+    if (entry->status.st_nlink > 2 && g_hash_table_contains(batch->ledger->synced, key))
+        return true;
+    if (!gnaw_file_sync(entry->path, error))
+        return false;
+    g_hash_table_add(batch->ledger->synced, g_steal_pointer(&key));
+    return true;
+}
 
 /* Lists what is staged under this name. */
 static bool announce(Batch *batch, const char *name, GError **error) {
@@ -225,8 +244,9 @@ static bool announce(Batch *batch, const char *name, GError **error) {
     char hash[GNAW_HASH_SIZE];
     if (!hash_in_name(name) && !hash_file(&from, hash))
         return gnaw_cannot_do(error, "read", from.path);
-    add_line(ledger, hash_in_name(name) ? hash_in_name(name) : hash, name);
-    return !ledger->options.durable || gnaw_file_sync(from.path, error);
+    const char *known = hash_in_name(name) ? hash_in_name(name) : hash;
+    add_line(ledger, known, name);
+    return make_durable(batch, &from, known, error);
 }
 
 /* The path for this name in the folder of kept files, whose parents exist. */
@@ -304,7 +324,7 @@ static bool make_parents(Batch *batch, const char *name, GError **error) {
 
 bool gnaw_ledger_publish(GnawLedger *ledger, const char *staged, const char *const *names, GError **error) {
     g_autoptr(GHashTable) published = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Batch batch = {ledger, staged, published, false};
+    Batch batch = {ledger, staged, published, false, gnaw_now()};
     for (const char *const *name = names; *name; name++)
         if (!announce(&batch, *name, error))
             return false;

@@ -10,8 +10,8 @@
 #define GNAW_LEDGER_KEPT "kept" /* what is in the way is moved to kept.1, kept.2 and so on */
 
 typedef struct {
-    const char *file;                                           /* the name of the list itself */
-    bool durable;                                               /* what is published survives a power cut */
+    const char *file; /* the name of the list itself */
+    bool durable;     /* what is published survives a power cut, unless gnaw has been interrupted */
     void (*kept)(const char *name, const char *to, void *data); /* told of what is moved; may be NULL */
     void *data;
 } GnawLedgerOptions;

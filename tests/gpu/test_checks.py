@@ -155,3 +155,16 @@ def test_the_program_gets_its_own_out_of_memory_error(project):
             print("too large")
     """
     project.assert_undisturbed(project.write(source))
+
+
+LATE_NAN = """
+compiled = torch.compile(lambda x: x.log().sum(-1))
+for step in range(1, 14):
+    compiled(torch.full((4, 8), -1.0 if step == 11 else 2.0, device="cuda"))
+    torch.cuda.synchronize()
+"""
+
+
+def test_a_late_nan_is_seen_at_the_next_call(project):
+    said = project.assert_undisturbed(project.write(LATE_NAN))
+    assert "call 11 has a new NaN in its results" in said and "first made by .log at " in said

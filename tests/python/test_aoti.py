@@ -1,4 +1,4 @@
-"""AOTInductor as a backend. Each package takes seconds to build, so bench/aoti.py has the other faults."""
+"""AOTInductor and export as backends. Each package takes seconds to build, so bench/aoti.py has the other faults."""
 
 import json
 import os
@@ -85,3 +85,63 @@ def test_a_wrong_result_in_a_later_call_of_the_package(gnaw, tmp_path):
     blame = result["blame"]
     assert blame["kernel"] == "cpp_fused_relu_0" and "tmp0 * tmp0" in blame["source"]
     assert [(op["op"], op["code"]) for op in blame["output"]["ops"]] == [("relu", "return x.relu()")]
+
+
+FORGETS = """
+import torch, torch._inductor.config
+
+def drop_updates(graph):
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
+        graph.erase_node(node)
+
+torch._inductor.config.post_grad_custom_pre_pass = drop_updates
+"""
+
+COUNTS = """
+import forgets, torch
+
+class Counter(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(1))
+
+    def forward(self, x):
+        self.calls.add_(1)
+        return x + self.calls
+
+torch._inductor.aoti_compile_and_package(torch.export.export(Counter(), (torch.ones(1),)))
+"""
+
+
+@pytest.mark.slow
+def test_a_package_that_forgets_its_state_between_calls(gnaw, tmp_path):
+    (tmp_path / "forgets.py").write_text(FORGETS)
+    (tmp_path / "program.py").write_text(COUNTS)
+    gnaw("run", "--import", "forgets", "program.py")
+    result = json.loads((tmp_path / "gnaw-out/result.json").read_text())
+    assert (result["subject"], result["stage"], result["confirmed"]) == ("source", "aoti", True)
+    assert result["failure"]["kind"] == "wrong-result"
+    assert "self.calls.add_(" in (tmp_path / "gnaw-out/repro.py").read_text()
+
+
+WRONG_EXPORT = """
+import torch
+
+def export(*args, export=torch.export.export, **options):
+    program = export(*args, **options)
+    for node in program.graph.find_nodes(op="call_function", target=torch.ops.aten.erf.default):
+        node.target = torch.ops.aten.cos.default
+    return program
+
+torch.export.export = export
+"""
+
+
+def test_export_as_the_backend_of_a_graph(gnaw, tmp_path):
+    (tmp_path / "wrong_export.py").write_text(WRONG_EXPORT)
+    source = "import torch\ntorch.compile(lambda x: x.sin().erf() + 1, backend='eager')(torch.randn(9))"
+    (tmp_path / "program.py").write_text(source)
+    gnaw("run", "--backend", "export", "--import", "wrong_export", "program.py")
+    result = json.loads((tmp_path / "gnaw-out/result.json").read_text())
+    assert [op["target"] for op in result["ops"]] == [".erf"]
+    assert (result["subject"], result["stage"], result["confirmed"]) == ("graph", "export", True)

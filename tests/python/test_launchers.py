@@ -83,8 +83,9 @@ def test_keep_going_gives_each_bug_of_a_suite_one_repro(gnaw, tmp_path):
     duplicates = {call["test"].partition("::test_")[2]: call for call in result["duplicates"]}
     assert list(duplicates) == ["checkpoint", "thread", "jagged", "fork"]
     assert duplicates["thread"]["thread"] == "server_0" and duplicates["fork"]["number"] == 2
-    assert "] Wrong result in erf\n" in (tmp_path / "gnaw-out/issue.md").read_text()
-    assert "<td>worst" in (tmp_path / "gnaw-out/report.html").read_text()
+    issue, page = ((tmp_path / "gnaw-out" / report).read_text() for report in ("issue.md", "report.html"))
+    assert "] Wrong result in erf\n" in issue and "<td>worst" in page
+    assert all(f"call 1, test {name}::test_layers" in report for report in (issue, page))
 
     (entry,) = result["other_failures"]
     other = json.loads((tmp_path / "gnaw-out/other/1/result.json").read_text())
@@ -135,7 +136,8 @@ def test_healthy_parallel_training_and_then_one_rank_that_fails_behind_a_collect
     step(torch.full((4,), 200.0 + rank), torch.tensor(300.0 * rank))
     dist.barrier()
     """
-    torchrun(gnaw, programs.write(tmp_path, source))
+    done = torchrun(gnaw, programs.write(tmp_path, source))
+    assert "The program first failed in call 1, rank 1\n" in done.stdout
     assert programs.targets(tmp_path) == ["torch.erf"]
     assert "c10d" not in json.dumps(programs.case(tmp_path, "original")["graph"]["ops"])
     repro = (tmp_path / "gnaw-out/repro.py").read_text()

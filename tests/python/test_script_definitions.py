@@ -51,7 +51,14 @@ def test_an_op_that_breaks_its_declaration_is_the_users_bug(gnaw, tmp_path):
     ]
     assert "x.sub_(SHIFT)" in (tmp_path / "gnaw-out/repro.py").read_text()
     assert "unused(x: " not in (tmp_path / "gnaw-out/other/1/repro.py").read_text()
-    assert "mine::center" in done.stdout
+    assert "The op mine::center changes an argument without declaring" in done.stdout
+    assert "Another bug is saved in gnaw-out/other/1/repro.py" in done.stdout
+    issue = (tmp_path / "gnaw-out/other/1/issue.md").read_text()
+    assert (
+        "has a fake implementation that" in issue
+        and "not of the compiler" in issue
+        and "mine::head: " in issue
+    )
 
 
 def test_a_backend_and_a_sound_op_travel_into_the_repro(gnaw, tmp_path):
