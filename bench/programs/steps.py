@@ -16,7 +16,7 @@ optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 
 
 @torch.compile
-def loss_of(batch):
+def loss_of(batch: torch.Tensor) -> torch.Tensor:
     return nn.functional.cross_entropy(model(batch).flatten(0, 1), batch.flatten())
 
 

@@ -1,4 +1,4 @@
-"""AOTInductor and export as backends. Each package takes seconds to build, so bench/aoti.py has the other faults."""
+"""AOTInductor and export as backends. A package is slow to build, so bench/aoti.py has the other faults."""
 
 import json
 import os

@@ -48,7 +48,7 @@ def test_layers():
 def test_healthy():
     check(lambda x: x.cos())
 
-@pytest.mark.parametrize("function", [lambda x: torch.erf(x.cos()), lambda x: torch.erf(x).exp()], ids=["a", "b"])
+@pytest.mark.parametrize("function", [lambda x: torch.erf(x.cos()), lambda x: torch.erf(x).exp()], ids="ab")
 def test_error(function):
     torch.compile(function, backend=planted.compile_error)(torch.randn(3))
 
@@ -115,14 +115,17 @@ def test_healthy_parallel_training_and_then_one_rank_that_fails_behind_a_collect
     rank, mesh = dist.get_rank(), dist.device_mesh.init_device_mesh("cpu", (2,))
 
     def mlp(width):
-        return nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, width), nn.Linear(width, width))
+        first, *rest = (nn.Linear(width, width) for _ in range(3))
+        return nn.Sequential(first, nn.Tanh(), *rest)
 
     buckets = nn.parallel.DistributedDataParallel(mlp(512), bucket_cap_mb=1)
-    split = parallel.parallelize_module(mlp(8), mesh, {"0": parallel.ColwiseParallel(), "2": parallel.RowwiseParallel()})
+    plan = {"0": parallel.ColwiseParallel(), "2": parallel.RowwiseParallel()}
+    split = parallel.parallelize_module(mlp(8), mesh, plan)
     sharded = nn.Sequential(mlp(8))
     sharded[0].compile(backend="aot_eager")
     fully_shard(sharded, mesh=mesh)
-    for model, width in (torch.compile(buckets, backend="aot_eager"), 512), (torch.compile(split, backend="aot_eager"), 8), (sharded, 8):
+    buckets, split = (torch.compile(model, backend="aot_eager") for model in (buckets, split))
+    for model, width in (buckets, 512), (split, 8), (sharded, 8):
         for _ in range(2):
             model(torch.randn(4, width)).sum().backward()
 

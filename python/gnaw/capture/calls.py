@@ -231,7 +231,7 @@ class CheckedGraph:
         return self.process.trial.expect(case)
 
     def _judge_error(self, case: Case, finding: Json) -> None:
-        """It is no failure if eager mode has one too. If the graph is indirect, another rank may be its cause."""
+        """It is no failure if eager mode has one too. Another rank may cause that of an indirect graph."""
         with self.process.aside():
             if self.graph.is_indirect:
                 return self._conclude(self._replay(case))

@@ -110,8 +110,8 @@ class Graph:
 
     @property
     def is_indirect(self) -> bool:
-        """Whether a check compiles and runs a graph that stands for this one, since this one cannot be run twice
-        or its inputs cannot be saved."""
+        """Whether a check compiles and runs a graph that stands for this one, since this one cannot be run
+        twice or its inputs cannot be saved."""
         return self._has_subclasses or self._communicates or bool(self.with_effects)
 
     @property

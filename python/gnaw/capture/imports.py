@@ -55,8 +55,8 @@ class Imports:
             self._path[folder] = None
 
     def name(self, thing: Any) -> str | None:
-        """The "module:attribute" of a backend or a custom pass. What the script itself defines is copied. If it
-        cannot be, the script will do for a module, provided that importing it does not run it."""
+        """The "module:attribute" of a backend or a custom pass. What the script itself defines is copied. If
+        it cannot be, the script will do for a module, provided that importing it does not run it."""
         modules = [(name, module) for name, module in list(sys.modules.items()) if module is not None]
         likeliest = getattr(thing, "__module__", None)
         modules.sort(key=lambda pair: (pair[0] in arguments.MAIN_MODULES, pair[0] != likeliest))

@@ -88,7 +88,7 @@ class Watch:
         )
 
     def look(self, what: int, things: Iterable[Any], call: Watched) -> bool:
-        """Whether a tensor on the CPU has something new. `what` is a GnawWatched; `call` is for `arrivals`."""
+        """Whether a tensor on the CPU has something new. `what` is a GnawWatched."""
         found = _readable(things)
         on_gpu = [tensor for tensor in found if tensor.is_cuda]
         if on_gpu:

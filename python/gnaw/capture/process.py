@@ -221,7 +221,7 @@ class Process:
 
     @contextlib.contextmanager
     def within_threads(self) -> Iterator[None]:
-        """OpenMP hangs in a forked process if its parent has used it, so a check there keeps to one thread."""
+        """OpenMP hangs in a forked process if its parent has used it, so a check there has one thread."""
         threads = torch.get_num_threads()
         is_limited = self.pid != _FIRST_PID and threads > 1
         if is_limited:
@@ -234,8 +234,8 @@ class Process:
 
     @contextlib.contextmanager
     def checking(self, number: int, compiles: bool = False) -> Iterator[None]:
-        """What is found in the block is reported, and ends it. Threads take turns, except one that `compiles`:
-        that holds Dynamo's lock, which the others may need."""
+        """What is found in the block is reported, and ends it. Threads take turns, except one that
+        `compiles`: that holds Dynamo's lock, which the others may need."""
         thread, was_checking = threading.get_ident(), self.is_checking()
         with self.job_dir.during("eager", number), contextlib.nullcontext() if compiles else self._one_check:
             with self._files:

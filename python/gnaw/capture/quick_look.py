@@ -33,11 +33,10 @@ class QuickLook:
     def _are_close(self, actual: Sequence[Any], expected: Sequence[Any]) -> bool:
         return all(compare.is_close(*pair, self._tolerance) for pair in zip(actual, expected, strict=True))
 
-    def has_same_results(self, outputs: Sequence[Any]) -> bool:
-        return self._are_close(outputs, self._expected)
-
-    def follow(self, outputs: Sequence[Any], node: Any) -> bool:
-        """Whether all gradients pass through this node of autograd, and so can be compared."""
+    def see_results(self, outputs: Sequence[Any], node: Any) -> bool:
+        """Whether they are the same, and their gradients can be compared: all pass through this node."""
+        if not self._are_close(outputs, self._expected):
+            return False
         pairs = [pair for pair in zip(outputs, self._expected, strict=True) if _needs_gradient(pair[0])]
         self._by_number = {actual.output_nr: expected for actual, expected in pairs}
         self._expected, reached = (), list(node.next_functions) if node else []

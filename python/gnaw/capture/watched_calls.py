@@ -52,7 +52,7 @@ class WatchedCalls:
         node = next((node for node in nodes if isinstance(node, BackwardCFunction)), None)
         if watch.look(native.GNAW_IN_RESULTS, outputs, call):
             self._check(native.GNAW_IN_RESULTS, call)
-        if look and not self._passes(lambda: look.has_same_results(outputs) and look.follow(outputs, node)):
+        if look and not self._passes(functools.partial(look.see_results, outputs, node)):
             checked.checks.quick_misses += 1
             checked.check_again(inputs)
             look = None

@@ -241,8 +241,8 @@ def _log_only_once(handle: Any) -> Any:
 
 @contextlib.contextmanager
 def muted() -> Iterator[TextIO]:
-    """Drops what is logged, and yields what is printed. Warnings, and what `warning_once` logs, would not show again in the
-    program's own run, so they pass."""
+    """Drops what is logged, and yields what is printed. Warnings, and what `warning_once` logs, would not
+    show again in the program's own run, so they pass."""
     stderr, show = sys.stderr, warnings.showwarning
     # catch_warnings(record=True) puts a list's append there, and the program's own run will fill that list.
     is_recording = isinstance(getattr(warnings, "_showwarnmsg_impl", None), types.BuiltinMethodType)
