@@ -206,11 +206,13 @@ static bool look_at_all(GnawProgram *program, bool running, GError **error) {
 GnawProcess *gnaw_program_start(const GnawProgram *program, const char *log, GError **error) {
     const GnawCaptureOptions *options = program->options;
     g_autofree char *path = g_build_filename(program->folder, "plan.json", NULL);
-    g_autoptr(json_t) plan =
-        json_pack("{sssososbsIsbsisb}", "folder", program->folder, "settings",
-                  gnaw_settings_json(options->settings), "rules", gnaw_rules_json(&program->setup->rules),
-                  "every_call", options->every_call, "call", (json_int_t)options->call, "keep_going",
-                  options->keep_going, "waiting", WAITING_CALLS, "without_compiler", log != NULL);
+    /* A test that runs gnaw is none of the program's. */
+    const char *outer_test = g_getenv("PYTEST_CURRENT_TEST");
+    g_autoptr(json_t) plan = json_pack(
+        "{sssososbsIsbsisbso}", "folder", program->folder, "settings", gnaw_settings_json(options->settings),
+        "rules", gnaw_rules_json(&program->setup->rules), "every_call", options->every_call, "call",
+        (json_int_t)options->call, "keep_going", options->keep_going, "waiting", WAITING_CALLS,
+        "without_compiler", log != NULL, "outer_test", gnaw_json_string(outer_test ? outer_test : ""));
     g_autofree char *text = gnaw_json_text(plan);
     if (!gnaw_file_make_folder(program->folder, error) || !gnaw_file_write_private(path, text, error))
         return NULL;

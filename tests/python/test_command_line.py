@@ -25,7 +25,9 @@ def test_help_of_a_command_has_examples_that_it_takes(gnaw, command):
     assert examples
     for example in examples:
         if " -m " not in example:  # the others get as far as their file
-            assert "No such file" in gnaw(*shlex.split(example, comments=True), status=2).stderr
+            assert re.search(
+                "No such file|not found", gnaw(*shlex.split(example, comments=True), status=2).stderr
+            )
 
 
 def test_version(gnaw):

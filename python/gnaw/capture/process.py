@@ -120,9 +120,10 @@ class Process:
 
     def describe_call(self) -> Json:
         number, thread = self.call_number, threading.current_thread()
+        test = os.environ.get("PYTEST_CURRENT_TEST", "")
         known = {
             "number": number,
-            "test": os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or None,
+            "test": (test if test != self.plan["outer_test"] else "").rpartition(" (")[0] or None,
             "rank": torch.distributed.get_rank()
             if torch.distributed.is_available() and torch.distributed.is_initialized()
             else None,
