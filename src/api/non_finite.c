@@ -7,7 +7,7 @@
 
 /* Whether any number has all bits of its exponent set. Adding one to such an exponent carries into the sign's
  * place, which tests all numbers in a word at once. */
-static bool has_full_exponent(const char *bytes, int64_t size, const GnawDtype *dtype) {
+GNAW_VECTORISED static bool has_full_exponent(const char *bytes, int64_t size, const GnawDtype *dtype) {
     int width = 8 * dtype->size, digits = -ilogb(dtype->epsilon);
     uint64_t lowest = 0, signs = 0, found = 0, word = 0;
     for (int at = 0; at < 64; at += width) {

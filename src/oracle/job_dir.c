@@ -37,6 +37,8 @@ GnawJobState gnaw_job_state(const char *job_dir) {
     gsize size = 0;
     g_file_get_contents(path, &text, &size, NULL);
     for (gsize at = 0; at + GNAW_STATE_LINE <= size; at += GNAW_STATE_LINE) {
+        if (text[at] == ' ')
+            continue;
         g_autofree char *line = g_strndup(text + at, GNAW_STATE_LINE);
         g_auto(GStrv) words = g_strsplit(line, " ", 3);
         if (g_strv_length(words) != 3)

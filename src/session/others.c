@@ -31,6 +31,9 @@ json_t *gnaw_session_save_others(GnawSession *session, GError **error) {
         g_list_sort(g_hash_table_get_keys(session->search->others), (GCompareFunc)strcmp);
     for (const GList *signature = signatures; signature; signature = signature->next) {
         const GnawFinding *other = g_hash_table_lookup(session->search->others, signature->data);
+        /* An edit of source, or other arguments for a custom op, can break what the compiler may rely on. */
+        if (((const GnawCase *)other->subject)->source || gnaw_session_has_custom_op(other->subject))
+            continue;
         g_autofree char *name = g_strdup_printf("other/%zu", json_array_size(others) + 1);
         g_autofree char *repro = g_strconcat(name, "/repro.py", NULL);
         bool holds = false, may_run = session->workers && gnaw_process_go_on(NULL);

@@ -118,6 +118,8 @@ void gnaw_session_tell_coverage(const GnawSession *session, const json_t *covera
 
 /* user_op.c */
 
+bool gnaw_session_has_custom_op(const GnawCase *kase);
+
 /* If a custom op of the reduced case breaks its own declaration, adds "user_op" to the result, and sets its
  * "stage". */
 bool gnaw_session_check_user_ops(GnawSession *session, json_t *result, GError **error);

@@ -15,7 +15,7 @@ static const struct {
      "gives a result that needs a gradient, but has no autograd kernel"},
 };
 
-static bool has_custom_op(const GnawCase *kase) {
+bool gnaw_session_has_custom_op(const GnawCase *kase) {
     if (kase->source)
         return kase->settings.path.count ||
                g_regex_match_simple("torch\\.(ops|library)\\b", kase->source, 0, 0);
@@ -39,7 +39,7 @@ static json_t *describe(const json_t *found) {
 
 bool gnaw_session_check_user_ops(GnawSession *session, json_t *result, GError **error) {
     const GnawCase *kase = gnaw_best_case(session->search);
-    if (session->options->test || !has_custom_op(kase))
+    if (session->options->test || !gnaw_session_has_custom_op(kase))
         return true;
     session->phase = "checking the custom ops";
     /* The search may have cut into an op's code, and what is wrong with the rest is not the user's doing. */

@@ -1,9 +1,10 @@
 """What one process of the program has seen, checked and left out. src/oracle/coverage.c adds it up."""
 
-import os
 
 from gnaw.native import Json
 from gnaw.run.job_dir import JobDir
+
+_COUNTS_BYTES = 64
 
 
 class Coverage:
@@ -11,7 +12,7 @@ class Coverage:
 
     def __init__(self, job_dir: JobDir) -> None:
         self._job_dir = job_dir
-        self._counts = os.open(os.path.join(job_dir.folder, "counts"), os.O_WRONLY | os.O_CREAT, 0o666)
+        self._counts = job_dir.map("counts", _COUNTS_BYTES)
         self._calls = self._checked_calls = self._graphs = 0
         self._lists: dict[str, list[Json]] = {"skipped": [], "uncompiled": [], "non_finite": []}
 
@@ -19,7 +20,9 @@ class Coverage:
         self._calls += calls
         self._checked_calls += checked_calls
         self._graphs += graphs
-        os.pwrite(self._counts, b"[%d,%d,%d]" % (self._calls, self._checked_calls, self._graphs), 0)
+        self._counts[:] = (b"[%d,%d,%d]" % (self._calls, self._checked_calls, self._graphs)).ljust(
+            _COUNTS_BYTES
+        )
 
     def _add(self, name: str, entry: Json) -> None:
         entries = self._lists[name]

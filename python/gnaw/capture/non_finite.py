@@ -39,9 +39,8 @@ def _kinds_on_cpu(tensor: torch.Tensor) -> int:
     if not tensor.is_contiguous():
         tensor = tensor.permute(tensor.dim_order()).contiguous()
     address = tensor.data_ptr()
-    if not address or (
-        tensor.storage_offset() * tensor.itemsize + tensor.nbytes > tensor.untyped_storage().nbytes()
-    ):
+    storage = tensor.untyped_storage()
+    if not address or address + tensor.nbytes > storage.data_ptr() + storage.nbytes():
         return 0
     return native.gnaw_find_non_finite(address, tensor.numel(), _DTYPES[tensor.dtype])
 

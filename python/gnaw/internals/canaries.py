@@ -3,9 +3,10 @@ buffer is caught every time, and before it corrupts the heap."""
 
 import contextlib
 import ctypes
+import functools
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -33,9 +34,16 @@ class Canaries:
     def __init__(self) -> None:
         self._own = _Watched()
         self._use_count = internals.find("torch._C:_storage_Use_Count")
-        internals.wrap("torch:_C._dynamo.guards._empty_strided_cpu", self._allocate)
+        self._plain = internals.find("torch:_C._dynamo.guards._empty_strided_cpu")
+        # Generated code keeps this object. While no thread is watching, a call of it runs no Python.
+        self._entry = torch._C._dynamo.guards._empty_strided_cpu = functools.partial(self._plain)
+        self._watchers: list[None] = []
 
-    def _allocate(self, plain: Callable[..., Any], shape: Sequence[int], stride: Any, dtype: Any) -> Any:
+    def _redirect(self) -> None:
+        self._entry.__setstate__((self._allocate if self._watchers else self._plain, (), None, None))  # type: ignore[attr-defined]
+
+    def _allocate(self, shape: Sequence[int], stride: Any, dtype: Any) -> Any:
+        plain = self._plain
         if self._own.buffers is None or min(shape, default=1) <= 0 or min(stride, default=0) < 0:
             return plain(shape, stride, dtype)
         size = (1 + sum((n - 1) * step for n, step in zip(shape, stride, strict=True))) * dtype.itemsize
@@ -44,7 +52,7 @@ class Canaries:
             self._sweep()
         storage = torch.UntypedStorage(size + len(_PATTERN), device="cpu")
         ctypes.memmove(storage.data_ptr() + size, _PATTERN, len(_PATTERN))
-        caller = sys._getframe(2)
+        caller = sys._getframe(1)
         self._own.buffers.append(
             (storage, size, {"file": caller.f_code.co_filename, "line": caller.f_lineno})
         )
@@ -64,8 +72,12 @@ class Canaries:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         outer, self._own.buffers = self._own.buffers, []
+        self._watchers.append(None)
+        self._redirect()
         try:
             yield
             self._sweep()
         finally:
             self._own.buffers = outer
+            self._watchers.pop()
+            self._redirect()

@@ -5,6 +5,7 @@ import contextlib
 import faulthandler
 import itertools
 import json
+import mmap
 import os
 import re
 import signal
@@ -20,6 +21,7 @@ from gnaw import native
 from gnaw.internals import sources
 
 _NUL = re.compile(r"(\\\\)|\\u0000")  # which C does not take, as against a backslash before "u0000"
+_MOST_THREADS = 1024  # that have a line of their own in the file `state`
 _WHERE_ARE_YOU = signal.SIGRTMIN + 5
 
 
@@ -46,11 +48,11 @@ class JobDir:
         """With `by_thread`, each thread has a phase of its own."""
         os.makedirs(folder, exist_ok=True)
         self.folder = folder
-        self._state = os.open(os.path.join(folder, "state"), os.O_WRONLY | os.O_CREAT, 0o666)
+        self._state = self.map("state", _MOST_THREADS * native.GNAW_STATE_LINE)
         self._stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT, 0o666)
         self._thread = threading.get_ident if by_thread else int
         self._slots = collections.defaultdict[int, _Slot](
-            map(_Slot, itertools.count(0, native.GNAW_STATE_LINE)).__next__
+            map(_Slot, itertools.cycle(range(0, len(self._state), native.GNAW_STATE_LINE))).__next__
         )
         with contextlib.suppress(ValueError):  # off the main thread
             signal.signal(_WHERE_ARE_YOU, self._note_suspects)
@@ -58,6 +60,13 @@ class JobDir:
         native.gnaw_delay_fatal_signals()
         faulthandler.enable(self._stack)
         self.enter("idle")
+
+    def map(self, name: str, size: int) -> mmap.mmap:
+        """A new file of spaces, for what is written too often to afford a system call."""
+        with open(os.path.join(self.folder, name), "w+b") as file:
+            file.write(b" " * size)
+            file.flush()
+            return mmap.mmap(file.fileno(), size)
 
     def _note_suspects(self, _: int, frame: FrameType | None) -> None:
         self.write("suspects.json", find_suspects(outer for outer, _ in traceback.walk_stack(frame)))
@@ -76,7 +85,7 @@ class JobDir:
         before = slot.phase, slot.graph
         slot.phase, slot.graph = phase, slot.graph if graph is None else graph
         line = f"{phase} {slot.graph} {time.monotonic():.3f}".ljust(native.GNAW_STATE_LINE)
-        os.pwrite(self._state, line.encode(), slot.offset)
+        self._state[slot.offset : slot.offset + native.GNAW_STATE_LINE] = line.encode()
         return before
 
     @contextlib.contextmanager
