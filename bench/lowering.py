@@ -25,12 +25,12 @@ def measure(program: torch.export.ExportedProgram, tokens: torch.Tensor, dynamic
     weights = [held[spec.target] for spec in program.graph_signature.input_specs[:-1]]
     symbols = [{}] * len(weights) + [{0: "batch", 1: "length"} if dynamic else {}]
     run = retrace.Interpreter(program.graph_module).run
-    tracing, traced = timed(decompose.trace, run, [*weights, tokens], symbols, False)
+    tracing, traced = timed(decompose.trace, run, [*weights, tokens], symbols)
     case, _ = lower.describe(traced)
     with case.pointer() as pointer:
-        lowering, text = sorted(timed(native.gnaw_hlo_lower, pointer, True) for _ in range(ROUNDS))[
-            ROUNDS // 2
-        ]
+        lowering, text = sorted(
+            timed(native.gnaw_hlo_lower, pointer, native.GnawHloOptions(True, True)) for _ in range(ROUNDS)
+        )[ROUNDS // 2]
     serialising, _ = timed(xla.serialize, text)
     sizes = f"{'symbolic' if dynamic else 'static'} | {len(case.graph['ops']):,} | {len(text) / 1e6:.1f}"
     return f"| {sizes} | {lowering * 1e3:.0f} | {tracing / lowering:.0f}x | {serialising / lowering:.0f}x |"

@@ -148,11 +148,19 @@ char *gnaw_harness_text(const GnawCase *kase, int flags, const char *lowered, GE
 /* The same for a case that is source; python/gnaw/worker/source.py runs them. */
 char *gnaw_source_harness_text(const GnawCase *kase, GError **error);
 
-/* The text of a StableHLO module whose function `main` takes the case's inputs and returns its outputs. The
- * graph must be one that gnaw.export.decompose traced: no op mutates, each has its value, and all arguments
- * are keywords. With `metadata`, each op has its origin as a location. One error lists all ops that have no
+typedef struct {
+    bool metadata; /* each op has its origin as a location */
+    bool
+        composites; /* ops such as gelu, and the parts that the user has marked, become stablehlo.composite */
+    bool may_draw;  /* random ops are lowered */
+    bool has_drawn; /* is set if there are any: `main` then takes and returns an int64 state, as the last */
+} GnawHloOptions;
+
+/* The text of a StableHLO module whose function `main` takes the case's inputs and returns its outputs. An
+ * input that has data becomes a constant instead. The graph must be one that gnaw.export.decompose traced: no
+ * op mutates, each has its value, and all arguments are keywords. One error lists all ops that have no
  * lowering. */
-char *gnaw_hlo_lower(const GnawCase *kase, bool metadata, GError **error);
+char *gnaw_hlo_lower(const GnawCase *kase, GnawHloOptions *options, GError **error);
 bool gnaw_hlo_has_lowering(const char *target);
 
 /* Moves an export of StableHLO from `staged` into `folder`, on the same file system, in place of an earlier

@@ -4,14 +4,15 @@ static const char *const formats[] = {"stablehlo", "hlo-text", "hlo-json", "pt2"
 
 typedef struct {
     char *to, *output;
-    char **shapes;
-    gboolean no_metadata, fixed, force;
+    char **shapes, **custom_calls;
+    gboolean no_metadata, no_composites, inline_weights, fixed, force;
 } Options;
 
 static void clear_options(Options *options) {
     g_free(options->to);
     g_free(options->output);
     g_strfreev(options->shapes);
+    g_strfreev(options->custom_calls);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, clear_options)
 
@@ -25,8 +26,9 @@ static bool verify_options(const Options *options, GError **error) {
     if (options->shapes && !g_str_has_prefix(options->to, "hlo-"))
         return gnaw_bad_input(error, "--shape goes with hlo-text and hlo-json; %s keeps symbolic sizes",
                               options->to);
-    if (options->fixed && !g_str_equal(options->to, "stablehlo"))
-        return gnaw_bad_input(error, "--static goes with --to stablehlo");
+    if ((options->fixed || options->inline_weights) && !g_str_equal(options->to, "stablehlo"))
+        return gnaw_bad_input(error, "%s goes with --to stablehlo",
+                              options->fixed ? "--static" : "--inline-weights");
     if (g_str_equal(options->to, "stablehlo"))
         return true;
     if (g_file_test(options->output, G_FILE_TEST_EXISTS) &&
@@ -139,10 +141,11 @@ static bool export_case(const GnawCase *kase, const Options *options, const char
     g_autofree char *folder = g_build_filename(scratch, "case", NULL);
     if (!python || !gnaw_case_save(kase, folder, false, error))
         return false;
-    g_autoptr(json_t) request =
-        json_pack("{sosssssOsbsbsb}", "case", gnaw_json_string(folder), "to", options->to, "path",
-                  options->output, "shapes", shapes, "metadata", !options->no_metadata, "dynamic",
-                  !options->fixed, "replace", options->force);
+    g_autoptr(json_t) request = json_pack(
+        "{sosssssOsbsbsbsbsbso}", "case", gnaw_json_string(folder), "to", options->to, "path",
+        options->output, "shapes", shapes, "metadata", !options->no_metadata, "dynamic", !options->fixed,
+        "replace", options->force, "composites", !options->no_composites, "inline_weights",
+        options->inline_weights, "custom_calls", gnaw_json_words(options->custom_calls));
     g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.export.files:main", request, error);
     if (answer)
         report(options, answer);
@@ -161,6 +164,12 @@ static int export(char **argv, GError **error) {
          NULL},
         {"no-metadata", 0, 0, G_OPTION_ARG_NONE, &options.no_metadata, "Leave out where each op came from",
          NULL},
+        {"no-composites", 0, 0, G_OPTION_ARG_NONE, &options.no_composites,
+         "Spell out ops such as gelu in place", NULL},
+        {"inline-weights", 0, 0, G_OPTION_ARG_NONE, &options.inline_weights,
+         "Write the weights into the module", NULL},
+        {"custom-call", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.custom_calls,
+         "Write this op, or those of this namespace, as custom calls; may be repeated", "NAME"},
         {"force", 0, 0, G_OPTION_ARG_NONE, &options.force, "Replace a file that exists", NULL},
         GNAW_DEVICE_OPTION,
         G_OPTION_ENTRY_NULL,

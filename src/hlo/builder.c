@@ -19,6 +19,7 @@ HloBuilder *hlo_builder_new(void) {
         .prologue = g_string_new(NULL),
         .location = "",
         .sizes = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
+        .asserted = g_hash_table_new(NULL, NULL),
         .formulas = g_ptr_array_new(),
         .memory = g_ptr_array_new_with_free_func(g_free),
         .strings = g_string_chunk_new(1 << 16),
@@ -34,6 +35,7 @@ void hlo_builder_free(HloBuilder *b) {
     g_string_free(b->line, TRUE);
     g_string_free(b->types, TRUE);
     g_hash_table_unref(b->sizes);
+    g_hash_table_unref(b->asserted);
     g_ptr_array_unref(b->formulas);
     g_ptr_array_unref(b->memory);
     g_string_chunk_free(b->strings);
@@ -89,6 +91,10 @@ const char *hlo_element_type(const GnawDtype *dtype) {
         {"uint64", "ui64"},
         {"complex64", "complex<f32>"},
         {"complex128", "complex<f64>"},
+        {"float8_e4m3fn", "f8E4M3FN"},
+        {"float8_e5m2", "f8E5M2"},
+        {"float8_e4m3fnuz", "f8E4M3FNUZ"},
+        {"float8_e5m2fnuz", "f8E5M2FNUZ"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (g_str_equal(dtype->name, names[i][0]))
@@ -262,10 +268,10 @@ const char *hlo_region_close(HloRegion region, const Hlo *results, int n) {
     return own(b, text);
 }
 
-char *hlo_module(HloBuilder *b, const Hlo *arguments, int n_arguments, const Hlo *results, int n_results) {
-    append_return(b, "return ", results, n_results);
-    GString *head = g_string_assign(b->line, "module @forward {\n  func.func @main(");
-    append_values(head, arguments, n_arguments, NAMES | TYPES);
-    append_values(g_string_append(head, ") -> ("), results, n_results, TYPES);
-    return g_strconcat(head->str, ") {\n", b->prologue->str, b->text->str, "  }\n}\n", NULL);
+char *hlo_function(HloBuilder *b, Hlo arguments, Hlo results) {
+    append_return(b, "return ", results->items, results->n_items);
+    GString *head = g_string_assign(b->line, "(");
+    append_values(head, arguments->items, arguments->n_items, NAMES | TYPES);
+    append_values(g_string_append(head, ") -> ("), results->items, results->n_items, TYPES);
+    return g_strconcat(head->str, ") {\n", b->prologue->str, b->text->str, "  }\n", NULL);
 }

@@ -38,6 +38,7 @@ struct HloBuilder {
     const char *location; /* what follows each op */
     const char *refusal;  /* why the node at hand has no lowering, or NULL */
     GHashTable *sizes;    /* the rest is private */
+    GHashTable *asserted;
     GPtrArray *formulas;
     GPtrArray *memory;
     GStringChunk *strings;
@@ -87,5 +88,6 @@ HloRegion hlo_region_open(HloBuilder *b, const Hlo *like, int n);
 /* The text of the region, with its braces. */
 const char *hlo_region_close(HloRegion region, const Hlo *results, int n);
 
-/* The text of a module whose function `main` contains all the ops built so far. */
-char *hlo_module(HloBuilder *b, const Hlo *arguments, int n_arguments, const Hlo *results, int n_results);
+/* The text of a function that has all the ops built so far, from the bracket after its name on. Its arguments
+ * and its results are tuples. */
+char *hlo_function(HloBuilder *b, Hlo arguments, Hlo results);

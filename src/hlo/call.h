@@ -20,7 +20,8 @@ typedef struct {
     /* The result may have another dtype than the node's; it is converted. NULL after hlo_refuse. */
     Hlo (*lower)(const HloCall *c);
     int flags;
-    const char *op; /* this and the fields below are parameters for `lower`, where rows share one */
+    const char *composite; /* the name of the stablehlo.composite that it becomes, or NULL */
+    const char *op;        /* this and the fields below are parameters for `lower`, where rows share one */
     int n_axes;
     Hlo (*unary)(Hlo x);
     Hlo (*binary)(Hlo x, Hlo y);
@@ -36,7 +37,7 @@ struct HloCall {
     const HloOp *row;
     const GnawGraph *graph;
     const GnawNode *node;
-    const Hlo *results;             /* of the graph's earlier nodes */
+    Hlo *results;                   /* of the graph's earlier nodes */
     uint64_t used_items;            /* bit i: item i of the result is used; bit 63 covers all later items */
     const GnawDtype *dtype;         /* of its result, or of the first item of that */
     const GnawDtype *default_dtype; /* torch's */
@@ -96,6 +97,12 @@ HloList hlo_arg_axes(const HloCall *c, const char *name, int rank);
 
 /* The size that torch recorded for this axis of the result if that is known, otherwise `computed`. */
 HloSize hlo_result_size(const HloCall *c, int axis, HloSize computed);
+
+/* The shape that torch recorded for a value. False if it has a size that no earlier tensor has. */
+bool hlo_recorded_shape(const HloCall *c, const GnawValue *value, HloList *shape);
+
+/* For assertions. PyTorch works out sizes such as min(n, 2) on the assumption that n is at least 2. */
+#define HLO_TOO_SHORT "an axis is too short for the sizes that PyTorch has worked out from it"
 
 static inline bool hlo_is_used(const HloCall *c, int item) {
     return c->used_items >> MIN(item, 63) & 1;

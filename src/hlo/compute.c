@@ -111,6 +111,20 @@ Hlo hlo_complex(Hlo real, Hlo imaginary) {
     return elementwise(dtype, "complex", (Hlo[]){real, imaginary}, 2);
 }
 
+Hlo hlo_dot(Hlo x, Hlo y, int n_batch, HloList x_summed, HloList y_summed) {
+    HloBuilder *b = x->builder;
+    HloList batch = hlo_list_range(0, n_batch),
+            rest = hlo_list_drop(y->shape, hlo_list_join(batch, y_summed));
+    return hlo_op(b, hlo_wide_dtype(b, x->dtype), hlo_list_join(hlo_list_drop(x->shape, x_summed), rest),
+                  "dot_general %v, %v, batching_dims = [%l] x [%l], contracting_dims = [%l] x [%l]", x, y,
+                  batch, batch, x_summed, y_summed);
+}
+
+Hlo hlo_matmul(Hlo x, Hlo y) {
+    int n_batch = hlo_rank(x) - 2;
+    return hlo_dot(x, y, n_batch, HLO_LIST(n_batch + 1), HLO_LIST(n_batch));
+}
+
 Hlo hlo_identity(HloBuilder *b, const GnawDtype *dtype, const char *op) {
     bool lowest = g_str_equal(op, "maximum");
     if (!lowest && !g_str_equal(op, "minimum"))

@@ -54,6 +54,12 @@ static inline Hlo hlo_is_nan(Hlo x) {
 Hlo hlo_part(const char *op, Hlo x);
 Hlo hlo_complex(Hlo real, Hlo imaginary);
 
+/* Sums over the axes `x_summed` and `y_summed`. The first `n_batch` axes of both are batch axes. 16-bit
+ * floats give float32. */
+Hlo hlo_dot(Hlo x, Hlo y, int n_batch, HloList x_summed, HloList y_summed);
+/* A product of matrices, whose other axes are the same. */
+Hlo hlo_matmul(Hlo x, Hlo y);
+
 /* The identity element of "add", "multiply", "maximum", "minimum", "and" or "or". */
 Hlo hlo_identity(HloBuilder *b, const GnawDtype *dtype, const char *op);
 

@@ -1,23 +1,13 @@
 /* Lowers a graph node by node, and makes each result match the dtype and shape that torch recorded. */
 
-#include "hlo/call.h"
-#include "hlo/location.h"
-
-struct HloLowering {
-    HloBuilder *b;
-    const GnawDtype *default_dtype;
-    HloLocations *locations; /* NULL without metadata */
-    GHashTable *symbols;     /* an expression -> the HloSize that it was first seen as */
-    GHashTable *listed;      /* the lines already in `gaps`, which lists the ops that cannot be lowered */
-    GString *gaps;
-};
+#include "hlo/lowering.h"
 
 static const GnawValue *item_of(const GnawValue *value, guint index) {
     static const GnawValue unknown;
     return index < value->n_items ? &value->items[index] : &unknown;
 }
 
-static HloSize size_of(HloLowering *lowering, const GnawValue *value, int axis, HloSize computed) {
+HloSize hlo_lowering_size(HloLowering *lowering, const GnawValue *value, int axis, HloSize computed) {
     const char *symbol = gnaw_value_symbol(value, axis);
     if (!symbol)
         return axis < value->rank ? value->shape[axis] : 0;
@@ -31,7 +21,18 @@ static HloSize size_of(HloLowering *lowering, const GnawValue *value, int axis, 
 }
 
 HloSize hlo_result_size(const HloCall *c, int axis, HloSize computed) {
-    return size_of(c->lowering, c->node->value, axis, computed);
+    return hlo_lowering_size(c->lowering, c->node->value, axis, computed);
+}
+
+bool hlo_recorded_shape(const HloCall *c, const GnawValue *value, HloList *shape) {
+    *shape = HLO_NONE;
+    for (int axis = 0; axis < value->rank; axis++) {
+        const char *symbol = gnaw_value_symbol(value, axis);
+        if (symbol && !g_hash_table_contains(c->lowering->symbols, symbol))
+            return false;
+        hlo_list_add(shape, hlo_lowering_size(c->lowering, value, axis, 0));
+    }
+    return true;
 }
 
 /* Why this value cannot be an operand or a result in StableHLO, or NULL if it can. */
@@ -64,7 +65,7 @@ static Hlo stand_in(HloLowering *lowering, const GnawValue *value) {
     }
     HloList shape = HLO_NONE;
     while (shape.n < value->rank)
-        hlo_list_add(&shape, size_of(lowering, value, shape.n, hlo_size_unknown(b)));
+        hlo_list_add(&shape, hlo_lowering_size(lowering, value, shape.n, hlo_size_unknown(b)));
     return hlo_value(b, dtype, shape);
 }
 
@@ -82,8 +83,10 @@ static Hlo conform(HloLowering *lowering, Hlo x, const GnawValue *value) {
     HloList shape = x->shape;
     bool fits = shape.n == value->rank, retyped = false;
     for (int axis = 0; fits && axis < shape.n; axis++) {
-        HloSize computed = x->shape.at[axis], known = size_of(lowering, value, axis, computed);
+        HloSize computed = x->shape.at[axis], known = hlo_lowering_size(lowering, value, axis, computed);
         fits = known == computed || !hlo_is_static(known) || !hlo_is_static(computed);
+        if (fits)
+            hlo_size_assert_equal(b, known, computed, HLO_TOO_SHORT);
         retyped |= hlo_is_static(known) != hlo_is_static(computed);
         shape.at[axis] = known;
     }
@@ -95,20 +98,16 @@ static Hlo conform(HloLowering *lowering, Hlo x, const GnawValue *value) {
 }
 
 /* A result with no elements needs no lowering, and StableHLO forbids many ops on such operands. */
-static Hlo empty_result(HloLowering *lowering, const GnawValue *value) {
-    HloList shape = HLO_NONE;
-    for (int axis = 0; axis < value->rank; axis++) {
-        const char *symbol = gnaw_value_symbol(value, axis);
-        if (symbol && !g_hash_table_contains(lowering->symbols, symbol))
-            return NULL;
-        hlo_list_add(&shape, size_of(lowering, value, axis, 0));
-    }
-    return hlo_list_has(shape, 0) ? hlo_zeros(lowering->b, hlo_dtype_of(lowering->b, value), shape) : NULL;
+static Hlo empty_result(const HloCall *c) {
+    HloList shape;
+    return hlo_recorded_shape(c, c->node->value, &shape) && hlo_list_has(shape, 0)
+               ? hlo_zeros(c->b, c->dtype, shape)
+               : NULL;
 }
 
 static void add_gap(HloLowering *lowering, const char *line) {
-    if (g_hash_table_add(lowering->listed, (char *)line))
-        g_string_append_printf(lowering->gaps, "\n  %s", line);
+    if (g_hash_table_add(lowering->module->listed, g_strdup(line)))
+        g_string_append_printf(lowering->module->gaps, "\n  %s", line);
 }
 
 static void add_op_gap(HloLowering *lowering, const GnawNode *node, const char *reason) {
@@ -117,6 +116,11 @@ static void add_op_gap(HloLowering *lowering, const GnawNode *node, const char *
         node->target + (g_str_has_prefix(node->target, "torch.ops.") ? strlen("torch.ops.") : 0);
     const char *place = origin ? hlo_format(lowering->b, " (at %s)", origin) : "";
     add_gap(lowering, hlo_format(lowering->b, "%s%s%s%s", name, place, *reason ? ": " : "", reason));
+}
+
+Hlo hlo_lowering_apply_row(const HloCall *c) {
+    Hlo result = c->row->lower(c);
+    return c->b->refusal ? NULL : conform(c->lowering, result, c->node->value);
 }
 
 /* Returns NULL without calling hlo_refuse if an operand could not be lowered and has no placeholder. */
@@ -133,9 +137,8 @@ static Hlo try_lowering(const HloCall *c) {
     }
     if (unsupported)
         return hlo_refuse(c->b, unsupported);
-    Hlo result = empty_result(c->lowering, c->node->value);
-    result = result ? result : c->row->lower(c);
-    return c->b->refusal ? NULL : conform(c->lowering, result, c->node->value);
+    Hlo result = empty_result(c);
+    return result ? result : hlo_lower_as_composite(c);
 }
 
 static Hlo lower_node(HloCall *c) {
@@ -143,11 +146,11 @@ static Hlo lower_node(HloCall *c) {
     const GnawValue *value = c->node->value;
     c->row = hlo_find_op(c->node->target);
     c->dtype = hlo_dtype_of(c->b, value->n_items ? item_of(value, 0) : value);
-    c->b->location = lowering->locations ? hlo_location_of(lowering->locations, c->node) : "";
+    c->b->location = lowering->module->locations ? hlo_location_of(lowering->module->locations, c->node) : "";
     Hlo result = try_lowering(c);
     if (c->b->refusal)
         add_op_gap(lowering, c->node, c->b->refusal);
-    else if (!result && lowering->gaps->len == 0)
+    else if (!result && lowering->module->gaps->len == 0)
         add_op_gap(lowering, c->node, "gnaw gives it no result");
     c->b->refusal = NULL;
     return result ? result : stand_in(lowering, value);
@@ -162,8 +165,7 @@ static uint64_t *find_used_items(HloBuilder *b, const GnawGraph *graph) {
     return used;
 }
 
-/* The tuple of the graph's outputs, or NULL if any op cannot be lowered. */
-static Hlo lower_graph(HloLowering *lowering, const GnawGraph *graph, const Hlo *inputs) {
+Hlo hlo_lowering_graph(HloLowering *lowering, const GnawGraph *graph, const Hlo *inputs) {
     HloBuilder *b = lowering->b;
     const char *outer_location = b->location;
     const uint64_t *used = find_used_items(b, graph);
@@ -172,14 +174,14 @@ static Hlo lower_graph(HloLowering *lowering, const GnawGraph *graph, const Hlo 
                  .lowering = lowering,
                  .graph = graph,
                  .results = results,
-                 .default_dtype = lowering->default_dtype};
+                 .default_dtype = lowering->module->default_dtype};
     for (guint i = 0; i < graph->n_nodes; i++) {
         c.node = &graph->nodes[i];
         c.used_items = used[i];
         results[i] = i < graph->n_inputs ? inputs[i] : lower_node(&c);
     }
     b->location = outer_location;
-    if (lowering->gaps->len)
+    if (lowering->module->gaps->len)
         return NULL;
     Hlo outputs = hlo_tuple(b, NULL, (int)graph->outputs.count);
     for (int i = 0; i < outputs->n_items; i++) {
@@ -196,10 +198,10 @@ Hlo hlo_inline(const HloCall *c, const GnawArg *arg, const Hlo *inputs) {
     const GnawGraph *subgraph = gnaw_graph_subgraph_of(c->graph, arg);
     if (!subgraph)
         return hlo_refuse(c->b, "one of its functions makes a tensor from literal data");
-    return lower_graph(c->lowering, subgraph, inputs);
+    return hlo_lowering_graph(c->lowering, subgraph, inputs);
 }
 
-static Hlo lower_input(HloLowering *lowering, const GnawNode *node) {
+Hlo hlo_lowering_input(HloLowering *lowering, const GnawNode *node) {
     HloBuilder *b = lowering->b;
     const char *unsupported =
         node->value->dtype ? why_unsupported(b, node->value, HLO_COMPLEX) : "it is not a tensor";
@@ -209,39 +211,17 @@ static Hlo lower_input(HloLowering *lowering, const GnawNode *node) {
     }
     HloList shape = HLO_NONE;
     for (int axis = 0; axis < node->value->rank; axis++)
-        hlo_list_add(&shape, gnaw_value_symbol(node->value, axis) ? hlo_size_unknown(b)
-                                                                  : size_of(lowering, node->value, axis, 0));
-    Hlo argument = hlo_value(b, hlo_dtype_of(b, node->value), shape);
+        hlo_list_add(&shape,
+                     gnaw_value_symbol(node->value, axis) ? hlo_size_unknown(b) : node->value->shape[axis]);
+    Hlo argument = hlo_value(b, node->value->dtype, shape);
     for (int axis = 0; axis < shape.n; axis++) {
-        HloSize own = hlo_is_static(shape.at[axis]) ? shape.at[axis] : hlo_size_of(argument, axis);
-        shape.at[axis] = size_of(lowering, node->value, axis, own);
-        HloSize differs =
-            hlo_size_less(b, hlo_size_min(b, own, shape.at[axis]), hlo_size_max(b, own, shape.at[axis]));
-        if (differs)
-            hlo_size_assert(b, hlo_size_subtract(b, 1, differs),
-                            hlo_format(b, "axis %d of %s must be as long as the other axes of size %s", axis,
-                                       node->name, gnaw_value_symbol(node->value, axis)));
+        if (hlo_is_static(shape.at[axis]))
+            continue;
+        HloSize own = hlo_size_of(argument, axis);
+        shape.at[axis] = hlo_lowering_size(lowering, node->value, axis, own);
+        hlo_size_assert_equal(b, own, shape.at[axis],
+                              hlo_format(b, "axis %d of %s must be as long as the other axes of size %s",
+                                         axis, node->name, gnaw_value_symbol(node->value, axis)));
     }
     return hlo_rename_sizes(argument, shape);
-}
-
-char *gnaw_hlo_lower(const GnawCase *kase, bool metadata, GError **error) {
-    g_autoptr(HloBuilder) b = hlo_builder_new();
-    g_autoptr(HloLocations) locations = metadata ? hlo_locations_new(b) : NULL;
-    g_autoptr(GHashTable) symbols = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GString) gaps = g_string_new(NULL);
-    const GnawDtype *default_dtype = gnaw_dtype_find(kase->settings.default_dtype);
-    HloLowering lowering = {b, default_dtype ? default_dtype : b->f32, locations, symbols, listed, gaps};
-
-    Hlo inputs = hlo_tuple(b, NULL, (int)kase->graph->n_inputs);
-    for (int i = 0; i < inputs->n_items; i++)
-        inputs->items[i] = lower_input(&lowering, &kase->graph->nodes[i]);
-    Hlo outputs = lower_graph(&lowering, kase->graph, inputs->items);
-    if (!outputs) {
-        (void)gnaw_bad_input(error, "gnaw has no StableHLO lowering for:%s", gaps->str);
-        return NULL;
-    }
-    g_autofree char *module = hlo_module(b, inputs->items, inputs->n_items, outputs->items, outputs->n_items);
-    return g_strconcat(locations ? hlo_locations_text(locations) : "", module, NULL);
 }

@@ -207,8 +207,14 @@ Hlo hlo_shape_tensor(HloBuilder *b, HloList sizes) {
 }
 
 void hlo_size_assert(HloBuilder *b, HloSize condition, const char *message) {
-    if (condition != 1)
+    /* The text of a region may be dropped. */
+    if (condition != 1 && (b->depth || g_hash_table_add(b->asserted, GSIZE_TO_POINTER(condition))))
         hlo_op_like(b, NULL, 0,
                     "custom_call @shape_assertion(%v) {error_message = %s, has_side_effect = true}",
                     write_less(b, 0, condition), hlo_quote(b, message));
+}
+
+void hlo_size_assert_equal(HloBuilder *b, HloSize x, HloSize y, const char *message) {
+    HloSize differ = hlo_size_less(b, hlo_size_min(b, x, y), hlo_size_max(b, x, y));
+    hlo_size_assert(b, hlo_size_subtract(b, 1, differ), message);
 }

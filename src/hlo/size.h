@@ -30,3 +30,4 @@ Hlo hlo_shape_tensor(HloBuilder *b, HloList sizes);
 
 /* Makes shape refinement fail with this message unless `condition` is true. */
 void hlo_size_assert(HloBuilder *b, HloSize condition, const char *message);
+void hlo_size_assert_equal(HloBuilder *b, HloSize x, HloSize y, const char *message);

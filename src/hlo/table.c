@@ -1,16 +1,18 @@
 /* The table of ops. Each file in ops/ holds the rows of one family, beside their functions. */
 #include "hlo/call.h"
 
-extern const HloOp hlo_arithmetic_ops[], hlo_bag_ops[], hlo_complex_ops[], hlo_control_ops[],
-    hlo_convolution_ops[], hlo_create_ops[], hlo_index_ops[], hlo_logic_ops[], hlo_math_ops[],
-    hlo_matmul_ops[], hlo_norm_ops[], hlo_number_ops[], hlo_pool_ops[], hlo_reduce_ops[], hlo_shape_ops[],
-    hlo_sort_ops[];
+extern const HloOp hlo_arithmetic_ops[], hlo_attention_ops[], hlo_bag_ops[], hlo_complex_ops[],
+    hlo_composite_ops[], hlo_control_ops[], hlo_convolution_ops[], hlo_create_ops[], hlo_index_ops[],
+    hlo_linalg_ops[], hlo_logic_ops[], hlo_math_ops[], hlo_matmul_ops[], hlo_norm_ops[], hlo_number_ops[],
+    hlo_pool_ops[], hlo_quantised_ops[], hlo_random_ops[], hlo_reduce_ops[], hlo_resize_ops[],
+    hlo_search_ops[], hlo_shape_ops[], hlo_sort_ops[];
 
 static const HloOp *const families[] = {
-    hlo_arithmetic_ops, hlo_bag_ops,    hlo_complex_ops, hlo_control_ops, hlo_convolution_ops, hlo_create_ops,
-    hlo_index_ops,      hlo_logic_ops,  hlo_math_ops,    hlo_matmul_ops,  hlo_norm_ops,        hlo_number_ops,
-    hlo_pool_ops,       hlo_reduce_ops, hlo_shape_ops,   hlo_sort_ops,
-};
+    hlo_arithmetic_ops, hlo_attention_ops,   hlo_bag_ops,    hlo_complex_ops, hlo_composite_ops,
+    hlo_control_ops,    hlo_convolution_ops, hlo_create_ops, hlo_index_ops,   hlo_linalg_ops,
+    hlo_logic_ops,      hlo_math_ops,        hlo_matmul_ops, hlo_norm_ops,    hlo_number_ops,
+    hlo_pool_ops,       hlo_quantised_ops,   hlo_random_ops, hlo_reduce_ops,  hlo_resize_ops,
+    hlo_search_ops,     hlo_shape_ops,       hlo_sort_ops};
 
 static GHashTable *rows_by_name;
 

@@ -5,9 +5,15 @@
 
 bool gnaw_export_publish(const char *staged, const char *folder, GError **error) {
     /* Readers take a folder that has the marker for whole, so that is removed first and added last. */
-    static const char *const names[] = {
-        "data", "constants", "inputs", "expected", "functions/forward.mlir", "functions/forward.bytecode",
-        MARKER, NULL};
+    static const char *const names[] = {"data",
+                                        "constants",
+                                        "inputs",
+                                        "expected",
+                                        "functions/forward.mlir",
+                                        "functions/forward.bytecode",
+                                        "functions/forward.state",
+                                        MARKER,
+                                        NULL};
     /* In any other of the subfolders, torch_xla would take the list for a tensor. */
     g_autoptr(GnawLedger) ledger =
         gnaw_ledger_open(folder, (GnawLedgerOptions){.file = "functions/" GNAW_LEDGER_FILE});

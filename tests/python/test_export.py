@@ -35,7 +35,7 @@ class Net(nn.Module):
 class Gaps(nn.Module):
     def forward(self, x):
         picked = x.nonzero().sum(0)
-        return picked, torch.linalg.eigvalsh(x @ x.T).sin(), x.to(torch.float8_e5m2).float()
+        return picked, torch.linalg.eigvalsh(x @ x.T).sin(), x.to(torch.float8_e8m0fnu).float()
 
 
 def line_of(text):
@@ -52,8 +52,7 @@ def net():
 def pt2(net, tmp_path_factory):
     path = tmp_path_factory.mktemp("pt2") / "net é.pt2"
     batch = torch.export.Dim("batch", max=50)
-    with torch.fx.traceback.preserve_node_meta():
-        torch.export.save(torch.export.export(net, (torch.randn(2, 4),), dynamic_shapes=({0: batch},)), path)
+    torch.export.save(torch.export.export(net, (torch.randn(2, 4),), dynamic_shapes=({0: batch},)), path)
     return path
 
 
@@ -84,6 +83,14 @@ def test_a_pt2_becomes_torch_xlas_folder(gnaw, tmp_path, net, pt2):
     torch.testing.assert_close(torch.from_numpy(np.load(folder / "expected/0.npy")), net(example))
     with pytest.raises(api.GnawError, match="<= 50"):
         run_folder(folder, torch.randn(51, 4))
+
+
+def test_weights_can_be_inlined_and_composites_spelled_out(gnaw, tmp_path, net, pt2):
+    gnaw("export", pt2, "--to", "stablehlo", "-o", "out", "--inline-weights", "--no-composites")
+    folder, x = tmp_path / "out", torch.randn(7, 4)
+    assert os.listdir(folder / "data") == os.listdir(folder / "constants") == []
+    assert "composite" not in (folder / "functions/forward.mlir").read_text().partition("module @")[2]
+    torch.testing.assert_close(run_folder(folder, x), (net(x),))
 
 
 def test_hlo_has_the_origin_of_every_op(gnaw, tmp_path, pt2):
@@ -138,7 +145,7 @@ def test_a_model_is_saved_from_python(tmp_path, net):
         )
     assert sorted(os.listdir(tmp_path)) == ["constants", "data", "functions"]
     assert os.listdir(tmp_path / "constants") == ["0"]
-    assert "Net/head/" in (tmp_path / "functions/forward.mlir").read_text()
+    assert "Net[net]/head/" in (tmp_path / "functions/forward.mlir").read_text()
     x = torch.randn(5, 4)
     torch.testing.assert_close(run_folder(tmp_path, x), net(x))
     (tmp_path / "notes.txt").write_text("mine")
@@ -152,9 +159,10 @@ def test_all_gaps_are_listed_and_nothing_is_written(tmp_path):
     first, second = line_of("x.nonzero()"), line_of("eigvalsh")
     assert str(raised.value).splitlines() == [
         "gnaw has no StableHLO lowering for:",
-        f"  aten.nonzero.default (at test_export.py:{first})",
+        f"  aten.nonzero.default (at test_export.py:{first}): "
+        "the size of its result depends on values, and XLA fixes all sizes when it compiles",
         f"  aten._linalg_eigh.default (at test_export.py:{second})",
-        f"  aten._to_copy.default (at test_export.py:{second}): its dtype is float8_e5m2",
+        f"  aten._to_copy.default (at test_export.py:{second}): its dtype is float8_e8m0fnu",
     ]
     assert os.listdir(tmp_path) == []
 

@@ -14,7 +14,7 @@ DECODER = TEXT | {"num_key_value_heads": 1, "head_dim": 8}
 
 def tokens(batch, length):
     mask = torch.ones(batch, length, dtype=torch.long)
-    mask[0, -2:] = 0
+    mask[0, max(length - 2, 1) :] = 0
     return {"input_ids": torch.randint(3, 50, (batch, length)), "attention_mask": mask}
 
 
@@ -58,6 +58,7 @@ MODELS = {
     "gpt2": (lambda: hf.GPT2LMHeadModel(hf.GPT2Config(**TEXT)), tokens),
     "bert": (lambda: hf.BertModel(hf.BertConfig(**TEXT)), tokens),
     "llama": (lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**DECODER)), tokens),
+    "mixtral": (lambda: hf.MixtralForCausalLM(hf.MixtralConfig(**DECODER, num_local_experts=3)), tokens),
     "t5": (
         lambda: hf.T5Model(
             hf.T5Config(
@@ -80,7 +81,7 @@ def check(model, inputs_for):
     program = gnaw.exported_program_to_stablehlo(
         torch.export.export(model, (), example, dynamic_shapes=dynamic)
     )
-    for inputs in (other, inputs_for(1, 6)):
+    for inputs in (other, inputs_for(1, 6), *[inputs_for(1, 1)] * (inputs_for is tokens)):
         with torch.no_grad():
             torch.testing.assert_close(program(**inputs), model(**inputs), rtol=1e-4, atol=1e-4)
 

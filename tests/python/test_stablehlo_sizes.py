@@ -1,13 +1,14 @@
 """One export serves every size: each function is exported once, and run on XLA at other sizes."""
 
 import math
+import re
 
 import gnaw
 import pytest
 import torch
+import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
 from gnaw.export import lower, xla
-from gnaw.export.bundle import ExportWarning
 from torch.export import Dim
 
 aten = torch.ops.aten
@@ -63,6 +64,47 @@ def bags(indices, weight):
     modes = [F.embedding_bag(indices, weight, offsets, mode=mode, padding_idx=1) for mode in ("mean", "max")]
     weights = {"mode": "sum", "per_sample_weights": indices + 0.5}
     return *modes, F.embedding_bag(indices, weight, offsets, **weights)
+
+
+def masked_attention(query, key):
+    mask = torch.ones(query.size(2), key.size(2), dtype=torch.bool).tril(-1)  # its first row sees nothing
+    return F.scaled_dot_product_attention(query, key, key.cos(), mask, scale=0.3, enable_gqa=True)
+
+
+def antialiased(x):
+    return [F.interpolate(x, (4, 17), mode=mode, antialias=True) for mode in ("bilinear", "bicubic")]
+
+
+def narrow_by_item(x, indices):
+    start = indices[0, 0].item()
+    torch._check(start >= 0)
+    torch._check(start + 2 <= x.size(1))
+    return x.narrow(1, start, 2), x.select(1, start)
+
+
+def running(x):
+    return torch._higher_order_ops.scan(lambda total, row: (total / 2 + row, total * row), torch.ones(3), x)
+
+
+def systems(x, y):
+    square = x @ x.mT / 8 + torch.eye(x.size(1))
+    lower, turned = torch.linalg.cholesky(square), square.flip(1)
+    solved = torch.linalg.solve_triangular(lower, y, upper=False), torch.cholesky_solve(y, lower)
+    return *solved, torch.linalg.solve(turned, y), turned.inverse(), turned.det(), *turned.slogdet()
+
+
+def through_int8(x):
+    ops, rest = torch.ops.quantized_decomposed, (-128, 127, torch.int8)
+    scales, zeros = torch.tensor([0.5, 0.01, 0.1]), torch.tensor([0, 3, -2])
+    whole, each = (
+        ops.quantize_per_tensor(x, 0.01, 5, *rest),
+        ops.quantize_per_channel(x, scales, zeros, 1, *rest),
+    )
+    restored = (
+        ops.dequantize_per_tensor(whole, 0.01, 5, *rest),
+        ops.dequantize_per_channel(each, scales, zeros, 1, *rest),
+    )
+    return whole, each, *restored
 
 
 CASES = {
@@ -122,6 +164,22 @@ CASES = {
     "pad": (lambda x: (F.pad(x, (2, 1), "reflect"), padded_to_stride(x)), "b n"),
     "attention": (lambda q, k: F.scaled_dot_product_attention(q, k, k, is_causal=True), "b 2 n 4", "b 2 n 4"),
     "cond": (lambda x: torch.cond(x.sum() > 0, lambda x: x.cumsum(1), lambda x: x * x.size(1), (x,)), "b n"),
+    "topk of the least": (lambda x: x.topk(2, 1, largest=False), "b n 3"),
+    "rms norm": (lambda x, w: (F.rms_norm(x, [6], w), F.rms_norm(x, x.shape[1:], eps=0.1)), "b n 6", "6"),
+    "masked attention": (masked_attention, "b 4 n 3", "b 2 n 3"),
+    "searchsorted": (lambda x, y: torch.searchsorted(x.sort().values, y, right=True), "b n", "b 5"),
+    "histc": (lambda x: (x.histc(5, -1, 2), x.histc(3)), "b n"),
+    "angle": (lambda x: (x.angle(), torch.complex(x, x.flip(1)).angle()), "b n"),
+    "antialiasing": (antialiased, "b 2 n 12"),
+    "upsampling by a decimal": (lambda x: F.interpolate(x, scale_factor=1.7), "b 2 n"),
+    "fft of a symbolic length": (lambda x: torch.fft.irfft(torch.fft.rfft(x) * 2, x.size(1)), "b n"),
+    "narrow by an item": (narrow_by_item, "b n", "i:b 2"),
+    "scan": (running, "n 3"),
+    "map": (lambda x, w: torch._higher_order_ops.map(lambda row, w: row.sin() @ w, x, w), "n 3", "3 2"),
+    "linear systems": (systems, "b n n", "b n 2"),
+    "factors": (lambda x: (*torch.linalg.qr(x), *torch.linalg.lu_factor(x)), "b 5 3"),
+    "int8": (through_int8, "b 3"),
+    "float8": (lambda x: [x.to(kind).float() for kind in (torch.float8_e4m3fn, torch.float8_e5m2)], "b n"),
     "a size as a result": (lambda x: (x.size(1) * 2, None, {"x": x}), "b n"),
 }
 
@@ -178,7 +236,31 @@ def test_a_call_must_be_like_the_example():
             program(*inputs)
 
 
-def test_updates_that_an_export_drops_are_reported():
-    with pytest.warns(ExportWarning, match="updates buffers or inputs in place"):
-        program = export(lambda x: x.add_(1) * 2, "n")
-    assert program(torch.zeros(2)).tolist() == [2, 2]
+AT_SIZE_ONE = {
+    "squeeze": lambda x: x.squeeze(0).sum(0),
+    "squeeze all": lambda x: x.squeeze().sum(0),
+    "a slice that is longer": lambda x: torch.ones(x[:2].size(0)).sum() + x[:2].mean(),
+    "corners": lambda x: F.interpolate(x.T[None], x.size(0), mode="linear", align_corners=True),
+    "the rest": lambda x: x[1:].sum(0) + x[1:].size(0),
+    "variance": lambda x: x.var(0, correction=0),
+}
+
+
+@pytest.mark.parametrize("name", AT_SIZE_ONE)
+def test_sizes_0_and_1_are_right_or_refused(name):
+    function = AT_SIZE_ONE[name]
+    program = export(function, "b 3")
+    torch.testing.assert_close(program(x := torch.randn(5, 3)), function(x))
+    with pytest.raises(gnaw.GnawError, match=r"input0.size\(0\) is 0"):
+        program(torch.zeros(0, 3))
+    try:
+        torch.testing.assert_close(program(x[:1]), function(x[:1]))
+    except gnaw.GnawError as error:
+        assert re.search(r"input0.size\(0\)|an axis is too short", str(error)) and name != "variance"
+
+
+def test_a_declared_least_size_of_2_is_kept_to():
+    program = export(lambda x: x + 1 if x.size(0) > 1 else x, "n", dims={"n": Dim("n", min=2)})
+    with pytest.raises(gnaw.GnawError, match=r"input0.size\(0\) >= 2"):
+        program(torch.zeros(1))
+    assert export(lambda x: x + 1, "n", dims={"n": Dim("n")})(torch.zeros(1)).tolist() == [1]

@@ -12,6 +12,8 @@ from torch import fx
 from gnaw.api import predicate
 from gnaw.api.live_graph import LiveGraph
 from gnaw.case import arguments
+from gnaw.case.retrace import errors_mean_cannot
+from gnaw.errors import GnawError
 from gnaw.native import Json
 
 
@@ -67,5 +69,9 @@ def minifier(
     if os.environ.get("XLA_HLO_DEBUG", "") not in ("", "0"):
         from gnaw.export.programs import save_torch_model_as_stablehlo
 
-        save_torch_model_as_stablehlo(module, tuple(inputs), os.path.abspath("hlo_files"))
+        try:
+            with errors_mean_cannot("export the graph"):
+                save_torch_model_as_stablehlo(module, tuple(inputs), os.path.abspath("hlo_files"))
+        except GnawError as error:
+            print(f"gnaw: the reduced graph is not saved in hlo_files: {error}", file=sys.stderr)
     return module, inputs

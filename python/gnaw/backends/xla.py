@@ -5,19 +5,21 @@ import itertools
 
 import torch
 
+from gnaw import mlir
 from gnaw.case import Case, arguments, retrace
 from gnaw.export import cases, xla
+from gnaw.export.lower import Options
 from gnaw.export.lower import lower as lower_function
 from gnaw.native import Json
 
 
 def lower(case: Case) -> Json:
     """What src/harness/backends/xla.c needs. XLA compiles only static sizes: those of the inputs."""
-    xla.require()
+    mlir.require()
     module = retrace.CaseModule(case)
-    function = cases.lower_case(module, dynamic=False, metadata=False)
+    function = cases.lower_case(module, False, Options(metadata=False))
     # This refuses a module that gnaw has lowered wrongly, before XLA can be blamed for it.
-    xla.refine(function.text, xla.shapes_of([*module.examples, *function.constants]))
+    mlir.refine(function.text, xla.shapes_of([*module.examples, *function.constants]))
     positions = itertools.count()
     leaves = [
         None
@@ -44,6 +46,6 @@ def warm_up() -> None:
     """Loads what lowering needs. XLA's client is left to each query, since it starts threads."""
     square = torch.ones(4, 4)
     function = lower_function(lambda x: (x @ x).softmax(-1).sum(), [square])
-    if xla.is_installed():
-        xla.refine(function.text, xla.shapes_of([square]))
+    if mlir.is_installed():
+        mlir.refine(function.text, xla.shapes_of([square]))
         importlib.import_module("jaxlib.xla_client")

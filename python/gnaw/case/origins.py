@@ -61,7 +61,15 @@ def op_name(name: str) -> AbstractContextManager[None]:
     """Names the ops of a `with` block. The name goes into their `op_name` in HLO; nested ones are joined."""
     if not hasattr(torch.fx.traceback, "annotate"):
         raise missing("torch.fx.traceback.annotate")
-    return torch.fx.traceback.annotate({_NAME + name: name})
+    annotation = torch.fx.traceback.annotate({_NAME + name: name})
+    return annotation if torch.compiler.is_dynamo_compiling() else _preserved(annotation)
+
+
+@contextmanager
+def _preserved(annotation: AbstractContextManager[None]) -> Iterator[None]:
+    """Without this, torch.export drops annotations."""
+    with torch.fx.traceback.preserve_node_meta(), annotation:
+        yield
 
 
 @contextmanager

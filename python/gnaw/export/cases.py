@@ -1,26 +1,18 @@
 """A case as StableHLO."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch.utils import _pytree as pytree
 
 from gnaw.case import Case, retrace
-from gnaw.errors import GnawError
 from gnaw.export import bundle, lower
 from gnaw.native import Json
 
 
-def _refuse_shared_updates(function: lower.Function, inputs: Sequence[torch.Tensor]) -> None:
-    storages = [tensor.untyped_storage()._cdata for tensor in inputs]
-    for position in function.traced.updated:
-        if storages.count(storages[position]) > 1 or torch._debug_has_internal_overlap(inputs[position]) == 1:
-            raise GnawError("the graph updates an input that shares memory, which StableHLO cannot express")
-
-
-def lower_case(module: retrace.CaseModule, dynamic: bool, metadata: bool = True) -> lower.Function:
-    function = lower.lower(module, module.examples, module.symbols if dynamic else None, metadata)
-    _refuse_shared_updates(function, module.examples)
+def lower_case(module: retrace.CaseModule, dynamic: bool, options: lower.Options) -> lower.Function:
+    function = lower.lower(module, module.examples, module.symbols if dynamic else None, options)
+    bundle.refuse_shared_updates([module.examples[at] for at in function.traced.updated], module.examples)
     return function
 
 
@@ -35,9 +27,14 @@ def _expected(case: Case, function: lower.Function) -> list[torch.Tensor]:
     ]
 
 
-def save(case: Case, path: str, dynamic: bool, metadata: bool) -> None:
+def save(case: Case, path: str, dynamic: bool, options: lower.Options, inline_weights: bool) -> None:
     module = retrace.CaseModule(case)
-    function = lower_case(module, dynamic, metadata)
+    weights = {
+        position: module.examples[position] for position, node in enumerate(module.nodes) if weight_name(node)
+    }
+    function = lower_case(module, dynamic, replace(options, inlined=weights if inline_weights else None))
+    if function.draws:
+        bundle.warn("the graph draws other random numbers than eager mode, so expected/ is empty")
     if dynamic:
         bundle.warn_of_fixed_axes(function, module.symbols, [node["name"] for node in module.nodes])
     sources: list[tuple[str, torch.Tensor] | int] = []
@@ -50,7 +47,7 @@ def save(case: Case, path: str, dynamic: bool, metadata: bool) -> None:
             leaves.append(tensor)
     trees = pytree.tree_structure((tuple(leaves), {})), pytree.tree_structure((0,) * len(function.outputs))
     program = bundle.StableHloProgram(function, sources, leaves, trees)
-    bundle.save_with_example(program, path, _expected(case, function))
+    bundle.save_with_example(program, path, [] if function.draws else _expected(case, function))
 
 
 def weight_name(node: Json) -> str | None:

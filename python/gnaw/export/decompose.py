@@ -12,14 +12,14 @@ from torch._dynamo.source import ConstantSource
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch._subclasses.functional_tensor import FunctionalTensor, FunctionalTensorMode, dispatch_functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+from torch.fx.experimental.symbolic_shapes import DimDynamic
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils import _pytree as pytree
 
 from gnaw import native
 from gnaw.case import retrace
 from gnaw.errors import GnawError
-from gnaw.export import guards, strides
+from gnaw.export import guards, strides, whole_ops
 
 
 @dataclass
@@ -93,16 +93,10 @@ def _drop_dead_code(module: fx.GraphModule) -> None:
 
 
 def trace(
-    function: Callable[..., Any],
-    examples: Sequence[torch.Tensor],
-    symbols: Sequence[dict[int, str]],
-    updates: bool,
+    function: Callable[..., Any], examples: Sequence[torch.Tensor], symbols: Sequence[dict[int, str]]
 ) -> Traced:
-    """`symbols` names the symbolic axes of each example. Axes of one name are equally long.
-
-    Without `updates`, the graph does not return the new values of the inputs that the function updates.
-    """
-    shape_env = ShapeEnv()
+    """`symbols` names the symbolic axes of each example. Axes of one name are equally long."""
+    shape_env = guards.NotingShapeEnv()
     traced = Traced()
     sizes: dict[str, Any] = {}
 
@@ -119,7 +113,7 @@ def trace(
         ]
 
     def flat(*inputs: torch.Tensor) -> list[Any]:
-        with strides.AnyLayout(examples):
+        with strides.AnyLayout(examples), whole_ops.KeepWhole():
             leaves, traced.tree = pytree.tree_flatten(function(*inputs))
         traced.leaves = [type(leaf) for leaf in leaves]
         return [leaf for leaf in leaves if leaf is not None]
@@ -143,9 +137,6 @@ def trace(
             module = _to_aten(_functional(flat, traced.updated), fresh_inputs())
         if _mutates(module):  # Decompositions can introduce mutations of their own.
             module = _to_aten(_functional(retrace.Interpreter(module).run, []), fresh_inputs())
-        if not updates:
-            output = module.graph.output_node()
-            output.args = (output.args[0][: len(output.args[0]) - len(traced.updated)],)
         _drop_dead_code(module)
         for node in all_nodes(module):
             strides.rebase(node)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import torch
 
+from gnaw import mlir
 from gnaw.case import Case, origins, retrace, settings
 from gnaw.errors import CANNOT, GnawError
-from gnaw.export import bundle, cases, proto, xla
+from gnaw.export import bundle, cases, lower, proto, xla
 from gnaw.native import Json
 
 
@@ -55,15 +56,24 @@ def _write_pt2(case: Case, request: Json) -> None:
 
 
 def _write_stablehlo(case: Case, request: Json) -> None:
-    cases.save(case, request["path"], request.get("dynamic", True), request.get("metadata", True))
+    options = lower.Options(
+        request.get("metadata", True),
+        request.get("composites", True),
+        True,
+        request.get("custom_calls") or (),
+    )
+    cases.save(
+        case, request["path"], request.get("dynamic", True), options, request.get("inline_weights", False)
+    )
 
 
 def _write_hlo(case: Case, request: Json) -> None:
-    xla.require()
+    mlir.require()
     module, shapes = retrace.CaseModule(case), request.get("shapes", {})
-    function = cases.lower_case(module, bool(shapes), request.get("metadata", True))
+    options = lower.Options(request.get("metadata", True), False, True, request.get("custom_calls") or ())
+    function = cases.lower_case(module, bool(shapes), options)
     sizes = [shapes.get(node["name"], node["value"]["shape"]) for node in module.nodes]
-    sizes += [constant.shape for constant in function.constants]
+    sizes += [constant.shape for constant in function.constants] + [()] * function.draws
     serialised = xla.to_hlo(function.text, tuple(map(tuple, sizes)))
     text = proto.as_json(serialised) if request["to"] == "hlo-json" else proto.as_text(serialised)
     with _whole_file(request) as path:
@@ -83,8 +93,8 @@ def _write(case: Case, request: Json) -> Json:
 def export(request: Json) -> Json:
     """Writes the case in the folder request["case"] to request["path"], in the format request["to"].
 
-    Optional are "metadata", "dynamic" and "replace", all true by default, and for HLO "shapes", by the names
-    of inputs. The answer has "notes" for the user.
+    Optional are "metadata", "dynamic", "composites" and "replace", all true by default; "inline_weights" and
+    "custom_calls"; and for HLO "shapes", by the names of inputs. The answer has "notes" for the user.
     """
     return _write(Case.load(request["case"]), request)
 

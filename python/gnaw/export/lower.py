@@ -1,6 +1,7 @@
 """A Python function over tensors as a function in StableHLO."""
 
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,20 +11,37 @@ from torch.utils import _pytree as pytree
 
 from gnaw import native
 from gnaw.case import Case, from_fx, tensors
-from gnaw.export import decompose
+from gnaw.export import decompose, marks
 from gnaw.native import Json
 
 
 @dataclass(frozen=True)
+class Options:
+    metadata: bool = True
+    composites: bool = False
+    may_draw: bool = False
+    custom_calls: Collection[str] = ()  # namespaces, and ops such as "my::op"
+    root: str = ""  # the variable that holds the outermost module
+    # The tensors to write into the module, by their positions among the examples. With it, constants are too.
+    inlined: Mapping[int, torch.Tensor] | None = None
+
+
+PLAIN = Options()
+
+
+@dataclass(frozen=True)
 class Function:
-    """`main` takes the tensors and then `constants`. It returns the results, and then the updated inputs."""
+    """`main` takes the tensors and then `constants`, less those that are `inlined`. It returns the results,
+    and then the updated inputs. If it `draws` random numbers, it takes and returns their state as the last."""
 
     text: str
-    # The types of main's arguments (as values of a case), and a fake tensor for each of its results.
+    # The types of all those inputs (as values of a case), and a fake tensor for each result of `main`.
     inputs: list[Json]
     returned: list[torch.Tensor]
     constants: list[torch.Tensor]
     traced: decompose.Traced
+    inlined: Collection[int] = ()
+    draws: bool = False
 
     @property
     def outputs(self) -> list[Json]:
@@ -73,21 +91,63 @@ def describe(traced: decompose.Traced) -> tuple[Case, list[torch.Tensor]]:
     return Case(json, ""), converter.constants
 
 
+def _name_custom_calls(graph: Json, wanted: Collection[str]) -> None:
+    for op in graph["ops"]:
+        words = op["target"].split(".")
+        if words[:2] == ["torch", "ops"] and {
+            words[2],
+            "::".join(words[2:4]),
+            ".".join(words[2:4]),
+            ".".join(words[2:]),
+        } & {*wanted}:
+            op.update(target="stablehlo.custom_call", args=[".".join(words[2:])])
+    for subgraph in graph.get("subgraphs", {}).values():
+        _name_custom_calls(subgraph, wanted)
+
+
+def _name_root(origins: list[Json], variable: str) -> list[Json]:
+    def named(modules: list[Json]) -> list[Json]:
+        return [
+            module if module["path"] else module | {"class": f"{module['class']}[{variable}]"}
+            for module in modules
+        ]
+
+    return (
+        [origin | {"modules": named(origin.get("modules", []))} for origin in origins]
+        if variable
+        else origins
+    )
+
+
 def lower(
     function: Callable[..., Any],
     examples: Sequence[torch.Tensor],
     symbols: Sequence[dict[int, str]] | None = None,
-    metadata: bool = True,
-    updates: bool = True,
+    options: Options = PLAIN,
 ) -> Function:
     """See decompose.trace. Without `symbols` every size is static."""
-    traced = decompose.trace(function, examples, symbols or [{}] * len(examples), updates)
+    traced = decompose.trace(function, examples, symbols or [{}] * len(examples))
     case, constants = describe(traced)
-    with case.pointer() as pointer:
-        text = native.gnaw_hlo_lower(pointer, metadata)
-    returned = fx.map_arg(traced.module.graph.output_node().args[0], lambda node: node.meta["val"])
+    marks.outline(case.graph)
+    _name_custom_calls(case.graph, options.custom_calls)
+    inlined = (
+        {} if options.inlined is None else {**options.inlined, **dict(enumerate(constants, len(examples)))}
+    )
+    inlined = {position: tensor for position, tensor in inlined.items() if position not in traced.updated}
     inputs = [node["value"] for node in case.graph["inputs"]]
-    return Function(text, inputs, list(map(_as_tensor, returned)), constants, traced)
+    flags = native.GnawHloOptions(options.metadata, options.composites, options.may_draw)
+    with tempfile.TemporaryDirectory(prefix="gnaw-") as store:
+        plain = [tensor.detach().cpu().resolve_conj().resolve_neg() for tensor in inlined.values()]
+        for position, value in zip(inlined, tensors.save_inputs(plain, store), strict=True):
+            case.graph["inputs"][position]["value"] = value
+        with Case(
+            case.json | {"origins": _name_root(case.json["origins"], options.root)}, store
+        ).pointer() as pointer:
+            text = native.gnaw_hlo_lower(pointer, flags)
+    returned = fx.map_arg(traced.module.graph.output_node().args[0], lambda node: node.meta["val"])
+    returned = [*map(_as_tensor, returned), *[_as_tensor(0)] * flags.has_drawn]
+    inputs += [from_fx.type_of(_as_tensor(0))] * flags.has_drawn
+    return Function(text, inputs, returned, constants, traced, set(inlined), flags.has_drawn)
 
 
 def _as_tensor(value: Any) -> torch.Tensor:

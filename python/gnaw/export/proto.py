@@ -6,7 +6,7 @@ import mmap
 import re
 from typing import Any
 
-from gnaw.export import xla
+from gnaw import mlir
 
 _SCHEMAS = (b"xla/xla_data.proto", b"xla/service/metrics.proto", b"xla/service/hlo.proto")
 
@@ -14,7 +14,7 @@ _SCHEMAS = (b"xla/xla_data.proto", b"xla/service/metrics.proto", b"xla/service/h
 @functools.cache
 def _module_class() -> Any:
     """jaxlib has no Python classes for its messages, but protoc left their descriptors in its library."""
-    xla.require("google.protobuf")
+    mlir.require("google.protobuf")
     from google.protobuf import any_pb2, descriptor_pool, duration_pb2, message_factory, timestamp_pb2
 
     pool = descriptor_pool.DescriptorPool()

@@ -9,6 +9,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from gnaw import mlir
 from gnaw.case import retrace
 from gnaw.export import lower, xla
 
@@ -18,10 +19,13 @@ def runner(function: lower.Function, executable: xla.Executable) -> Callable[...
 
     def run(*inputs: Any) -> Any:
         tensors = [given for given in inputs if isinstance(given, torch.Tensor)]
+        seed = [torch.randint(2**62, (), device="cpu")] if function.draws else []
         outputs = [
             output.to(device)
-            for output, device in zip(executable([*tensors, *function.constants]), devices, strict=True)
-        ]
+            for output, device in zip(
+                executable([*tensors, *function.constants, *seed]), devices, strict=True
+            )
+        ][: len(devices) - len(seed)]
         for position, update in zip(reversed(function.traced.updated), reversed(outputs), strict=False):
             tensors[position].detach().copy_(update)
         return function.unflatten(outputs)
@@ -49,7 +53,8 @@ def _compile_aten(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Call
                 *(next(rest) if isinstance(given, torch.Tensor) else given for given in inputs)
             )
 
-        function = lower.lower(run, [given for given in inputs if isinstance(given, torch.Tensor)])
+        examples = [given for given in inputs if isinstance(given, torch.Tensor)]
+        function = lower.lower(run, examples, options=lower.Options(may_draw=True))
         return runner(function, xla.Executable(function.text))
 
     def call(*inputs: Any) -> list[Any]:
@@ -63,6 +68,6 @@ def _compile_aten(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Call
 
 def compile_graph(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     """The entry point. Forward and backward graphs are compiled for each set of sizes that they meet."""
-    xla.require()
+    mlir.require()
     with sdpa_kernel(SDPBackend.MATH):
         return aot_autograd(fw_compiler=_compile_aten)(module, example_inputs)

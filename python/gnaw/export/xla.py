@@ -1,132 +1,23 @@
-"""What jaxlib does with StableHLO: serialise it, give it sizes, convert it to HLO, and run it on the CPU."""
+"""StableHLO as a portable artifact and as HLO, and running it on XLA's CPU compiler."""
 
 import functools
-import importlib.util
-import io
-import os
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from gnaw.errors import CANNOT, GnawError
+from gnaw.mlir import Shapes, parse, refine, require
 
 # The oldest version of StableHLO that has every op that libgnaw writes, so that the most readers accept it.
 VERSION = "1.4.0"
-HOW_TO_INSTALL = "install it with: pip install 'gnaw[xla]'"
-
-Shapes = tuple[tuple[int, ...], ...]
-
-
-def is_installed(module: str = "jaxlib") -> bool:
-    try:
-        return importlib.util.find_spec(module) is not None
-    except ModuleNotFoundError:
-        return False
-
-
-def require(module: str = "jaxlib") -> None:
-    if not is_installed(module):
-        raise GnawError(f"this needs {module}; {HOW_TO_INSTALL}", CANNOT)
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
-
-
-def _parse(text: str) -> Any:
-    require()
-    from jaxlib.mlir import ir
-    from jaxlib.mlir._mlir_libs import _jax_mlir_ext
-    from jaxlib.mlir.dialects import stablehlo
-
-    registry, context = ir.DialectRegistry(), ir.Context()
-    _jax_mlir_ext.register_dialects(registry)
-    context.append_dialect_registry(registry)
-    context.enable_multithreading(False)
-    stablehlo.register_dialect(context)
-    try:
-        module = ir.Module.parse(text, context)
-    except ir.MLIRError as error:
-        raise GnawError(f"gnaw wrote StableHLO that is not valid, which is a bug in gnaw: {error}") from None
-    # The parser locates an op without a location in the MLIR text, which would look like model source.
-    unknown = ir.Location.unknown(context)
-
-    def forget_place(op: Any) -> Any:
-        if isinstance(op.location, ir.FileLineColLoc):
-            op.location = unknown
-        return ir.WalkResult.ADVANCE
-
-    module.operation.walk(forget_place)
-    return module
-
-
-def _bytecode(module: Any) -> bytes:
-    with io.BytesIO() as file:
-        module.operation.write_bytecode(file)
-        return file.getvalue()
 
 
 def serialize(text: str) -> bytes:
     """A portable artifact."""
-    module = _parse(text)
+    module = parse(text)
     from jaxlib.mlir.dialects import stablehlo
 
     return stablehlo.serialize_portable_artifact(module, VERSION)
-
-
-def _with_types(module: Any, types: Sequence[str]) -> bytes:
-    from jaxlib import _jax
-    from jaxlib.mlir import ir, passmanager
-    from jaxlib.mlir.dialects import stablehlo
-
-    stablehlo.register_stablehlo_passes()
-    pipeline = f"builtin.module(stablehlo-refine-arguments{{types='{','.join(types)}'}})"
-    try:
-        passmanager.PassManager.parse(pipeline, module.context).run(module.operation)
-        return _jax.mlir.refine_polymorphic_shapes(_bytecode(module))
-    except (ir.MLIRError, _jax.JaxRuntimeError) as error:
-        reason = re.search(r"error: (?:loc\(.*\): )?(.*)", str(error))
-        raise GnawError(
-            f"the graph does not hold for these sizes: {reason[1] if reason else error}"
-        ) from None
-
-
-def _only_assertions(module: Any) -> Any:
-    from jaxlib.mlir import ir
-
-    main = module.body.operations[0]
-    block = main.regions[0].blocks[0]
-    for op in reversed(list(block.operations)):
-        if op.results and not any(any(result.uses) for result in op.results):
-            op.erase()
-        elif op.operation.name == "func.return":
-            ir.Operation.create("func.return", loc=op.location, ip=ir.InsertionPoint(op))
-            op.erase()
-    kind = ir.FunctionType.get(list(block.arguments.types), [], module.context)
-    main.attributes["function_type"] = ir.TypeAttr.get(kind, module.context)
-    return module
-
-
-def refine(text: str, shapes: Shapes) -> bytes:
-    """The module in which all sizes are static, given those of its arguments."""
-    module = _parse(text)
-    types = []
-    declared = module.body.operations[0].regions[0].blocks[0].arguments.types
-    for position, (kind, shape) in enumerate(zip(declared, shapes, strict=True)):
-        fixed = [
-            given if kind.is_dynamic_size(size) else size
-            for size, given in zip(kind.shape, shape, strict=False)
-        ]
-        if fixed != list(shape) or len(shape) != kind.rank:
-            raise GnawError(f"argument {position} is a {kind}, so it cannot have the shape {list(shape)}")
-        types.append(f"tensor<{''.join(f'{size}x' for size in shape)}{kind.element_type}>")
-    if all(kind.has_static_shape for kind in declared):
-        return _bytecode(module)
-    try:
-        return _with_types(module, types)
-    except GnawError:
-        # An op may fail to verify before a shape assertion gives a clearer error, so try those alone.
-        _with_types(_only_assertions(_parse(text)), types)
-        raise
 
 
 def to_hlo(text: str, shapes: Shapes) -> bytes:
@@ -155,7 +46,7 @@ def shapes_of(tensors: Sequence[torch.Tensor]) -> Shapes:
 class Executable:
     """Compiles once for each set of sizes that it is called with. What XLA raises passes through."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str | bytes) -> None:
         self._text = text
         self._compiled: dict[Shapes, Any] = {}
 

@@ -1,6 +1,8 @@
 /* Complex numbers and Fourier transforms. */
 #include "hlo/call.h"
 
+#include <math.h>
+
 static Hlo lower_complex(const HloCall *c) {
     Hlo real = hlo_arg_tensor(c, "real");
     return hlo_complex(real, hlo_arg_tensor(c, "imag"));
@@ -10,6 +12,17 @@ static Hlo lower_polar(const HloCall *c) {
     Hlo length = hlo_arg_tensor(c, "abs"), angle = hlo_arg_tensor(c, "angle");
     Hlo real = hlo_multiply(length, hlo_unary("cosine", angle));
     return hlo_complex(real, hlo_multiply(length, hlo_unary("sine", angle)));
+}
+
+static Hlo lower_angle(const HloCall *c) {
+    Hlo x = hlo_arg_tensor(c, "self");
+    if (x->dtype->kind == GNAW_DTYPE_COMPLEX) {
+        Hlo imaginary = hlo_part("imag", x);
+        return hlo_binary("atan2", imaginary, hlo_part("real", x));
+    }
+    x = hlo_arg_wide(c, "self");
+    Hlo otherwise = hlo_select(hlo_is_nan(x), x, hlo_like(x, 0));
+    return hlo_select(hlo_is(x, "LT", 0), hlo_like(x, M_PI), otherwise);
 }
 
 static Hlo conjugate(Hlo x) {
@@ -36,17 +49,39 @@ static Hlo lower_view_as_complex(const HloCall *c) {
     return hlo_reshape(hlo_complex(real, hlo_slice(x, last, 1, 1, 1)), hlo_list_part(x->shape, 0, last));
 }
 
+/* StableHLO's fft needs a static length. This is the same transform of the last axis, in quadratic time. */
+static Hlo multiply_by_roots(Hlo x, const char *type, HloSize length, HloSize size) {
+    HloBuilder *b = x->builder;
+    int last = hlo_rank(x) - 1;
+    HloList shape = HLO_LIST(x->shape.at[last], size);
+    Hlo from = hlo_iota(b, shape, 0), points = hlo_size_tensor(b, length);
+    Hlo steps = hlo_binary("remainder", hlo_multiply(from, hlo_iota(b, shape, 1)), points);
+    Hlo count = hlo_convert(points, gnaw_dtype_part(x->dtype)), angle = hlo_convert(steps, count->dtype);
+    angle = hlo_multiply(angle, hlo_divide(hlo_like(count, *type == 'I' ? 2 * M_PI : -2 * M_PI), count));
+    Hlo weight = *type == 'I' ? hlo_divide(hlo_like(count, 1), count) : hlo_like(count, 1);
+    /* In half a spectrum, most frequencies stand for their mirror images too. */
+    if (g_str_equal(type, "IRFFT"))
+        weight = hlo_select(hlo_is(hlo_binary("remainder", hlo_add(from, from), points), "EQ", 0), weight,
+                            hlo_add(weight, weight));
+    Hlo real = hlo_multiply(hlo_unary("cosine", angle), weight);
+    Hlo roots = hlo_complex(real, hlo_multiply(hlo_unary("sine", angle), weight));
+    return hlo_dot(hlo_convert(x, roots->dtype), roots, 0, HLO_LIST(last), HLO_LIST(0));
+}
+
 /* An FFT of `length` points along one axis, which then has `size` elements. An inverse divides by
  * `length`. */
 static Hlo transform(Hlo x, const char *type, const GnawDtype *dtype, int axis, HloSize length,
                      HloSize size) {
     int last = hlo_rank(x) - 1;
-    if (!hlo_is_static(length))
-        hlo_refuse(x->builder, "the length of the transform is symbolic");
     x = hlo_move_axis(x, axis, last);
-    x = hlo_op(x->builder, dtype, hlo_list_with(x->shape, last, size), "fft %v, type = %s, length = [%d]", x,
-               type, length);
+    x = hlo_is_static(length) ? hlo_op(x->builder, dtype, hlo_list_with(x->shape, last, size),
+                                       "fft %v, type = %s, length = [%d]", x, type, length)
+                              : hlo_convert(multiply_by_roots(x, type, length, size), dtype);
     return hlo_move_axis(x, last, axis);
+}
+
+static HloSize half_spectrum(HloBuilder *b, HloSize length) {
+    return hlo_size_add(b, hlo_size_divide(b, length, 2), 1);
 }
 
 static Hlo transform_complex(Hlo x, const char *type, HloList axes) {
@@ -79,8 +114,7 @@ static Hlo lower_real_to_complex(const HloCall *c) {
     HloList axes = hlo_arg_axes(c, "dim", hlo_rank(x)), lengths = hlo_list_pick(x->shape, axes);
     if (hlo_arg_flag(c, "onesided")) {
         HloSize length = lengths.at[--axes.n];
-        x = transform(x, "RFFT", c->dtype, (int)axes.at[axes.n], length,
-                      hlo_is_static(length) ? length / 2 + 1 : length);
+        x = transform(x, "RFFT", c->dtype, (int)axes.at[axes.n], length, half_spectrum(c->b, length));
     }
     return normalise(c, transform_complex(hlo_convert(x, c->dtype), "FFT", axes), lengths, false);
 }
@@ -89,12 +123,11 @@ static Hlo lower_complex_to_real(const HloCall *c) {
     Hlo x = hlo_arg_tensor(c, "self");
     HloList axes = hlo_arg_axes(c, "dim", hlo_rank(x));
     int last = (int)axes.at[axes.n - 1];
-    HloSize length = hlo_arg_int(c, "last_dim_size");
+    HloSize length = hlo_arg_size(c, "last_dim_size", 0), half = half_spectrum(c->b, length);
     /* torch.fft trims the spectrum first. The result for a longer one depends on the FFT library. */
-    hlo_size_assert(c->b, hlo_size_less(c->b, x->shape.at[last], length / 2 + 2),
+    hlo_size_assert(c->b, hlo_size_less(c->b, x->shape.at[last], hlo_size_add(c->b, half, 1)),
                     "an axis is too long for its transform");
-    x = transform_complex(hlo_slice(x, last, 0, length / 2 + 1, 1), "IFFT",
-                          hlo_list_part(axes, 0, axes.n - 1));
+    x = transform_complex(hlo_slice(x, last, 0, half, 1), "IFFT", hlo_list_part(axes, 0, axes.n - 1));
     x = transform(x, "IRFFT", c->dtype, last, length, length);
     return normalise(c, x, hlo_list_pick(x->shape, axes), true);
 }
@@ -102,6 +135,7 @@ static Hlo lower_complex_to_real(const HloCall *c) {
 const HloOp hlo_complex_ops[] = {
     {"complex", lower_complex, .flags = HLO_COMPLEX},
     {"polar", lower_polar, .flags = HLO_COMPLEX},
+    {"angle", lower_angle, .flags = HLO_COMPLEX},
     {"_conj _conj_physical", lower_conjugate, .flags = HLO_COMPLEX},
     {"view_as_real", lower_view_as_real, .flags = HLO_COMPLEX},
     {"view_as_complex", lower_view_as_complex, .flags = HLO_COMPLEX},

@@ -11,6 +11,15 @@ static Hlo lower_getitem(const HloCall *c) {
     return index >= 0 && index < tuple->n_items ? tuple->items[index] : NULL;
 }
 
+/* A mark of a composite's inputs, whose results are used outside the composite too. */
+static Hlo lower_mark(const HloCall *c) {
+    const GnawArg *tensors = hlo_arg(c, "tensors");
+    Hlo same = hlo_tuple(c->b, NULL, (int)gnaw_arg_count(tensors));
+    for (int i = 0; i < same->n_items; i++)
+        same->items[i] = hlo_result_of(c, gnaw_arg_at(tensors, i));
+    return same;
+}
+
 static Hlo lower_nothing(const HloCall *c) {
     return hlo_tuple(c->b, NULL, 0);
 }
@@ -81,8 +90,66 @@ static Hlo lower_while(const HloCall *c) {
                        state->n_items, condition, body);
 }
 
+/* A loop over the first axis of `sequences`. Its state is the step, what is carried, and the results so far.
+ */
+typedef struct {
+    const HloCall *c;
+    const GnawArg *sequences, *others;
+    int n_carried, n_results;
+} Scan;
+
+static Hlo set_row(Hlo rows, Hlo position, Hlo row) {
+    Hlo starts[HLO_MAX_RANK];
+    for (int axis = 0; axis < hlo_rank(rows); axis++)
+        starts[axis] = axis ? hlo_size_tensor(rows->builder, 0) : position;
+    return hlo_op(rows->builder, rows->dtype, rows->shape, "dynamic_update_slice %v, %v, %V", rows,
+                  hlo_insert_axis(row, 0), starts, hlo_rank(rows));
+}
+
+static void scan_step(Hlo *state, const void *data) {
+    const Scan *scan = data;
+    const HloCall *c = scan->c;
+    Hlo position = state[0], first = inputs_of(c, state + 1, scan->n_carried, scan->sequences);
+    for (int i = scan->n_carried; i < first->n_items; i++)
+        first->items[i] = hlo_take(first->items[i], 0, position);
+    Hlo results =
+        hlo_inline(c, positional(c, 0), inputs_of(c, first->items, first->n_items, scan->others)->items);
+    state[0] = hlo_add(position, hlo_like(position, 1));
+    for (int i = 0; results && i < scan->n_results; i++)
+        state[1 + i] =
+            i < scan->n_carried ? results->items[i] : set_row(state[1 + i], position, results->items[i]);
+}
+
+static Hlo run_scan(const HloCall *c, const GnawArg *carried, const GnawArg *sequences,
+                    const GnawArg *others) {
+    Scan scan = {c, sequences, others, (int)gnaw_arg_count(carried), (int)c->node->value->n_items};
+    Hlo *state = hlo_tuple(c->b, NULL, 1 + scan.n_results)->items;
+    state[0] = hlo_integer(c->b, c->b->i64, 0);
+    for (int i = 0; i < scan.n_results; i++) {
+        const GnawValue *value = &c->node->value->items[i];
+        HloList shape;
+        if (!value->dtype || !hlo_recorded_shape(c, value, &shape))
+            return hlo_refuse(c->b,
+                              "its results have to be tensors, whose sizes are those of earlier tensors");
+        state[1 + i] = i < scan.n_carried ? hlo_result_of(c, gnaw_arg_at(carried, i))
+                                          : hlo_zeros(c->b, value->dtype, shape);
+    }
+    HloSize length = hlo_result_of(c, gnaw_arg_at(sequences, 0))->shape.at[0];
+    hlo_loop(state, 1 + scan.n_results, hlo_size_tensor(c->b, length), scan_step, &scan);
+    return hlo_tuple(c->b, state + 1, scan.n_results);
+}
+
+static Hlo lower_scan(const HloCall *c) {
+    return run_scan(c, positional(c, 1), positional(c, 2), positional(c, 3));
+}
+
+static Hlo lower_map(const HloCall *c) {
+    return run_scan(c, NULL, positional(c, 1), positional(c, 2));
+}
+
 const HloOp hlo_control_ops[] = {
     {"operator.getitem", lower_getitem, .flags = HLO_COMPLEX},
+    {"gnaw.mark", lower_mark, .flags = HLO_COMPLEX},
     {"torch._check", lower_assertion, .flags = HLO_EXACT},
     /* StableHLO cannot assert on tensor data, so only assertions about sizes are checked. */
     {"_assert_scalar", .lower = lower_assertion},
@@ -91,5 +158,7 @@ const HloOp hlo_control_ops[] = {
      lower_nothing, .flags = HLO_COMPLEX},
     {"higher_order.cond", lower_cond, .flags = HLO_COMPLEX},
     {"higher_order.while_loop", lower_while, .flags = HLO_COMPLEX},
+    {"higher_order.scan", lower_scan, .flags = HLO_COMPLEX},
+    {"higher_order.map_impl", lower_map, .flags = HLO_COMPLEX},
     {0},
 };

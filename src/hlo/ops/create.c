@@ -18,13 +18,6 @@ static Hlo lower_same(const HloCall *c) {
     return hlo_arg_tensor(c, c->row->op);
 }
 
-static Hlo lower_dropout(const HloCall *c) {
-    Hlo x = hlo_arg_tensor(c, "input");
-    if (!hlo_arg_is(c, "train", false) && !hlo_arg_is(c, "p", 0))
-        return hlo_refuse(c->b, "it draws random numbers; call eval() on the model");
-    return HLO_TUPLE(c->b, x, hlo_broadcast(hlo_integer(c->b, c->b->i1, true), x->shape));
-}
-
 static HloSize count_steps(const HloCall *c) {
     static const char *const names[] = {"start", "end", "step"};
     HloBuilder *b = c->b;
@@ -68,7 +61,6 @@ const HloOp hlo_create_ops[] = {
      .op = "self"},
     {"prims.convert_element_type prims.view_of prims.device_put", lower_same, .flags = HLO_COMPLEX,
      .op = "a"},
-    {"native_dropout", .lower = lower_dropout},
     {"arange.start_step", .lower = lower_arange},
     {"prims.iota", .lower = lower_iota},
     {0},

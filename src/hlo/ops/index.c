@@ -113,11 +113,16 @@ static Hlo bring_forward(Hlo x, int from, int n, bool back) {
     return hlo_transpose(x, hlo_list_join(order, hlo_list_range(from + n, hlo_rank(x))));
 }
 
+static Hlo lower_by_values(const HloCall *c) {
+    return hlo_refuse(c->b,
+                      "the size of its result depends on values, and XLA fixes all sizes when it compiles");
+}
+
 static Hlo lower_index(const HloCall *c) {
     Hlo x = hlo_arg_tensor(c, "self");
     Subscript s = read_subscript(c, x);
     if (s.has_mask)
-        return hlo_refuse(c->b, "the size of its result depends on the data of a mask");
+        return lower_by_values(c);
     return s.axes.n ? bring_forward(hlo_gather(x, s.axes, s.indices), s.position, s.shape.n, true) : x;
 }
 
@@ -241,6 +246,8 @@ const HloOp hlo_index_ops[] = {
     {"scatter_add", lower_scatter, .op = "add"},
     {"index.Tensor _unsafe_index.Tensor", lower_index, .flags = HLO_COMPLEX},
     {"index_put _unsafe_index_put", lower_index_put, .flags = HLO_COMPLEX},
+    {"nonzero masked_select _unique2 unique_dim unique_consecutive bincount", lower_by_values,
+     .flags = HLO_COMPLEX},
     {"masked_scatter", lower_masked_scatter, .flags = HLO_COMPLEX},
     {"diagonal", lower_diagonal, .flags = HLO_COMPLEX},
     {"diagonal_scatter", lower_diagonal_scatter, .flags = HLO_COMPLEX},

@@ -230,7 +230,7 @@ const HloOp hlo_math_ops[] = {
     {"erf", lower_unary, .unary = error_function},
     {"erfc", lower_unary, .unary = error_complement},
     {"sigmoid", lower_unary, .op = "logistic"},
-    {"gelu", .lower = lower_gelu},
+    {"gelu", lower_gelu, .composite = "aten.gelu"},
     {"elu", .lower = lower_elu},
     {"leaky_relu", .lower = lower_leaky_relu},
     {0},

@@ -3,14 +3,9 @@
 
 #include <math.h>
 
-/* mm or bmm. 16-bit floats are accumulated in float32. */
 static Hlo multiply(const HloCall *c, const char *left, const char *right) {
-    Hlo x = hlo_arg_cast(c, left), y = hlo_arg_cast(c, right);
-    int64_t batch = hlo_rank(x) - 2;
-    HloList shape = hlo_list_with(x->shape, (int)batch + 1, y->shape.at[batch + 1]);
-    return hlo_op(c->b, hlo_wide_dtype(c->b, c->dtype), shape,
-                  "dot_general %v, %v, %scontracting_dims = [%d] x [%d]", x, y,
-                  batch ? "batching_dims = [0] x [0], " : "", batch + 1, batch);
+    Hlo x = hlo_arg_cast(c, left);
+    return hlo_matmul(x, hlo_arg_cast(c, right));
 }
 
 static Hlo lower_product(const HloCall *c) {
@@ -22,6 +17,29 @@ static Hlo lower_addmm(const HloCall *c) {
     /* With beta == 0, torch ignores "self", even if it holds NaN. */
     return hlo_arg_is(c, "beta", 0) ? product
                                     : hlo_add(product, hlo_arg_scale(c, "beta", hlo_arg_wide(c, "self")));
+}
+
+/* Consecutive rows go to one of the matrices, up to its offset. StableHLO has no op for that, so each matrix
+ * gets all rows, with zeros for those of the others. */
+static Hlo multiply_groups(const HloCall *c, const char *left, const char *right) {
+    HloBuilder *b = c->b;
+    Hlo x = hlo_arg_tensor(c, left), y = hlo_arg_tensor(c, right),
+        ends = hlo_operand(c, hlo_arg(c, "offs"), b->i64);
+    if (!ends)
+        return hlo_matmul(x, y);
+    if (hlo_rank(x) != 2 || hlo_rank(y) != 3)
+        return hlo_refuse(b, "only a matrix times a stack of matrices is lowered");
+    HloSize n_groups = y->shape.at[0];
+    Hlo starts = hlo_pad(hlo_slice(ends, 0, 0, hlo_size_subtract(b, n_groups, 1), 1), hlo_like(ends, 0),
+                         HLO_LIST(1), HLO_LIST(0), HLO_NONE);
+    Hlo row = hlo_iota(b, HLO_LIST(x->shape.at[0], n_groups), 0);
+    Hlo belongs = hlo_binary("and", hlo_compare(row, "GE", starts), hlo_compare(row, "LT", ends));
+    x = hlo_select(hlo_insert_axis(belongs, 2), hlo_insert_axis(x, 1), hlo_like(x, 0));
+    return hlo_dot(x, y, 0, HLO_LIST(1, 2), HLO_LIST(0, 1));
+}
+
+static Hlo lower_grouped(const HloCall *c) {
+    return hlo_arg(c, "self") ? multiply_groups(c, "self", "mat2") : multiply_groups(c, "input", "weight");
 }
 
 /* The p-norm of the differences along their last axis. */
@@ -63,8 +81,9 @@ static Hlo lower_pdist(const HloCall *c) {
 }
 
 const HloOp hlo_matmul_ops[] = {
-    {"mm bmm", lower_product, .flags = HLO_COMPLEX},
+    {"mm bmm _int_mm", lower_product, .flags = HLO_COMPLEX},
     {"addmm", lower_addmm, .flags = HLO_COMPLEX},
+    {"_grouped_mm transformers.grouped_mm_fallback", .lower = lower_grouped},
     {"_cdist_forward", .lower = lower_cdist},
     {"_pdist_forward", .lower = lower_pdist},
     {0},

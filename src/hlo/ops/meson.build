@@ -1,2 +1,3 @@
-sources += files('arithmetic.c', 'bag.c', 'complex.c', 'control.c', 'convolution.c', 'create.c', 'index.c', 'logic.c', 'math.c')
-sources += files('matmul.c', 'norm.c', 'number.c', 'pool.c', 'reduce.c', 'shape.c', 'sort.c')
+sources += files('arithmetic.c', 'attention.c', 'bag.c', 'complex.c', 'control.c', 'convolution.c', 'create.c', 'index.c',
+  'linalg.c', 'logic.c', 'math.c', 'matmul.c', 'norm.c', 'number.c', 'pool.c', 'quantised.c', 'random.c', 'reduce.c',
+  'resize.c', 'search.c', 'shape.c', 'sort.c')

@@ -48,6 +48,13 @@ static Hlo lower_layer_norm(const HloCall *c) {
     return HLO_TUPLE(c->b, scale_and_shift(c, n.normalised, axes), n.mean, n.inverse_deviation);
 }
 
+static Hlo lower_rms_norm(const HloCall *c) {
+    Hlo x = hlo_arg_wide(c, "input");
+    HloList axes = hlo_list_range(hlo_rank(x) - hlo_arg_sizes(c, "normalized_shape").n, hlo_rank(x));
+    return scale_and_shift(c, hlo_multiply(x, inverse_deviation(c, hlo_mean(hlo_multiply(x, x), axes, true))),
+                           axes);
+}
+
 static Hlo lower_group_norm(const HloCall *c) {
     Hlo x = hlo_arg_wide(c, "input");
     HloList groups = HLO_LIST(x->shape.at[0], hlo_arg_size(c, "group", 1));
@@ -82,9 +89,10 @@ static Hlo lower_batch_norm(const HloCall *c) {
 }
 
 const HloOp hlo_norm_ops[] = {
-    {"_softmax", .lower = lower_softmax},
+    {"_softmax", lower_softmax, .composite = "aten.softmax"},
     {"_log_softmax", .lower = lower_log_softmax},
-    {"native_layer_norm", .lower = lower_layer_norm},
+    {"native_layer_norm", lower_layer_norm, .composite = "aten.layer_norm"},
+    {"gnaw.rms_norm", lower_rms_norm, .composite = "aten.rms_norm"},
     {"native_group_norm", .lower = lower_group_norm},
     {"_native_batch_norm_legit.no_stats", .lower = lower_batch_norm_in_training},
     {"_native_batch_norm_legit_no_training", .lower = lower_batch_norm},

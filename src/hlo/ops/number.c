@@ -3,6 +3,8 @@
 #include "hlo/call.h"
 #include "hlo/ops/arithmetic.h"
 
+#include <math.h>
+
 typedef struct {
     HloSize numerator, denominator;
 } Fraction;
@@ -54,8 +56,41 @@ static Hlo lower_linear(const HloCall *c) {
                : compute(c);
 }
 
+/* A whole number times a float such as 0.6, as a fraction. That rounds to the same integers as the float
+ * product, unless it is a whole number which the floats miss, or the size is huge. An assertion excludes
+ * both. */
+static Hlo multiply_by_decimal(const HloCall *c, const char *whole_name, const char *float_name) {
+    enum { FINEST = 1000, LONGEST = 1 << 20 };
+    HloBuilder *b = c->b;
+    const GnawArg *factor = hlo_arg(c, float_name);
+    Fraction x;
+    if (!gnaw_arg_is(factor, GNAW_ARG_FLOAT) || !(factor->real > 0 && factor->real < FINEST) ||
+        !read_exact(c, whole_name, &x) || x.denominator != 1)
+        return NULL;
+    int64_t denominator = 1;
+    while (denominator <= FINEST &&
+           round(factor->real * (double)denominator) / (double)denominator != factor->real)
+        denominator++;
+    if (denominator > FINEST || (denominator & (denominator - 1)) == 0)
+        return NULL;
+    int64_t numerator = llround(factor->real * (double)denominator), times = 1;
+    while (times * denominator < LONGEST &&
+           factor->real * (double)(times * denominator) == (double)(times * numerator))
+        times++;
+    HloSize size = hlo_size_max(b, x.numerator, hlo_size_subtract(b, 0, x.numerator));
+    HloSize is_safe = hlo_size_max(b, hlo_size_less(b, size, times * denominator),
+                                   hlo_size_less(b, 0, hlo_size_modulo(b, size, denominator)));
+    hlo_size_assert(
+        b, is_safe,
+        hlo_format(b, "an axis is too long to be sure how its length times %g is rounded", factor->real));
+    return hlo_number(b, c->dtype, hlo_size_multiply(b, x.numerator, numerator), denominator);
+}
+
 static Hlo lower_multiply(const HloCall *c) {
     Fraction x, y;
+    Hlo product = multiply_by_decimal(c, "self", "other");
+    if (product || (product = multiply_by_decimal(c, "other", "self")))
+        return product;
     if (!read_exact(c, "self", &x) || !read_exact(c, "other", &y) || x.denominator * y.denominator > 1 << 24)
         return compute(c);
     return hlo_number(c->b, c->dtype, hlo_size_multiply(c->b, x.numerator, y.numerator),

@@ -39,11 +39,14 @@ static Hlo lower_unsqueeze(const HloCall *c) {
 
 static Hlo lower_squeeze(const HloCall *c) {
     Hlo x = hlo_arg_tensor(c, "self");
-    HloList named = hlo_arg_axes(c, "dim", hlo_rank(x)), gone = HLO_NONE;
+    HloList named = hlo_arg(c, "dim") ? hlo_arg_axes(c, "dim", hlo_rank(x)) : hlo_axes(x), gone = HLO_NONE;
     for (int i = 0; i < named.n; i++) {
         HloSize size = x->shape.at[named.at[i]];
         if (size == 1)
             hlo_list_add(&gone, named.at[i]);
+        else if (!hlo_is_static(size))
+            hlo_size_assert(c->b, hlo_size_less(c->b, 1, size),
+                            "an axis is too short: at size 1, squeeze would remove it");
     }
     return hlo_reshape(x, hlo_list_drop(x->shape, gone));
 }
@@ -125,14 +128,35 @@ static Range read_position(const HloCall *c, Hlo x) {
     return (Range){axis, hlo_size_wrap(c->b, hlo_arg_size(c, "index", 0), x->shape.at[axis]), 1, 1};
 }
 
+/* The argument as a position on the axis, if it depends on data; otherwise NULL. */
+static Hlo position_from_data(const HloCall *c, const char *name, Hlo x, int axis) {
+    Hlo given = hlo_result_of(c, hlo_arg(c, name));
+    if (!given || given->denominator)
+        return NULL;
+    given = hlo_convert(given, c->b->i64);
+    return hlo_select(hlo_is(given, "LT", 0), hlo_add(given, hlo_size_like(given, x->shape.at[axis])), given);
+}
+
 static Hlo lower_slice(const HloCall *c) {
     Hlo x = hlo_arg_tensor(c, "self");
+    int axis = hlo_arg_axis(c, "dim", hlo_rank(x));
+    Hlo start = position_from_data(c, "start", x, axis);
+    HloList shape;
+    if (start && hlo_recorded_shape(c, c->node->value, &shape))
+        return hlo_take(
+            x, axis, hlo_add(start, hlo_arg_scale(c, "step", hlo_iota(c->b, HLO_LIST(shape.at[axis]), 0))));
     Range range = read_range(c, x);
-    return hlo_slice(x, range.axis, range.start, hlo_result_size(c, range.axis, range.count), range.step);
+    HloSize count = hlo_result_size(c, axis, range.count);
+    hlo_size_assert_equal(c->b, count, range.count, HLO_TOO_SHORT);
+    return hlo_slice(x, axis, range.start, count, range.step);
 }
 
 static Hlo lower_select(const HloCall *c) {
     Hlo x = hlo_arg_tensor(c, "self");
+    int axis = hlo_arg_axis(c, "dim", hlo_rank(x));
+    Hlo position = position_from_data(c, "index", x, axis);
+    if (position)
+        return hlo_take(x, axis, position);
     Range range = read_position(c, x);
     return hlo_reshape(hlo_slice(x, range.axis, range.start, 1, 1),
                        hlo_list_drop(x->shape, HLO_LIST(range.axis)));
@@ -226,7 +250,7 @@ const HloOp hlo_shape_ops[] = {
     {"view _unsafe_view", lower_view, .flags = HLO_COMPLEX},
     {"view.dtype", .lower = lower_view_dtype},
     {"unsqueeze", lower_unsqueeze, .flags = HLO_COMPLEX},
-    {"squeeze.dim squeeze.dims", lower_squeeze, .flags = HLO_COMPLEX},
+    {"squeeze squeeze.dim squeeze.dims", lower_squeeze, .flags = HLO_COMPLEX},
     {"permute", lower_permute, .flags = HLO_COMPLEX},
     {"flip", lower_flip, .flags = HLO_COMPLEX},
     {"expand", lower_expand, .flags = HLO_COMPLEX},
