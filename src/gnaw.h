@@ -163,6 +163,15 @@ typedef struct {
 char *gnaw_hlo_lower(const GnawCase *kase, GnawHloOptions *options, GError **error);
 bool gnaw_hlo_has_lowering(const char *target);
 
+/* Cases whose ops are StableHLO's */
+
+/* The name in torch of the dtype that MLIR writes in this way, or NULL. */
+char *gnaw_dtype_of_mlir(const char *text);
+/* The module in MLIR's generic form, with the origins of its ops as locations. */
+char *gnaw_module_text(const GnawCase *kase);
+/* Python that defines `inputs`, `build`, `call` and `UNOPTIMISED`, given the folder `INPUTS`. */
+char *gnaw_module_harness_text(const GnawCase *kase, GError **error);
+
 /* Moves an export of StableHLO from `staged` into `folder`, on the same file system, in place of an earlier
  * one. The user's files stay. If one is in the way, nothing is changed. */
 bool gnaw_export_publish(const char *staged, const char *folder, GError **error);

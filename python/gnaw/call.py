@@ -16,7 +16,8 @@ def main() -> None:
         channel.seek(0)
         request = json.load(channel)
         try:
-            require_torch()
+            if not sys.argv[1].startswith("gnaw.modules."):
+                require_torch()
             with private_api():
                 answer = {"result": pkgutil.resolve_name(sys.argv[1])(request)}
         except GnawError as error:

@@ -180,6 +180,8 @@ static int export(char **argv, GError **error) {
     g_autoptr(GnawCase) kase = scratch ? gnaw_cli_open_input(operands[0], scratch, error) : NULL;
     if (kase && kase->source)
         (void)gnaw_bad_input(error, "%s is Python source, and only a graph can be exported", operands[0]);
+    else if (kase && kase->module)
+        (void)gnaw_bad_input(error, "%s is StableHLO already; gnaw show prints it", operands[0]);
     else if (kase)
         export_case(kase, &options, scratch, error);
     return GNAW_EXIT_YES;

@@ -57,7 +57,7 @@ static GnawCase *open_dumped_program(const json_t *answer, const char *store, GE
                : NULL;
 }
 
-static GnawCase *open_dump(const char *path, const char *scratch, GError **error) {
+static GnawCase *open_in_python(const char *function, const char *path, const char *scratch, GError **error) {
     g_autoptr(GnawScratch) own = scratch ? NULL : gnaw_cli_scratch_new(error);
     g_autofree char *store = scratch || own ? make_store(scratch ? scratch : own, error) : NULL;
     g_autoptr(GnawPython) python = store ? gnaw_python_find(gnaw_cli.python, error) : NULL;
@@ -65,7 +65,7 @@ static GnawCase *open_dump(const char *path, const char *scratch, GError **error
         return NULL;
     g_autoptr(json_t) request = json_pack("{sososs?}", "script", gnaw_json_string(path), "store",
                                           gnaw_json_string(store), "device", gnaw_cli.device);
-    g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.dumps:read", request, error);
+    g_autoptr(json_t) answer = gnaw_python_call(python, function, request, error);
     if (!answer)
         return NULL;
     size_t index;
@@ -79,9 +79,19 @@ static bool holds(GBytes *bytes, const char *text) {
     return memmem(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), text, strlen(text));
 }
 
+#define READ_MODULE "gnaw.modules.reading:read"
+
+static bool is_module(GBytes *bytes) {
+    return holds(bytes, "ML\xefR") || holds(bytes, "func.func") || holds(bytes, "HloModule ") ||
+           holds(bytes, "ENTRY ");
+}
+
 static GnawCase *open_any(const char *path, const char *scratch, GError **error) {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *meta = g_build_filename(path, "functions", "forward.meta", NULL);
+    if (g_file_test(meta, G_FILE_TEST_EXISTS))
+        return open_in_python(READ_MODULE, path, scratch, error);
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return open_folder(path, error);
     if (g_str_equal(name, "case.json"))
@@ -95,13 +105,15 @@ static GnawCase *open_any(const char *path, const char *scratch, GError **error)
     else if (g_bytes_get_size(bytes) == 0)
         (void)gnaw_bad_input(error, "it is empty");
     else if (holds(bytes, "from torch._dynamo.repro."))
-        kase = open_dump(path, scratch, error);
+        kase = open_in_python("gnaw.dumps:read", path, scratch, error);
     else if (g_str_has_suffix(name, ".py"))
         (void)gnaw_bad_input(error,
                              "it is not a script that PyTorch dumped; for any other program use gnaw run");
+    else if (is_module(bytes))
+        kase = open_in_python(READ_MODULE, path, scratch, error);
     else
-        (void)gnaw_bad_input(
-            error, "it is not a case folder, a .pt2 from torch.export.save or a script that PyTorch dumped");
+        (void)gnaw_bad_input(error, "it is not a case folder, a .pt2 from torch.export.save or a script that "
+                                    "PyTorch dumped, nor StableHLO or HLO");
     if (!kase)
         g_prefix_error(error, "%s: ", path);
     return kase;
@@ -116,5 +128,9 @@ GnawCase *gnaw_cli_open_input(const char *path, const char *scratch, GError **er
         return NULL;
     }
     g_autoptr(GnawCase) kase = open_any(path, scratch, error);
+    if (kase && kase->module && device && !g_str_equal(device, "cpu")) {
+        (void)gnaw_bad_input(error, "gnaw runs StableHLO only on the CPU; for another device, give --test");
+        return NULL;
+    }
     return kase && device ? gnaw_case_to_device(kase, device, error) : g_steal_pointer(&kase);
 }

@@ -42,7 +42,7 @@ static int reduce(char **argv, GError **error) {
 const GnawCommand gnaw_command_reduce = {
     "reduce",
     "INPUT...",
-    "Reduce a case, a .pt2 or a script that PyTorch dumped: the first that fails",
+    "Reduce a case, a .pt2, StableHLO, HLO or a script that PyTorch dumped",
     "  gnaw reduce model.pt2\n"
     "  gnaw reduce minifier_launcher.py --check-str KeyError\n"
     "  gnaw reduce model.pt2 --test ./still_fails.sh --test-format stablehlo\n",

@@ -17,7 +17,7 @@ enum {
 };
 
 static void append_case(GString *text, const GnawCase *kase, const GnawPrinted *printed) {
-    guint n_ops = gnaw_graph_count_all_ops(kase->graph), n_inputs = kase->graph->n_inputs;
+    guint n_ops = gnaw_case_size(kase), n_inputs = kase->graph->n_inputs;
     g_autofree char *size = g_format_size(gnaw_case_input_bytes(kase));
     if (kase->source)
         g_string_append_printf(text, "# %u lines of source, and %s of tensors\n", gnaw_case_size(kase), size);
@@ -42,12 +42,18 @@ static bool show_case(const char *path, GError **error) {
     if (!kase)
         return false;
     g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES);
+    g_autofree char *module = kase->module ? gnaw_module_text(kase) : NULL;
     if (gnaw_cli.json) {
-        g_autoptr(json_t) json = json_pack(
-            "{sssIsIssso}", "kind", "case", "ops", (json_int_t)gnaw_case_size(kase), "input_bytes",
-            (json_int_t)gnaw_case_input_bytes(kase), "source", kase->source ? kase->source : printed->source,
-            "case", gnaw_case_json(kase, GNAW_ALL_ORIGINS));
+        g_autoptr(json_t) json =
+            json_pack("{sssIsIssso}", "kind", "case", "ops", (json_int_t)gnaw_case_size(kase), "input_bytes",
+                      (json_int_t)gnaw_case_input_bytes(kase), "source",
+                      module         ? module
+                      : kase->source ? kase->source
+                                     : printed->source,
+                      "case", gnaw_case_json(kase, GNAW_ALL_ORIGINS));
         gnaw_cli_print_json(json);
+    } else if (module) {
+        printf("// %u op%s\n%s", gnaw_case_size(kase), gnaw_case_size(kase) == 1 ? "" : "s", module);
     } else {
         g_autoptr(GString) text = g_string_new(NULL);
         append_case(text, kase, printed);

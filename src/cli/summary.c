@@ -1,5 +1,7 @@
 /* What run and reduce print at the end. */
+#include "base/text.h"
 #include "cli/reducing.h"
+#include "harness/repro.h"
 #include "print/print.h"
 #include "report/report.h"
 #include "trace/print.h"
@@ -36,6 +38,20 @@ void gnaw_cli_print_failure(const json_t *failure) {
             print_line("    ", *line);
 }
 
+/* Without its locations, which follow as lines of the user's files. */
+static void print_module(const char *folder) {
+    g_autofree char *path = g_build_filename(folder, GNAW_MODULE_FILE, NULL);
+    char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return;
+    g_autofree char *bare =
+        gnaw_text_replace(text, "(?m)^#loc.*\\n| loc(\\((?:\"[^\"]*\"|[^()\"]|(?1))*\\))", "");
+    g_auto(GStrv) lines = g_strsplit(bare, "\n", -1);
+    putchar('\n');
+    for (char **line = lines; *line; line++)
+        print_line("", *line);
+}
+
 static void print_code(const char *folder, const json_t *result) {
     g_autofree char *path = g_build_filename(folder, "case", NULL);
     g_autoptr(GnawCase) kase =
@@ -53,8 +69,12 @@ static void print_code(const char *folder, const json_t *result) {
     }
     if (!kase || kase->source)
         return;
-    g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES);
-    printf("\n%s\n", printed->source);
+    g_autoptr(GnawPrinted) printed =
+        kase->module ? NULL : gnaw_case_print(kase, GNAW_PRINT_ORIGINS | GNAW_PRINT_TYPES);
+    if (printed)
+        printf("\n%s\n", printed->source);
+    else
+        print_module(folder);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     size_t index;
     json_t *op;
@@ -191,7 +211,9 @@ static void print_summary(const char *folder, const json_t *result) {
         printf("It is not exported as %s: %s\n", format, json_string_value(other));
     print_privacy(result);
     print_heading("Repro");
-    printf(": %s/repro.py%s\n", folder, stopped ? "; the same command goes on from here." : "");
+    printf(": %s/repro.py%s%s\n", folder,
+           json_object_get(result, "language") ? ", with " GNAW_MODULE_FILE : "",
+           stopped ? "; the same command goes on from here." : "");
     print_heading("Report");
     printf(": %s/issue.md to paste, %s/report.html to look at\n", folder, folder);
 }

@@ -30,11 +30,22 @@ void gnaw_case_unref(GnawCase *kase) {
     g_rc_box_release_full(kase, clear_case);
 }
 
+static guint count_picks(const GnawGraph *graph) {
+    guint count = 0;
+    gnaw_foreach_op (op, graph)
+        count += gnaw_node_picks(op);
+    for (guint i = 0; i < graph->n_subgraphs; i++)
+        count += count_picks(graph->subgraphs[i]);
+    return count;
+}
+
 guint gnaw_case_size(const GnawCase *kase) {
     guint lines = 0;
     for (const char *letter = kase->source; letter && *letter; letter++)
         lines += *letter != '\n' && (letter[1] == '\n' || !letter[1]);
-    return kase->source ? lines : gnaw_graph_count_all_ops(kase->graph);
+    return kase->source
+               ? lines
+               : gnaw_graph_count_all_ops(kase->graph) - (kase->module ? count_picks(kase->graph) : 0);
 }
 
 void gnaw_case_add_hashes(const GnawCase *kase, GHashTable *hashes) {

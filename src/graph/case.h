@@ -6,7 +6,7 @@
 #include "tensor/store.h"
 
 /* A graph is saved in format 1, which every release reads. */
-enum { GNAW_CASE_FORMAT = 1, GNAW_SOURCE_FORMAT = 2 };
+enum { GNAW_CASE_FORMAT = 1, GNAW_SOURCE_FORMAT = 2, GNAW_MODULE_FORMAT = 3 };
 
 /* What the two runs of a case that is source are to have in common; docs/case-format.md says more. */
 typedef enum {
@@ -27,6 +27,9 @@ struct GnawCase {
      * loads. */
     const char *source;
     GnawSourceCheck check;
+
+    /* NULL unless its ops are StableHLO's. It is then a dict of the module's other text. */
+    const GnawArg *module;
 
     const GnawOrigin *origins;    /* all that its nodes can point to */
     const GnawArg *plain_origins; /* the same origins as a plain JSON tree */
@@ -55,6 +58,11 @@ GnawCase *gnaw_case_move(const GnawCase *kase, const char *store, GError **error
 GnawCase *gnaw_case_new(GnawCase parts, GError **error);
 GnawCase *gnaw_case_ref(const GnawCase *kase);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GnawCase, gnaw_case_unref)
+
+/* Whether the node only picks a result of an op that has several, which in a module is no op. */
+static inline bool gnaw_node_picks(const GnawNode *node) {
+    return g_strcmp0(node->target, "operator.getitem") == 0;
+}
 
 /* Its ops, those of subgraphs included; or the lines of its source that are not blank. */
 guint gnaw_case_size(const GnawCase *kase);

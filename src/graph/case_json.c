@@ -81,7 +81,7 @@ static GnawGraph *read_graph(const GnawCase *kase, const GnawArg *plain, const c
 }
 
 static bool verify_format(int64_t format, GError **error) {
-    if (format > GNAW_SOURCE_FORMAT)
+    if (format > GNAW_MODULE_FORMAT)
         return gnaw_bad_input(error, "format %jd is newer than this gnaw: upgrade gnaw", (intmax_t)format);
     return format >= GNAW_CASE_FORMAT ||
            gnaw_bad_input(error, "not a gnaw case: it has no \"format\" that is a whole number");
@@ -123,6 +123,9 @@ static GnawCase *read_case(GnawArena *arena, const GnawArg *plain, const char *s
         origins[origin - list->items] = gnaw_origin_read(arena, origin);
     GnawCase kase = {.arena = arena,
                      .ranges = gnaw_arg_is(ranges, GNAW_ARG_DICT) ? ranges : NULL,
+                     .module = gnaw_arg_is(gnaw_arg_get(plain, "module"), GNAW_ARG_DICT)
+                                   ? gnaw_arg_get(plain, "module")
+                                   : NULL,
                      .store = store ? gnaw_arena_printf(arena, "%s", store) : NULL,
                      .origins = origins,
                      .plain_origins = gnaw_arg_sequence(list)};
@@ -193,8 +196,12 @@ json_t *gnaw_case_json(const GnawCase *kase, GnawOriginsToWrite origins) {
     Writer writer = {kase, origins == GNAW_NO_ORIGINS ? NULL : json_array(), places};
     for (guint i = 0; origins == GNAW_ALL_ORIGINS && i < gnaw_arg_count(kase->plain_origins); i++)
         json_decref(write_origin(&writer, i));
-    return json_pack("{sisoso*so*soso*}", "format", kase->source ? GNAW_SOURCE_FORMAT : GNAW_CASE_FORMAT,
-                     "settings", gnaw_settings_json(&kase->settings), "source", write_source(kase), "ranges",
+    return json_pack("{sisoso*so*so*soso*}", "format",
+                     kase->module   ? GNAW_MODULE_FORMAT
+                     : kase->source ? GNAW_SOURCE_FORMAT
+                                    : GNAW_CASE_FORMAT,
+                     "settings", gnaw_settings_json(&kase->settings), "source", write_source(kase), "module",
+                     kase->module ? gnaw_arg_plain_json(kase->module) : NULL, "ranges",
                      kase->ranges ? gnaw_arg_plain_json(kase->ranges) : NULL, "graph",
                      write_graph(&writer, kase->graph), "origins", writer.origins);
 }
@@ -217,7 +224,7 @@ void gnaw_case_key(const GnawCase *kase, char key[GNAW_HASH_SIZE]) {
                                                gnaw_arg_items_json(&op->kwargs)));
     if (gnaw_arg_count(kase->ranges))
         json_array_append_new(parts, gnaw_arg_plain_json(kase->ranges));
-    json_array_append_new(parts, write_source(kase));
+    json_array_append_new(parts, kase->module ? gnaw_arg_plain_json(kase->module) : write_source(kase));
     g_autofree char *text = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
     gnaw_store_hash(text, strlen(text), key);
 }

@@ -33,6 +33,17 @@ static int64_t bytes_needed(const GnawValue *value) {
     return span ? end : 0;
 }
 
+bool gnaw_value_same_type(const GnawValue *a, const GnawValue *b) {
+    bool same = a->dtype == b->dtype && a->rank == b->rank && a->n_items == b->n_items &&
+                g_strcmp0(a->type, b->type) == 0;
+    for (int axis = 0; same && axis < a->rank; axis++)
+        same = gnaw_value_symbol(a, axis) ? gnaw_value_symbol(b, axis) != NULL
+                                          : !gnaw_value_symbol(b, axis) && a->shape[axis] == b->shape[axis];
+    for (guint i = 0; same && i < a->n_items; i++)
+        same = gnaw_value_same_type(&a->items[i], &b->items[i]);
+    return same;
+}
+
 bool gnaw_value_fits(const GnawValue *value) {
     int64_t needed = bytes_needed(value);
     return needed >= 0 && (!value->has_bytes || needed <= value->bytes);
@@ -156,6 +167,7 @@ bool gnaw_value_read(GnawArena *arena, const GnawArg *plain, GnawValue *value, G
                                          : GNAW_VALUE_UNKNOWN,
                          .scalar = scalar,
                          .symbol = gnaw_arg_string(gnaw_arg_get(plain, "sym")),
+                         .type = gnaw_arg_string(gnaw_arg_get(plain, "type")),
                          .items = items,
                          .n_items = gnaw_arg_count(list)};
     gnaw_arg_foreach (item, list)
@@ -182,8 +194,9 @@ json_t *gnaw_value_json(const GnawValue *value) {
     if (!value->dtype)
         return value->kind == GNAW_VALUE_UNKNOWN
                    ? NULL
-                   : json_pack("{so*ss*so*}", "scalar", value->scalar ? gnaw_arg_json(value->scalar) : NULL,
-                               "sym", value->symbol, "items", list);
+                   : json_pack("{so*ss*ss*so*}", "scalar",
+                               value->scalar ? gnaw_arg_json(value->scalar) : NULL, "sym", value->symbol,
+                               "type", value->type, "items", list);
     for (int axis = 0; value->symbols && axis < value->rank; axis++)
         json_array_append_new(list, json_pack("s?", value->symbols[axis]));
     return json_pack("{sssoso*so*so*ss*so*so*so*so*so*ss*ss*so*so*so*}", "dtype", value->dtype->name, "shape",

@@ -33,6 +33,8 @@ struct GnawValue {
     const GnawArg *scalar;
     const char *symbol; /* of a number that is symbolic */
 
+    const char *type; /* in a module, of what is no plain tensor: as MLIR writes it */
+
     const GnawValue *items;
     guint n_items;
 };
@@ -51,6 +53,9 @@ void gnaw_value_set_layout(GnawArena *arena, GnawValue *value, const GnawTensor 
 static inline const char *gnaw_value_symbol(const GnawValue *value, int axis) {
     return value->symbols && axis < value->rank ? value->symbols[axis] : NULL;
 }
+
+/* Whether a module could have either in place of the other. */
+bool gnaw_value_same_type(const GnawValue *a, const GnawValue *b);
 
 /* Whether a tensor's view lies within its storage. */
 bool gnaw_value_fits(const GnawValue *value);

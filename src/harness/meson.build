@@ -1,2 +1,2 @@
-sources += files('harness.c', 'inputs.c', 'repro.c', 'run.c', 'source.c')
+sources += files('harness.c', 'inputs.c', 'module.c', 'repro.c', 'run.c', 'source.c')
 subdir('backends')

@@ -120,6 +120,8 @@ bool gnaw_repro_save(const GnawRepro *repro, const char *text, GHashTable *files
 bool gnaw_repro_write(const GnawRepro *repro, GError **error) {
     if (repro->kase->source)
         return gnaw_repro_write_source(repro, error);
+    if (repro->kase->module)
+        return gnaw_repro_write_module(repro, error);
     const GnawBackend *backend = gnaw_backend_for(&repro->kase->settings, repro->test);
     if (backend->lower && !repro->verdict->lowered)
         return gnaw_cannot(error, "the query failed before the backend was given the graph: %s",

@@ -74,34 +74,6 @@ Hlo hlo_refuse(HloBuilder *b, const char *reason) {
     return NULL;
 }
 
-const char *hlo_element_type(const GnawDtype *dtype) {
-    static const char *const names[][2] = {
-        {"float32", "f32"},
-        {"int64", "i64"},
-        {"bool", "i1"},
-        {"float64", "f64"},
-        {"float16", "f16"},
-        {"bfloat16", "bf16"},
-        {"int32", "i32"},
-        {"int16", "i16"},
-        {"int8", "i8"},
-        {"uint8", "ui8"},
-        {"uint16", "ui16"},
-        {"uint32", "ui32"},
-        {"uint64", "ui64"},
-        {"complex64", "complex<f32>"},
-        {"complex128", "complex<f64>"},
-        {"float8_e4m3fn", "f8E4M3FN"},
-        {"float8_e5m2", "f8E5M2"},
-        {"float8_e4m3fnuz", "f8E4M3FNUZ"},
-        {"float8_e5m2fnuz", "f8E5M2FNUZ"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (g_str_equal(dtype->name, names[i][0]))
-            return names[i][1];
-    return NULL;
-}
-
 /* A module can hold a hundred thousand numbers, and printf would take most of the time to write it. */
 static void append_integer(GString *text, int64_t number) {
     if (number / 10)
@@ -125,7 +97,7 @@ Hlo hlo_value(HloBuilder *b, const GnawDtype *dtype, HloList shape) {
             g_string_append_c(text, '?');
         g_string_append_c(text, 'x');
     }
-    g_string_append(text, hlo_element_type(dtype));
+    g_string_append(text, gnaw_dtype_in_mlir(dtype));
     value->type = g_string_chunk_insert_const(b->strings, g_string_append_c(text, '>')->str);
     return value;
 }

@@ -59,9 +59,6 @@ const char *hlo_quote(HloBuilder *b, const char *text);
 /* Records why the current node cannot be lowered, unless a reason is already set. Returns NULL. */
 Hlo hlo_refuse(HloBuilder *b, const char *reason);
 
-/* "f32", or NULL if gnaw does not lower this dtype. */
-const char *hlo_element_type(const GnawDtype *dtype);
-
 /* A value with a fresh name that no op defines yet, for use as an argument or a result. */
 Hlo hlo_value(HloBuilder *b, const GnawDtype *dtype, HloList shape);
 /* The same tensor, with its sizes replaced by ones known to be equal. Its MLIR type must not change. */

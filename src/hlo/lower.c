@@ -43,7 +43,8 @@ static const char *why_unsupported(HloBuilder *b, const GnawValue *value, int fl
             return unsupported;
     }
     const GnawDtype *dtype = hlo_dtype_of(b, value);
-    if (dtype && (!hlo_element_type(dtype) || (dtype->kind == GNAW_DTYPE_COMPLEX && !(flags & HLO_COMPLEX))))
+    if (dtype &&
+        (!gnaw_dtype_in_mlir(dtype) || (dtype->kind == GNAW_DTYPE_COMPLEX && !(flags & HLO_COMPLEX))))
         return hlo_format(b, "its dtype is %s", dtype->name);
     if (value->rank > HLO_MAX_RANK)
         return hlo_format(b, "it has more than %d axes", HLO_MAX_RANK);

@@ -10,7 +10,8 @@ typedef struct {
      * `wanted` it saves the values that are cheap to save. With it, it saves those versions, and may then
      * stop. */
     json_t *(*record)(GnawOracle *oracle, const GnawCase *kase, const json_t *wanted, GError **error);
-    /* The case in the ops that the compiler works on, or {"invalid": why}. May be NULL. */
+    /* The case in the ops that the compiler works on (a module without its calls), or {"invalid": why}. May
+     * be NULL. */
     json_t *(*decompose)(GnawOracle *oracle, const GnawCase *kase, GError **error);
     /* For a case that is source: the JSON for gnaw_source_table_new; and {"calls"} as `write_all` of
      * python/gnaw/source/inner_calls.py gives them. Either may give {"invalid": why}. */

@@ -133,6 +133,7 @@ static GnawVerdict *from_difference(const json_t *difference) {
     const json_t *actual = json_object_get(difference, "actual");
     const json_t *expected = json_object_get(difference, "expected");
     const char *what = gnaw_json_get_string(difference, "what");
+    bool is_of_module = gnaw_json_get_bool(difference, "unoptimised");
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%s %jd", g_str_equal(what, "gradient") ? "the gradient of input" : what,
                     (intmax_t)gnaw_json_int_at(json_object_get(difference, "path"), 0));
@@ -158,9 +159,13 @@ static GnawVerdict *from_difference(const json_t *difference) {
         bool is_there = g_strcmp0(gnaw_json_get_string(difference, "in"), "storage") == 0;
         g_string_append(text, is_there ? " is a view that reaches past its storage" : " is missing");
     }
-    GnawVerdict *verdict = gnaw_verdict_new(
-        GNAW_WRONG_RESULT, expression ? signature_of_part(expression, aspect) : "differs from eager mode",
-        text->str);
+    if (is_of_module)
+        g_string_replace(text, "eager mode", "an unoptimised run", 0);
+    GnawVerdict *verdict = gnaw_verdict_new(GNAW_WRONG_RESULT,
+                                            expression     ? signature_of_part(expression, aspect)
+                                            : is_of_module ? "differs from an unoptimised run"
+                                                           : "differs from eager mode",
+                                            text->str);
     gnaw_verdict_set_difference(verdict, difference);
     return verdict;
 }

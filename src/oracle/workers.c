@@ -58,7 +58,9 @@ static bool start_zygote(Workers *workers, GError **error) {
     g_auto(GStrv) environment = gnaw_workers_environment(workers->options.python->environment);
     GnawPython python = *workers->options.python;
     python.environment = environment;
-    return (workers->zygote = gnaw_zygote_start(&python, workers->options.folder, error));
+    return (workers->zygote = gnaw_zygote_start(
+                &python, workers->options.for_modules ? "gnaw.modules.jobs:main" : "gnaw.worker.start:main",
+                workers->options.folder, error));
 }
 
 static bool uses_inductor(const Workers *workers, const GnawSettings *settings) {
@@ -137,6 +139,7 @@ static bool start_job(Workers *workers, const char *function, const GnawQuery *q
     g_autoptr(json_t) request = json_pack(
         "{sssosssbsbso}", "function",
         function       ? function
+        : kase->module ? "gnaw.modules.jobs:query"
         : kase->source ? "gnaw.worker.source:query"
                        : "gnaw.worker.jobs:query",
         "case", gnaw_case_json(kase, function ? GNAW_USED_ORIGINS : GNAW_NO_ORIGINS), "store", kase->store,
@@ -325,11 +328,26 @@ json_t *gnaw_workers_call(GnawOracle *oracle, const char *function, const GnawCa
 static json_t *record(GnawOracle *oracle, const GnawCase *kase, const json_t *wanted, GError **error) {
     uint64_t cheap = wanted ? 0 : MIN(256 << 20, ((Workers *)oracle)->options.disk_limit / 4);
     json_t *request = json_pack("{sO?sI}", "wanted", wanted, "budget", (json_int_t)cheap);
-    return gnaw_workers_call(oracle, "gnaw.worker.jobs:record_values", kase, request, GNAW_PATIENCE, error);
+    if (!kase->module)
+        return gnaw_workers_call(oracle, "gnaw.worker.jobs:record_values", kase, request, GNAW_PATIENCE,
+                                 error);
+    /* A command that gets only the text has no use for values, and XLA may be unable to run the module. */
+    const GnawRules *rules = &((Workers *)oracle)->options.rules;
+    g_autoptr(json_t) own = request;
+    g_autoptr(json_t) recorded = rules->test && g_str_equal(rules->test_format, "case")
+                                     ? json_pack("{ss}", "invalid", "")
+                                     : gnaw_workers_call(oracle, "gnaw.modules.jobs:record_values", kase,
+                                                         json_incref(own), 600, error);
+    return json_object_get(recorded, "invalid")
+               ? gnaw_workers_call(oracle, "gnaw.modules.jobs:make_up_values", kase, NULL, GNAW_PATIENCE,
+                                   error)
+               : g_steal_pointer(&recorded);
 }
 
 static json_t *decompose(GnawOracle *oracle, const GnawCase *kase, GError **error) {
-    return gnaw_workers_call(oracle, "gnaw.worker.decompose:decompose", kase, NULL, 60, error);
+    return gnaw_workers_call(
+        oracle, kase->module ? "gnaw.modules.jobs:open_calls" : "gnaw.worker.decompose:decompose", kase, NULL,
+        60, error);
 }
 
 static json_t *describe_source(GnawOracle *oracle, const GnawCase *kase, GError **error) {
@@ -348,7 +366,7 @@ GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options) {
     *workers = (Workers){
         .base = {{.ask = ask, .part_cost = compiles ? 0.02 : 0, .width = options->jobs},
                  record,
-                 compiles ? decompose : NULL,
+                 compiles || options->for_modules ? decompose : NULL,
                  describe_source,
                  list_inner_calls},
         .options = *options,

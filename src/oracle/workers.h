@@ -21,7 +21,8 @@ typedef struct {
     uint64_t memory_limit;     /* for all workers together */
     uint64_t gpu_memory_limit; /* likewise, on each GPU; 0 for all that is free */
     uint64_t disk_limit;
-    bool offload; /* even if the inputs would fit */
+    bool for_modules; /* the cases have StableHLO's ops, and torch is not needed */
+    bool offload;     /* even if the inputs would fit */
     GnawRules rules;
     /* Called many times a second while waiting. Its error ends the wait. May be NULL. */
     bool (*tick)(void *data, GError **error);

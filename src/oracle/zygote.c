@@ -29,15 +29,16 @@ static void free_child(gpointer data) {
     g_free(child);
 }
 
-GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GError **error) {
+GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *function, const char *folder,
+                              GError **error) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         (void)gnaw_cannot_do(error, "connect to", python->executable);
         return NULL;
     }
     /* Garbage collection takes a fifth of the time of importing torch. Each child enables it again. */
-    const char *code =
-        GNAW_PYTHON_PRELUDE "import gc; gc.disable(); gnaw.call.start('gnaw.worker.start:main')";
+    g_autofree char *code =
+        g_strdup_printf(GNAW_PYTHON_PRELUDE "import gc; gc.disable(); gnaw.call.start('%s')", function);
     const char *argv[] = {python->executable, "-c", code, NULL};
     g_autofree char *log = g_build_filename(folder, "workers.log", NULL);
     g_auto(GStrv) environment =

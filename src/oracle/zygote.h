@@ -13,7 +13,8 @@ typedef struct {
 } GnawChild;
 
 /* Returns at once, while Python loads torch. Its output and the job_dirs go into `folder`. */
-GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *folder, GError **error);
+GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *function, const char *folder,
+                              GError **error);
 /* Kills it with all its children, and frees them. */
 void gnaw_zygote_free(GnawZygote *zygote);
 

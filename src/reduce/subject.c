@@ -17,7 +17,7 @@ static const GnawGraph *graph_of(const GnawParts *parts) {
 }
 
 static guint size(const void *kase) {
-    return gnaw_graph_count_all_ops(((const GnawCase *)kase)->graph);
+    return gnaw_case_size(kase);
 }
 
 static void *cut(GnawSearch *search, const GnawParts *parts, bool *keep, bool urgent) {
@@ -97,4 +97,33 @@ const GnawSubjectType gnaw_graph_subject = {
     .decompose = decompose,
     .make_judgeable = make_judgeable,
     .refresh = refresh,
+};
+
+/* A bisection of the whole module costs less than one for each level of calls. */
+static void open_calls(GnawSearch *search) {
+    GnawCaseOracle *oracle = (GnawCaseOracle *)search->options.oracle;
+    const GnawCase *kase = gnaw_best_case(search);
+    search->phase = "inlining calls";
+    g_autoptr(json_t) json = oracle->decompose(&oracle->oracle, kase, &search->error);
+    gnaw_search_try_one(search, json ? gnaw_case_from_json(json, kase->store, NULL) : NULL);
+}
+
+/* An op's attributes spell out its sizes, so those stay as they are. */
+const GnawSubjectType gnaw_module_subject = {
+    .ref = (void *(*)(const void *))gnaw_case_ref,
+    .unref = (GDestroyNotify)gnaw_case_unref,
+    .key = (void (*)(const void *, char *))gnaw_case_key,
+    .size = size,
+    .split = gnaw_search_split_case,
+    .free_parts = (GDestroyNotify)gnaw_recording_free,
+    .cut = cut,
+    .cutting = (const GnawPass *const[]){&gnaw_pass_outputs, &gnaw_pass_kinds, &gnaw_pass_ops,
+                                         &gnaw_pass_bypass, &gnaw_pass_inline, &gnaw_pass_regions, NULL},
+    .shrinking = (const GnawPass *const[]){&gnaw_pass_values, NULL},
+    .kind = kind,
+    .find_neighbours = find_neighbours,
+    .has_part = has_part,
+    .rank = gnaw_rank,
+    .slice = slice,
+    .begin = open_calls,
 };

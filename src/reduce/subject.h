@@ -7,7 +7,8 @@
 #include "oracle/case_oracle.h"
 #include "search/search.h"
 
-extern const GnawSubjectType gnaw_graph_subject;
+/* The second is for a case whose ops are StableHLO's. */
+extern const GnawSubjectType gnaw_graph_subject, gnaw_module_subject;
 
 static inline const GnawCase *gnaw_best_case(const GnawSearch *search) {
     return search->best.subject;

@@ -11,8 +11,9 @@ typedef struct {
     const json_t *result, *failure;
     const char *folder;
     const char *title;
-    const char *lead;  /* a few sentences on what goes wrong, with no text from the user */
-    const char *repro; /* the text of repro.py */
+    const char *lead;   /* a few sentences on what goes wrong, with no text from the user */
+    const char *repro;  /* the text of repro.py */
+    const char *module; /* that of repro.mlir, or NULL */
     const char *platform;
 } GnawFacts;
 

@@ -3,7 +3,7 @@
 #include "report/report.h"
 
 /* GitHub limits an issue to 65,536 characters. */
-enum { MAX_REPRO = 40000, MAX_LOG = 8000, MAX_KERNEL = 8000, MAX_ELEMENTS = 8 };
+enum { MAX_REPRO = 40000, MAX_MODULE = 12000, MAX_LOG = 8000, MAX_KERNEL = 8000, MAX_ELEMENTS = 8 };
 
 /* Appends a fenced code block. All text that gnaw did not write goes in one, so Markdown cannot alter it. */
 static void append_block(GString *issue, const char *language, const char *text, glong limit) {
@@ -34,7 +34,12 @@ static void append_repro(GString *issue, const GnawFacts *facts) {
         g_string_append(issue, "The script is too long to paste, and is attached as `repro.py`.\n\n");
     else
         append_block(issue, "python", repro, MAX_REPRO);
-    if (strstr(facts->repro, ".parent / \"inputs\""))
+    if (facts->module && strlen(facts->module) > MAX_MODULE)
+        g_string_append(issue, "It reads the attached `repro.mlir`, which goes beside it.\n\n");
+    else if (facts->module)
+        append_block(g_string_append(issue, "It reads this `repro.mlir`:\n\n"), "mlir", facts->module,
+                     MAX_MODULE);
+    if (strstr(facts->repro, facts->module ? "INPUTS / " : ".parent / \"inputs\""))
         g_string_append(issue,
                         "It loads tensors from the attached folder `inputs`, which goes beside it.\n\n");
 }
@@ -65,7 +70,8 @@ static void append_values(GString *issue, const json_t *difference) {
         if (!element->wrong || (shown >= MAX_ELEMENTS && !element->worst))
             continue;
         if (shown++ == 0)
-            g_string_append(issue, "| Element | Eager | Compiled |\n|---|---|---|\n");
+            g_string_append_printf(issue, "| Element | %s | Compiled |\n|---|---|---|\n",
+                                   gnaw_json_get_bool(difference, "unoptimised") ? "Unoptimised" : "Eager");
         g_string_append_printf(issue, "| %s | %s | %s |\n", element->index, element->expected,
                                element->actual);
     }

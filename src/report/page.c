@@ -116,9 +116,10 @@ static void append_values(GString *page, const GnawFacts *facts) {
         return;
     g_string_append_printf(page,
                            "<p>Around the element that is furthest off. Wrong values in all: %jd.</p>\n"
-                           "<div class=\"scroll\"><table><thead><tr><th>Element<th>Expected (eager)"
+                           "<div class=\"scroll\"><table><thead><tr><th>Element<th>Expected (%s)"
                            "<th>Actual (compiled)<th><tbody>\n",
-                           (intmax_t)gnaw_json_get_int(difference, "wrong"));
+                           (intmax_t)gnaw_json_get_int(difference, "wrong"),
+                           facts->module ? "unoptimised" : "eager");
     bool skipping = false;
     for (guint i = 0; i < array->len; i++) {
         bool shown = array->len <= FEW;
@@ -154,6 +155,8 @@ static void append_repro(GString *page, const GnawFacts *facts) {
         g_string_append(page, "<p>The script is too long to show, and is in repro.py.</p>\n");
     else
         append_element(page, "pre", facts->repro);
+    if (facts->module && strlen(facts->module) <= LONGEST)
+        append_element(g_string_append(page, "<p>repro.mlir:</p>\n"), "pre", facts->module);
 }
 
 static void append_history(GString *page, const GnawFacts *facts) {

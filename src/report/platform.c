@@ -35,8 +35,9 @@ static void append_compiler(GString *text) {
 
 char *gnaw_report_platform(const json_t *versions) {
     static const char *const software[][2] = {
-        {"torch", "PyTorch"}, {"git", "PyTorch commit"}, {"python", "Python"}, {"gpu", "GPU"},
-        {"driver", "Driver"}, {"cuda", "CUDA"},          {"cudnn", "cuDNN"},   {"triton", "Triton"}};
+        {"torch", "PyTorch"}, {"git", "PyTorch commit"}, {"jaxlib", "jaxlib"}, {"python", "Python"},
+        {"gpu", "GPU"},       {"driver", "Driver"},      {"cuda", "CUDA"},     {"cudnn", "cuDNN"},
+        {"triton", "Triton"}};
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(software); i++)
         if (gnaw_json_get_string(versions, software[i][0]))

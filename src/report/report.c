@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "base/file.h"
+#include "harness/repro.h"
 #include "report/facts.h"
 
 enum { OPS_IN_TITLE = 4, ERROR_IN_TITLE = 80 };
@@ -29,9 +30,12 @@ static char *short_name(const char *target) {
     return g_strdup(words[g_str_has_prefix(target, "torch.ops.") && count > 3 ? 3 : count - 1]);
 }
 
-static void append_ops(GString *title, const GnawGraph *graph) {
+static void append_ops(GString *title, const GnawCase *kase) {
+    const GnawGraph *graph = kase->graph;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = graph->n_inputs; i < graph->n_nodes && g_hash_table_size(seen) <= OPS_IN_TITLE; i++) {
+        if (kase->module && gnaw_node_picks(&graph->nodes[i]))
+            continue;
         char *name = short_name(graph->nodes[i].target);
         if (g_hash_table_add(seen, name))
             g_string_append_printf(title, "%s%s", i == graph->n_inputs ? " in " : ", ",
@@ -57,7 +61,7 @@ static char *make_title(const GnawCase *kase, const json_t *result) {
     gnaw_print_one_line(title, fixed ? fixed : start);
     if (!fixed && strlen(start) < strlen(error))
         g_string_append(title, "...");
-    append_ops(title, kase->graph);
+    append_ops(title, kase);
     return g_string_free(title, FALSE);
 }
 
@@ -75,6 +79,14 @@ static char *make_lead(const json_t *result) {
                          "only eager mode raises"))
         g_string_replace(lead, "runs in eager mode, but gives another result once",
                          "raises in eager mode, but not once", 1);
+    if (json_object_get(result, "language")) {
+        g_string_replace(lead, "graph runs in eager mode", "module is valid StableHLO", 1);
+        g_string_replace(lead, "once it is compiled. It was",
+                         json_object_get(json_object_get(result, "failure"), "difference")
+                             ? "when XLA optimises it. It was"
+                             : "on XLA. It was",
+                         1);
+    }
     const char *fault = gnaw_json_get_string(json_object_get(result, "user_op"), "explanation");
     if (fault)
         g_string_append_printf(lead, " It has a custom op that %s. " GNAW_USER_OP_SENTENCE, fault);
@@ -134,7 +146,12 @@ bool gnaw_report_write(const GnawCase *kase, const json_t *result, const char *s
     g_autofree char *title = make_title(kase, result);
     g_autofree char *lead = make_lead(result);
     g_autofree char *platform = gnaw_report_platform(json_object_get(result, "versions"));
-    GnawFacts facts = {kase, result, failure, folder, title, lead, repro, platform};
+    g_autofree char *beside = g_path_get_dirname(script);
+    g_autofree char *path = g_build_filename(beside, GNAW_MODULE_FILE, NULL);
+    g_autofree char *module = NULL;
+    if (kase->module && !g_file_get_contents(path, &module, NULL, error))
+        return false;
+    GnawFacts facts = {kase, result, failure, folder, title, lead, repro, module, platform};
     return write_file(&facts, "issue.md", gnaw_report_issue, error) &&
            write_file(&facts, "report.html", gnaw_report_page, error);
 }

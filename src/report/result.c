@@ -8,8 +8,10 @@ json_t *gnaw_result_failure(const GnawVerdict *verdict) {
 static json_t *list_ops(const GnawCase *kase) {
     json_t *ops = json_array();
     gnaw_foreach_op (op, kase->graph)
-        json_array_append_new(
-            ops, gnaw_origin_add_to(json_pack("{ssss}", "name", op->name, "target", op->target), op->origin));
+        if (!kase->module || !gnaw_node_picks(op))
+            json_array_append_new(
+                ops,
+                gnaw_origin_add_to(json_pack("{ssss}", "name", op->name, "target", op->target), op->origin));
     return ops;
 }
 
@@ -24,7 +26,9 @@ static bool has_data(const GnawCase *kase) {
 static bool holds_user_values(const GnawCase *before, const GnawCase *after) {
     if (after->source)
         return has_data(after) || strstr(after->source, "torch.tensor(");
-    return has_data(after) && has_data(before);
+    g_autofree char *module = after->module ? gnaw_module_text(after) : NULL;
+    return (has_data(after) && has_data(before)) ||
+           (module && g_regex_match_simple("value = dense<[[\"]", module, G_REGEX_RAW, 0));
 }
 
 /* Whether the error is one with which PyTorch refuses something on purpose. */
@@ -68,6 +72,8 @@ json_t *gnaw_result_new(const char *status, const GnawSearch *search) {
     json_object_set_new(result, "backend",
                         json_string(gnaw_settings_backend(&(before->source ? before : after)->settings)));
     json_object_set_new(result, "subject", json_string(after->source ? "source" : "graph"));
+    if (after->module)
+        json_object_set_new(result, "language", json_string("stablehlo"));
     json_object_set_new(result, "holds_user_values", json_boolean(holds_user_values(before, after)));
     if (is_limit(after, search->best.verdict))
         json_object_set_new(result, "limit",

@@ -14,8 +14,11 @@ static bool export_to(GnawSession *session, const char *format, const char *path
     g_autofree char *folder = gnaw_output_path(session->output, "case");
     session->phase = "exporting";
     json_t *request = json_pack("{s{ssssss}}", "export", "case", folder, "to", format, "path", path);
-    g_autoptr(json_t) answer = gnaw_workers_call(session->workers, "gnaw.worker.jobs:export_case",
-                                                 session->search->best.subject, request, 1800, error);
+    g_autoptr(json_t) answer =
+        gnaw_workers_call(session->workers,
+                          gnaw_best_case(session->search)->module ? "gnaw.modules.jobs:export_case"
+                                                                  : "gnaw.worker.jobs:export_case",
+                          session->search->best.subject, request, 1800, error);
     const char *why = gnaw_json_get_string(answer, "invalid");
     if (why)
         json_object_set_new(session->unexported, format, json_string(why));
@@ -83,7 +86,8 @@ static bool (*const afterwards[])(GnawSession *session, json_t *result, GError *
 };
 
 static json_t *save_and_confirm(GnawSession *session, GError **error) {
-    g_autoptr(json_t) result = gnaw_session_save(session, "stopped", error);
+    g_autoptr(json_t) result =
+        gnaw_session_print_module(session, error) ? gnaw_session_save(session, "stopped", error) : NULL;
     bool holds = false;
     if (!result || !session->workers)
         return g_steal_pointer(&result);
@@ -144,7 +148,8 @@ static json_t *save_a_repro_that_holds(GnawSession *session, GError **error) {
 }
 
 bool gnaw_session_end_without_repro(GnawSession *session, GError **error) {
-    static const char *const claims[] = {"repro.py", "inputs", GNAW_TEST_FILE, "issue.md", "report.html"};
+    static const char *const claims[] = {"repro.py",       "inputs",   GNAW_TEST_FILE,
+                                         GNAW_MODULE_FILE, "issue.md", "report.html"};
     for (size_t i = 0; i < G_N_ELEMENTS(claims); i++)
         gnaw_output_remove(session->output, claims[i]);
     return gnaw_output_finish(session->output, error);
@@ -153,7 +158,8 @@ bool gnaw_session_end_without_repro(GnawSession *session, GError **error) {
 /* What an earlier run has saved stays, if this one was stopped before it got that far. */
 static json_t *save_unless_behind(GnawSession *session, GError **error) {
     if (!session->is_behind)
-        return gnaw_session_save(session, "stopped", error);
+        return gnaw_session_print_module(session, error) ? gnaw_session_save(session, "stopped", error)
+                                                         : NULL;
     g_autofree char *folder = gnaw_output_path(session->output, "case");
     g_autofree char *path = gnaw_output_path(session->output, "result.json");
     g_autoptr(GnawCase) saved = gnaw_case_load(folder, error);

@@ -1,6 +1,7 @@
 /* The other bugs that a search has met on its way. */
 #include "base/file.h"
 #include "base/process.h"
+#include "harness/repro.h"
 #include "report/result.h"
 #include "session/state.h"
 
@@ -17,12 +18,15 @@ static bool add_repro(const GnawSession *outer, const GnawFinding *other, const 
     output.folder = folder;
     session.search = &search;
     session.output = &output;
+    session.module = NULL;
     if (!gnaw_session_write_repro(&session, folder, false, NULL))
         return true;
+    g_autofree char *module = g_build_filename(name, GNAW_MODULE_FILE, NULL);
     g_autofree char *inputs = g_build_filename(name, "inputs", NULL);
     g_autofree char *script = g_build_filename(name, "repro.py", NULL);
     return gnaw_session_confirm(&session, holds, error) &&
-           (!*holds || gnaw_output_publish(outer->output, (const char *[]){inputs, script, NULL}, error));
+           (!*holds ||
+            gnaw_output_publish(outer->output, (const char *[]){inputs, module, script, NULL}, error));
 }
 
 json_t *gnaw_session_save_others(GnawSession *session, GError **error) {

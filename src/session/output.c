@@ -230,8 +230,9 @@ bool gnaw_output_finish(GnawOutput *output, GError **error) {
 }
 
 void gnaw_output_abandon(GnawOutput *output) {
-    static const char *const written[] = {"result.json", "repro.py", GNAW_TEST_FILE, "issue.md",
-                                          "report.html", "inputs",   "case",         "original"};
+    static const char *const written[] = {"result.json",  "repro.py", GNAW_MODULE_FILE,
+                                          GNAW_TEST_FILE, "issue.md", "report.html",
+                                          "inputs",       "case",     "original"};
     /* The journal marks the folder as gnaw's, so it is removed last, even after SQLite's rollback file. */
     static const char *const internal[] = {work_name, GNAW_LEDGER_FILE, "journal.sqlite-journal",
                                            journal_name};

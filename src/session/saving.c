@@ -1,6 +1,7 @@
 /* Keeping the output folder up to date with the search. */
 #include "base/process.h"
 #include "harness/repro.h"
+#include "oracle/outcome.h"
 #include "report/report.h"
 #include "report/result.h"
 #include "session/state.h"
@@ -21,13 +22,25 @@ bool gnaw_session_amend(const GnawSession *session, json_t *result, json_t *more
     return gnaw_output_save_result(session->output, NULL, result, error);
 }
 
+bool gnaw_session_print_module(GnawSession *session, GError **error) {
+    const GnawCase *kase = gnaw_best_case(session->search);
+    if (!kase->module || !gnaw_process_go_on(NULL))
+        return true;
+    g_autoptr(json_t) answer = gnaw_workers_call(session->workers, "gnaw.modules.jobs:print_module", kase,
+                                                 NULL, GNAW_PATIENCE, error);
+    g_free(session->module);
+    session->module = g_strdup(gnaw_json_get_string(answer, "text"));
+    return answer;
+}
+
 bool gnaw_session_write_repro(const GnawSession *session, const char *folder, bool without_compiler,
                               GError **error) {
     g_autofree char *cwd = g_get_current_dir();
     const GnawSearch *search = session->search;
     const char *form = session->options->test_format;
-    g_autofree char *candidate =
-        form && !g_str_equal(form, "case") ? g_strconcat("case.", form, NULL) : g_strdup("case");
+    g_autofree char *candidate = form && !g_str_equal(form, "case")
+                                     ? g_strconcat("case.", form, NULL)
+                                     : g_strdup(gnaw_best_case(search)->module ? GNAW_MODULE_FILE : "case");
     /* Long enough for any healthy compile of a small graph, and well within what this one is known to take.
      */
     double known = search->hang_limit ? search->hang_limit : search->options.limit;
@@ -43,6 +56,7 @@ bool gnaw_session_write_repro(const GnawSession *session, const char *folder, bo
         .test = session->options->test,
         .test_cwd = cwd,
         .candidate = candidate,
+        .module = session->module,
     };
     return gnaw_repro_write(&repro, error);
 }

@@ -94,13 +94,18 @@ static json_t *search_and_finish(GnawSession *session, GError **error) {
     return result;
 }
 
+static bool find_versions(GnawSession *session, GError **error) {
+    const GnawSessionOptions *options = session->options;
+    const char *function = options->input && options->input->module ? "gnaw.modules.reading:versions"
+                                                                    : "gnaw.worker.versions:versions";
+    return (session->versions = gnaw_python_call(options->python, function, json_null(), error));
+}
+
 static bool open_session(GnawSession *session, GError **error) {
     const GnawSessionOptions *options = session->options;
     /* The time that the user gave is for the search, not for the program. */
     session->deadline = options->max_time && !options->program ? session->started + options->max_time : 0;
-    if (!options->oracle && !session->versions &&
-        !(session->versions =
-              gnaw_python_call(options->python, "gnaw.worker.versions:versions", json_null(), error)))
+    if (!options->oracle && !session->versions && !find_versions(session, error))
         return false;
     g_autoptr(json_t) fingerprint = gnaw_session_fingerprint(session, error);
     if (!fingerprint || !(session->output = gnaw_output_claim(options->folder, fingerprint, error)))
@@ -185,9 +190,7 @@ GnawVerdict *gnaw_session_check(const GnawSessionOptions *options, bool thorough
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, error);
     g_auto(GnawSession) session = {
         .options = options, .journal = journal, .phase = "starting", .started = gnaw_now()};
-    bool examined = journal &&
-                    (session.versions = gnaw_python_call(options->python, "gnaw.worker.versions:versions",
-                                                         json_null(), error)) &&
+    bool examined = journal && find_versions(&session, error) &&
                     gnaw_session_set_up(&session, options->folder, error) &&
                     gnaw_session_examine(&session, options->input, thorough ? ATTEMPTS : 1, error);
     return examined ? gnaw_verdict_copy(session.search->best.verdict) : NULL;

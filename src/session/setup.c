@@ -95,6 +95,7 @@ bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error)
         .memory_limit = options->memory_limit ? options->memory_limit : gnaw_machine_memory(),
         .gpu_memory_limit = options->memory_limit,
         .disk_limit = options->disk_limit ? options->disk_limit : gnaw_machine_disk(work),
+        .for_modules = options->input && options->input->module,
         .offload = options->offload,
         .rules = {{options->rtol, options->atol},
                   options->test,
@@ -116,6 +117,7 @@ void gnaw_session_clear(GnawSession *session) {
         gnaw_file_remove_tree(session->local);
     g_free(session->local);
     g_free(session->store);
+    g_free(session->module);
     json_decref(session->gpu_versions);
     json_decref(session->versions);
     g_clear_pointer(&session->arena, gnaw_arena_unref);
@@ -130,7 +132,7 @@ void gnaw_session_clear(GnawSession *session) {
 static bool add_config_of_variables(const GnawSession *session, GnawCase *kase, GError **error) {
     g_auto(GStrv) all = g_get_environ();
     g_auto(GStrv) kept = gnaw_workers_environment(all);
-    if (!session->workers || g_strv_length(kept) == g_strv_length(all))
+    if (!session->workers || kase->module || g_strv_length(kept) == g_strv_length(all))
         return true;
     g_autoptr(json_t) json =
         gnaw_python_call(session->options->python, "gnaw.case.settings:of_variables", json_null(), error);
@@ -157,6 +159,11 @@ static GnawCase *adapt(const GnawSession *session, const GnawCase *kase, GError 
 bool gnaw_session_start_search(GnawSession *session, const GnawCase *input, GError **error) {
     if (input->source && session->options->test)
         return gnaw_bad_input(error, "the case is Python source, and --test takes only graphs");
+    const char *backend = session->options->backend;
+    if (input->module &&
+        ((backend && !g_str_equal(backend, "xla")) || g_strcmp0(session->options->test_format, "pt2") == 0))
+        return gnaw_bad_input(
+            error, "a module of StableHLO takes --backend xla, or a --test that does not get a .pt2");
     GnawSearchOptions options = {.type = gnaw_subject_type_of(input),
                                  .oracle = session->oracle,
                                  .journal = session->journal,

@@ -29,6 +29,7 @@ typedef struct {
     GPtrArray *sources;   /* cases to turn to if the present one gives no repro, or NULL */
     GnawCapture *program; /* what the program's run has shown; NULL if a run is resumed */
     guint failure;        /* which of its failures this session is about */
+    char *module;         /* the best case as MLIR prints it, while it is being confirmed; or NULL */
     bool is_refuted;      /* no repro of the present case has held */
     bool is_behind;       /* a resumed search has yet to get to the case that is saved */
 } GnawSession;
@@ -78,6 +79,9 @@ json_t *gnaw_session_fingerprint(const GnawSession *session, GError **error);
 
 /* Writes case/, repro.py and result.json for the search's best case, and gives that result. */
 json_t *gnaw_session_save(GnawSession *session, const char *status, GError **error);
+
+/* Sets `module`, if the best case is one. */
+bool gnaw_session_print_module(GnawSession *session, GError **error);
 
 /* Writes the best case's script in `folder`. */
 bool gnaw_session_write_repro(const GnawSession *session, const char *folder, bool without_compiler,

@@ -8,7 +8,7 @@
 extern const GnawSubjectType gnaw_source_subject;
 
 static inline const GnawSubjectType *gnaw_subject_type_of(const GnawCase *kase) {
-    return kase->source ? &gnaw_source_subject : &gnaw_graph_subject;
+    return kase->source ? &gnaw_source_subject : kase->module ? &gnaw_module_subject : &gnaw_graph_subject;
 }
 
 /* Its names, numbers and operators. Brackets, commas and `pass` do not count. */

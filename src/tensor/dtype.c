@@ -96,3 +96,38 @@ const GnawDtype *gnaw_dtype_part(const GnawDtype *dtype) {
         part++;
     return part;
 }
+
+const char *gnaw_dtype_in_mlir(const GnawDtype *dtype) {
+    static const char *const names[][2] = {
+        {"float32", "f32"},
+        {"int64", "i64"},
+        {"bool", "i1"},
+        {"float64", "f64"},
+        {"float16", "f16"},
+        {"bfloat16", "bf16"},
+        {"int32", "i32"},
+        {"int16", "i16"},
+        {"int8", "i8"},
+        {"uint8", "ui8"},
+        {"uint16", "ui16"},
+        {"uint32", "ui32"},
+        {"uint64", "ui64"},
+        {"complex64", "complex<f32>"},
+        {"complex128", "complex<f64>"},
+        {"float8_e4m3fn", "f8E4M3FN"},
+        {"float8_e5m2", "f8E5M2"},
+        {"float8_e4m3fnuz", "f8E4M3FNUZ"},
+        {"float8_e5m2fnuz", "f8E5M2FNUZ"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (g_str_equal(dtype->name, names[i][0]))
+            return names[i][1];
+    return NULL;
+}
+
+char *gnaw_dtype_of_mlir(const char *text) {
+    for (size_t i = 0; i < G_N_ELEMENTS(dtypes); i++)
+        if (g_strcmp0(gnaw_dtype_in_mlir(&dtypes[i]), text) == 0)
+            return g_strdup(dtypes[i].name);
+    return NULL;
+}

@@ -26,6 +26,9 @@ const GnawDtype *gnaw_dtype_at(size_t index);
 /* The float type of a complex type's parts; any other type is its own. */
 const GnawDtype *gnaw_dtype_part(const GnawDtype *dtype);
 
+/* "f32", or NULL if gnaw knows no such type of StableHLO's. */
+const char *gnaw_dtype_in_mlir(const GnawDtype *dtype);
+
 static inline bool gnaw_dtype_is_inexact(const GnawDtype *dtype) {
     return dtype->kind >= GNAW_DTYPE_FLOAT;
 }

@@ -83,7 +83,7 @@ def _fails_at_size_one(truth: Any, shape_env: Any) -> bool:
 
 
 def _is_about_layout() -> bool:
-    """Whether only a result's sizes are wanted, which libgnaw checks, or its strides, which StableHLO lacks."""
+    """Whether it is only for a result's sizes, which libgnaw checks, or strides, which StableHLO lacks."""
     for frame, _ in traceback.walk_stack(None):
         code = frame.f_code
         op = frame.f_locals.get("func") if code.co_name == "__torch_function__" else None

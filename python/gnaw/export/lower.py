@@ -32,7 +32,7 @@ PLAIN = Options()
 @dataclass(frozen=True)
 class Function:
     """`main` takes the tensors and then `constants`, less those that are `inlined`. It returns the results,
-    and then the updated inputs. If it `draws` random numbers, it takes and returns their state as the last."""
+    and then the updated inputs. If it `draws` random numbers, their state is its last argument and result."""
 
     text: str
     # The types of all those inputs (as values of a case), and a fake tensor for each result of `main`.

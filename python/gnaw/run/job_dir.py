@@ -9,6 +9,7 @@ import mmap
 import os
 import re
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -18,7 +19,6 @@ from types import FrameType
 from typing import Any
 
 from gnaw import native
-from gnaw.internals import sources
 
 _NUL = re.compile(r"(\\\\)|\\u0000")  # which C does not take, as against a backslash before "u0000"
 _MOST_THREADS = 1024  # that have a line of their own in the file `state`
@@ -27,6 +27,10 @@ _WHERE_ARE_YOU = signal.SIGRTMIN + 5
 
 def find_suspects(innermost_first: Iterable[FrameType]) -> list[str]:
     """The ops that the innermost frames which hold any were working on."""
+    if "torch" not in sys.modules:
+        return []
+    from gnaw.internals import sources
+
     for frame in innermost_first:
         things = [] if frame.f_code.co_name == "<module>" else list(frame.f_locals.values())
         things += [item for held in things if type(held) in (list, tuple) and len(held) < 32 for item in held]

@@ -4,11 +4,8 @@ import gc
 import json
 import os
 import pkgutil
-import select
 import sys
-import tempfile
 import threading
-import traceback
 import warnings
 
 import torch
@@ -18,12 +15,12 @@ from gnaw.errors import GnawError, private_api
 from gnaw.internals import cuda, gpu, inductor
 from gnaw.internals.canaries import Canaries
 from gnaw.native import Json
+from gnaw.run import forking
 from gnaw.run.job_dir import JobDir
 from gnaw.worker import gpus, source  # noqa: F401 (so that no child has to import it)
 from gnaw.worker.jobs import Job
 from gnaw.worker.preload import Preloader
 
-_CHANNEL = 3
 _RESTARTED = "_GNAW_CHILDREN"  # the variable in which the parent hands its children on when it starts again
 
 
@@ -80,22 +77,12 @@ class Zygote:
             inductor.build_headers()
         elif os.fork() == 0:
             try:
-                os.close(_CHANNEL)
+                os.close(forking.CHANNEL)
                 inductor.build_headers()
             finally:
                 os._exit(0)
 
-    def _work(self, folder: str) -> None:
-        gc.freeze()
-        gc.enable()
-        os.close(_CHANNEL)
-        log = os.open(os.path.join(folder, "log"), os.O_WRONLY | os.O_CREAT, 0o666)
-        os.dup2(log, 1)
-        os.dup2(log, 2)
-        os.environ["TMPDIR"] = tempfile.tempdir = folder
-        job_dir = JobDir(folder)
-        with open(os.path.join(folder, "request.json"), encoding="utf-8") as file:
-            request = json.load(file)
+    def _work(self, job_dir: JobDir, request: Json) -> None:
         case = Case(request["case"], request["store"], request.get("offload", False))
         self.guard.lift()
         try:
@@ -116,26 +103,7 @@ class Zygote:
     def start(self, folder: str) -> int:
         self.preloader.load()
         _tame_tqdm()
-        pid = os.fork()
-        if pid:
-            os.setpgid(pid, pid)
-            return pid
-        status = 1
-        try:
-            os.setpgid(0, 0)
-            self._work(folder)
-            status = 0
-        except SystemExit as exit:
-            status = exit.code if isinstance(exit.code, int) else 1
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            sys.stderr.flush()
-            os._exit(status)
-
-
-def _tell(message: Json) -> None:
-    os.write(_CHANNEL, json.dumps(message).encode() + b"\n")
+        return forking.fork(self._work, folder)
 
 
 def main() -> None:
@@ -143,24 +111,14 @@ def main() -> None:
     zygote = Zygote()
     inherited = os.environ.pop(_RESTARTED, "{}")
     folders = {int(pid): folder for pid, folder in json.loads(inherited).items()}
-    with open(_CHANNEL, "rb", buffering=0, closefd=False) as channel:
-        while True:
-            if select.select([channel], [], [], 0.004 if folders else None)[0]:
-                if not (line := channel.readline()):
-                    return
-                order = json.loads(line)
-                if backend := order.get("warm") or order.get("warm_for_gpus"):
-                    zygote.warm_up(backend, "warm_for_gpus" in order)
-                elif "headers" in order:
-                    zygote.build_headers(order["headers"])
-                else:
-                    pid = zygote.start(order["job_dir"])
-                    folders[pid] = order["job_dir"]
-                    _tell({"job_dir": order["job_dir"], "pid": pid})
-                if "job_dir" not in order and zygote.guard.count and cuda.is_driver_initialised():
-                    print("warming up has initialised CUDA, so the queries start cold", flush=True)
-                    os.execve(sys.executable, sys.orig_argv, os.environ | {_RESTARTED: json.dumps(folders)})
-            for pid in list(folders):
-                ended, status = os.waitpid(pid, os.WNOHANG)
-                if ended:
-                    _tell({"job_dir": folders.pop(pid), "status": status})
+
+    def obey(order: Json) -> None:
+        if backend := order.get("warm") or order.get("warm_for_gpus"):
+            zygote.warm_up(backend, "warm_for_gpus" in order)
+        else:
+            zygote.build_headers(order["headers"])
+        if zygote.guard.count and cuda.is_driver_initialised():
+            print("warming up has initialised CUDA, so the queries start cold", flush=True)
+            os.execve(sys.executable, sys.orig_argv, os.environ | {_RESTARTED: json.dumps(folders)})
+
+    forking.serve(zygote.start, obey, folders)

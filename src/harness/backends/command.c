@@ -1,14 +1,7 @@
 /* The user's --test command, which is handed the case as a file. */
 #include "harness/harness.h"
 
-static void print(GnawHarness *harness) {
-    const GnawRepro *repro = harness->repro;
-    GString *text = harness->call;
-    if (!repro)
-        return;
-    g_hash_table_add(harness->standard, "os");
-    g_hash_table_add(harness->standard, "pathlib");
-    g_hash_table_add(harness->standard, "subprocess");
+void gnaw_repro_print_command(GString *text, const GnawRepro *repro) {
     g_string_append(text,
                     "# The command gets this same model, and exits with 0 while the bug is there.\n"
                     "# Its text may hold a secret, so it is in a private file, unless GNAW_TEST gives it.\n"
@@ -20,6 +13,15 @@ static void print(GnawHarness *harness) {
     gnaw_print_string(g_string_append(text, "    done = subprocess.run(command, cwd="), repro->test_cwd);
     g_string_append(text, ")\n    assert done.returncode not in (0, 126, 127), \"the bug is still there, or "
                           "the command did not run\"\n");
+}
+
+static void print(GnawHarness *harness) {
+    if (!harness->repro)
+        return;
+    g_hash_table_add(harness->standard, "os");
+    g_hash_table_add(harness->standard, "pathlib");
+    g_hash_table_add(harness->standard, "subprocess");
+    gnaw_repro_print_command(harness->call, harness->repro);
 }
 
 const GnawBackend gnaw_backend_command = {.name = "command",

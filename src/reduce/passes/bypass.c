@@ -16,6 +16,9 @@ static void list(GnawSearch *search, GnawMoves *moves) {
         for (guint k = 0; k < graph->nodes[i].n_operands; k++) {
             const GnawNode *operand = &graph->nodes[graph->nodes[i].operands[k]];
             used[operand - graph->nodes] = true;
+            if (gnaw_best_case(search)->module &&
+                !gnaw_value_same_type(operand->value, graph->nodes[i].value))
+                continue;
             /* Any other bypass is much like cutting the op away. */
             if (used[i] && operand->target && operand->value->kind <= GNAW_VALUE_TENSOR)
                 gnaw_add_move(moves, ((Move){i, operand->name}), "%s %s", graph->nodes[i].name,

@@ -6,12 +6,28 @@ typedef struct {
     const GnawGraph *body;
 } Move;
 
+/* In a module, the types tell the body of a call, a loop or a branch from a comparator or a condition. */
+static bool has_types_of(const GnawGraph *graph, Move move) {
+    const GnawGraph *body = move.body;
+    const GnawValue *value = move.op->value;
+    const guint *operands = move.op->operands + move.op->n_operands - body->n_inputs;
+    bool fits = body->outputs.count == (value->kind == GNAW_VALUE_ITEMS ? value->n_items : 1);
+    for (guint i = 0; fits && i < body->n_inputs; i++)
+        fits = gnaw_value_same_type(body->nodes[i].value, graph->nodes[operands[i]].value);
+    for (guint i = 0; fits && i < body->outputs.count; i++) {
+        const GnawNode *returned = gnaw_graph_node_of(body, &body->outputs.items[i]);
+        fits = returned && gnaw_value_same_type(returned->value, value->n_items ? &value->items[i] : value);
+    }
+    return fits;
+}
+
 static void list(GnawSearch *search, GnawMoves *moves) {
     const GnawGraph *graph = gnaw_best_case(search)->graph;
     gnaw_foreach_op (op, graph)
         gnaw_arg_foreach (arg, &op->args) {
             Move move = {op, gnaw_graph_subgraph_of(graph, arg)};
-            if (move.body && move.body->n_inputs <= op->n_operands)
+            if (move.body && move.body->n_inputs <= op->n_operands &&
+                (!gnaw_best_case(search)->module || has_types_of(graph, move)))
                 gnaw_add_move(moves, move, "%s %s", op->name, move.body->name);
         }
 }

@@ -9,8 +9,9 @@
 #include "search/steps.h"
 
 extern const GnawPass gnaw_pass_outputs, gnaw_pass_kinds, gnaw_pass_ops, gnaw_pass_bypass, gnaw_pass_inline,
-    gnaw_pass_bodies, gnaw_pass_settings, gnaw_pass_flags, gnaw_pass_symbols, gnaw_pass_layout,
-    gnaw_pass_sizes, gnaw_pass_axes, gnaw_pass_values, gnaw_pass_keywords, gnaw_pass_arguments;
+    gnaw_pass_bodies, gnaw_pass_regions, gnaw_pass_settings, gnaw_pass_flags, gnaw_pass_symbols,
+    gnaw_pass_layout, gnaw_pass_sizes, gnaw_pass_axes, gnaw_pass_values, gnaw_pass_keywords,
+    gnaw_pass_arguments;
 
 /* Finishes a draft of the best case in which only the uses of nodes have changed, and drops what nothing
  * depends on any more. */

@@ -1,0 +1,1 @@
+"""Cases whose ops are StableHLO's. Nothing here imports torch."""
