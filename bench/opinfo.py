@@ -59,6 +59,10 @@ def grown(tensors: list[torch.Tensor], size: int) -> list[torch.Tensor]:
     return result
 
 
+def shrunk(tensors: list[torch.Tensor], size: int, to: int) -> list[torch.Tensor]:
+    return [x[tuple(slice(to if length == size else None) for length in x.shape)].clone() for x in tensors]
+
+
 def difference(actual: Any, expected: Any, inputs: list[torch.Tensor]) -> str:
     coarsest = max([TOLERANCES.get(tensor.dtype, 0) for tensor in inputs], default=0)
     actual, expected = pytree.tree_leaves(actual), pytree.tree_leaves(expected)
@@ -77,9 +81,16 @@ def difference(actual: Any, expected: Any, inputs: list[torch.Tensor]) -> str:
 
 
 def defined_part(name: str, call: Call, inputs: list[torch.Tensor], result: Any) -> Any:
-    """PyTorch leaves open what a new tensor holds, and the order of equal elements in topk and sort."""
+    """PyTorch leaves open what a new tensor holds, random numbers, and the order of equal elements."""
     if name.startswith(("empty", "new_empty", "resize")):
         return torch.zeros_like(result)
+    if name in ("rand.default", "randn.default"):
+        return result.isfinite() & ((result >= 0) & (result < 1) | (name == "randn.default")), result * 0
+    if name == "randperm.default":
+        return result.sort().values
+    if name == "native_dropout.default" and call.args[2] is not False:
+        kept = inputs[0] * result[1] / max(1 - call.args[1], 1e-30)
+        return torch.isclose(result[0], kept, rtol=2 * TOLERANCES[kept.dtype]), result[1].dtype == torch.bool
     if name.startswith("topk"):
         return result[0], inputs[0].gather(call.args[2] if call.args[2:] else -1, result[1])
     if name == "sort.default":
@@ -122,7 +133,9 @@ def only_cancels(actual: Any, expected: Any, call: Call, inputs: list[torch.Tens
 def export(call: Call, dynamic: bool) -> tuple[lower.Function, xla.Executable]:
     tensors = call.tensors
     symbols = [{axis: f"n{size}" for axis, size in enumerate(tensor.shape) if size > 1} for tensor in tensors]
-    lowered = lower.lower(call, tensors, symbols if dynamic else None)
+    lowered = lower.lower(
+        call, tensors, symbols if dynamic else None, lower.Options(composites=True, may_draw=True)
+    )
     return lowered, xla.Executable(lowered.text)
 
 
@@ -134,23 +147,27 @@ def check(name: str, call: Call, dynamic: bool, seed: int) -> tuple[str, str]:
         lowered, executable = export(call, dynamic)
     except GnawError as error:
         return "refused", str(error)
-    for inputs in [tensors, grown(tensors, rng.choice(sizes))] if dynamic and sizes else [tensors]:
+    size = rng.choice(sizes) if dynamic and sizes else None
+    others = [grown(tensors, size), shrunk(tensors, size, 1), shrunk(tensors, size, 0)] if size else []
+    for inputs in tensors, *others:
         try:
             expected = call.eagerly(inputs)
         except Exception:
             continue  # The other arguments do not fit the new sizes.
         try:
-            actual = lowered.unflatten(executable([*inputs, *lowered.constants]))
+            actual = lowered.unflatten(
+                executable([*inputs, *lowered.constants, *[torch.tensor(seed)] * lowered.draws])
+            )
         except Exception as error:
             if inputs is not tensors and isinstance(error, GnawError) and ASSUMED.search(str(error)):
                 continue  # Tracing assumed other sizes, and the export says so.
-            return "rejected", str(error)
+            return "rejected", f"{error} at {[list(x.shape) for x in inputs]}"
         actual, expected = (defined_part(name, call, inputs, result) for result in (actual, expected))
         detail = difference(actual, expected, inputs)
         if detail and not (
             only_rounds_less(name, actual, call, inputs) or only_cancels(actual, expected, call, inputs)
         ):
-            return "wrong", detail
+            return "wrong", f"{detail} at {[list(x.shape) for x in inputs]}"
     return "right", ""
 
 

@@ -294,6 +294,9 @@ bool gnaw_launch_wants_tensors(const GnawLaunch *launch);
 /* Gives the site's next tensor, in host memory of which `room` bytes belong to its storage. */
 void gnaw_launch_add(GnawLaunch *launch, const GnawTensor *tensor, int64_t room, const char *device);
 
+/* Gives the last tensor the strides that it has on its device, where those of its copy differ. */
+void gnaw_launch_note_strides(GnawLaunch *launch, const GnawTensor *layout);
+
 /* Call this in place of gnaw_launch_add if a tensor cannot be read. With `warn`, the user is told once on
  * stderr.
  */
@@ -311,6 +314,9 @@ int64_t gnaw_launch_count(void);
 /* The tap: where the hooks in C++ that Inductor generated reach the recorder. They load the library that
  * GNAW_TAP names, and packages keep calling these functions, so their types must never change. Tensors are
  * handles of AOTInductor's C interface, which the tap finds in the libtorch that the program has loaded. */
+
+/* Gives a scalar argument of this thread's next launch. */
+void gnaw_tap_scalar(const char *name, double value);
 
 /* Returns what gnaw_tap_after takes. */
 GnawLaunch *gnaw_tap_before(const char *site, void *const *tensors, int count);

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -35,8 +36,11 @@ struct GnawLaunch {
     Site *site;
     const char *phase;
     json_t *tensors; /* of this phase */
+    json_t *scalars; /* may be NULL */
     bool reads_nan;
 };
+
+static _Thread_local json_t *next_scalars;
 
 static void fail_on(const GError *error) {
     if (!error)
@@ -127,6 +131,7 @@ static void begin_phase(GnawLaunch *launch, const char *phase) {
 }
 
 GnawLaunch *gnaw_launch_begin(const char *site_text) {
+    g_autoptr(json_t) scalars = g_steal_pointer(&next_scalars);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recorder.lock);
     if (recorder.owner != getpid())
         open_recorder();
@@ -142,7 +147,8 @@ GnawLaunch *gnaw_launch_begin(const char *site_text) {
         json_object_update(line, site->json);
         append_line(line);
     }
-    GnawLaunch *launch = g_memdup2(&(GnawLaunch){.number = number, .site = site}, sizeof *launch);
+    GnawLaunch *launch = g_memdup2(
+        &(GnawLaunch){.number = number, .site = site, .scalars = g_steal_pointer(&scalars)}, sizeof *launch);
     begin_phase(launch, "before");
     return launch;
 }
@@ -199,6 +205,20 @@ void gnaw_launch_add_unread(GnawLaunch *launch, const char *reason, bool warn) {
                 gnaw_json_get_string(declared, "name"), reason);
 }
 
+void gnaw_launch_note_strides(GnawLaunch *launch, const GnawTensor *layout) {
+    json_t *strides = json_array();
+    for (int axis = 0; axis < layout->rank; axis++)
+        json_array_append_new(strides, json_integer(layout->stride[axis]));
+    json_object_set_new(json_array_get(launch->tensors, json_array_size(launch->tensors) - 1), "stride",
+                        strides);
+}
+
+void gnaw_tap_scalar(const char *name, double value) {
+    bool is_whole = value == floor(value) && fabs(value) < 0x1p53;
+    next_scalars = next_scalars ? next_scalars : json_object();
+    json_object_set_new(next_scalars, name, is_whole ? json_integer((json_int_t)value) : json_real(value));
+}
+
 void gnaw_launch_add(GnawLaunch *launch, const GnawTensor *tensor, int64_t room, const char *device) {
     enum { MOST_PRINTED = 64 };
     int64_t span = gnaw_tensor_span(tensor);
@@ -209,6 +229,7 @@ void gnaw_launch_add(GnawLaunch *launch, const GnawTensor *tensor, int64_t room,
     json_t *declared = next_tensor(launch), *entry = json_copy(declared);
     json_array_append_new(launch->tensors, entry);
     json_object_set_new(entry, "device", json_string(device));
+    gnaw_launch_note_strides(launch, tensor);
     json_object_update_new(entry, record_tensor(launch, declared, tensor, device));
     if (recorder.options.print && gnaw_tensor_count(tensor) <= MOST_PRINTED)
         json_object_set_new(entry, "elements", elements_of(tensor));
@@ -238,8 +259,8 @@ static bool has_nan(const json_t *tensors, bool (*counts)(const json_t *)) {
 
 void gnaw_launch_start(GnawLaunch *launch) {
     launch->reads_nan = has_nan(launch->tensors, gnaw_trace_is_read);
-    end_phase(launch,
-              json_pack("{sI si}", "launch", (json_int_t)launch->number, "site", launch->site->number));
+    end_phase(launch, json_pack("{sI si so*}", "launch", (json_int_t)launch->number, "site",
+                                launch->site->number, "scalars", g_steal_pointer(&launch->scalars)));
     begin_phase(launch, "after");
 }
 

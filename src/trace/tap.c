@@ -108,6 +108,7 @@ static void add_tensor(GnawLaunch *launch, void *handle) {
     }
     g_autofree char *name = g_strdup_printf("%s:%d", torch.devices[(uint8_t)device], index);
     void *on_host = NULL;
+    GnawTensor on_device = tensor;
     gnaw_tensor_pack(&tensor);
     bool copied =
         !torch.empty_strided(tensor.rank, tensor.shape, tensor.stride, dtype, torch.cpu, 0, &on_host) &&
@@ -117,6 +118,7 @@ static void add_tensor(GnawLaunch *launch, void *handle) {
         gnaw_launch_add(launch, &tensor, room, name);
     else
         gnaw_launch_add_unread(launch, failure, true);
+    gnaw_launch_note_strides(launch, &on_device);
     if (on_host)
         torch.delete_tensor_object(on_host);
 }

@@ -288,3 +288,33 @@ def test_bad_options(gnaw, tmp_path, words, cause):
     (tmp_path / "model.py").write_text("")
     assert cause in gnaw("trace", *words, "model.py", status=2).stderr
     assert os.listdir(tmp_path) == ["model.py"]
+
+
+SIZES = """
+import sys, torch
+
+class Scale(torch.nn.Module):
+    def forward(self, x):
+        return x.sin() * 2
+
+x = torch.ones(3, 5).T
+if sys.argv[1] == "aoti":
+    program = torch.export.export(Scale(), (x,), dynamic_shapes=({0: torch.export.Dim("rows")},))
+    compiled = torch._inductor.aoti_load_package(torch._inductor.aoti_compile_and_package(program))
+else:
+    torch._dynamo.mark_dynamic(x, 0)
+    compiled = torch.compile(Scale())
+compiled(x)
+compiled(torch.ones(3, 7).T)
+"""
+
+
+@pytest.mark.parametrize("way", ["compile", pytest.param("aoti", marks=pytest.mark.slow)])
+def test_strides_and_scalar_arguments_are_recorded(gnaw, tmp_path, way):
+    (tmp_path / "sizes.py").write_text(SIZES)
+    gnaw("trace", "-o", "trace", "sizes.py", way)
+    found = [
+        (list(launch["scalars"].values()), launch["before"][0]["stride"])
+        for launch in launches(tmp_path / "trace")
+    ]
+    assert found == [([5], [1, 5]), ([7], [1, 7])]

@@ -33,11 +33,15 @@ def _add_tensor(launch: int, tensor: Any) -> None:
         reason = str(error).partition("\n")[0]
         return native.gnaw_launch_add_unread(launch, f"the copy from {tensor.device} failed: {reason}", True)
     native.gnaw_launch_add(launch, view, _room(view.owner), str(tensor.device))
+    native.gnaw_launch_note_strides(launch, native.GnawTensor(rank=tensor.dim(), stride=tensor.stride()))
 
 
 def add_tensors(launch: int | None, given: Sequence[Any]) -> None:
     for tensor in given if launch and native.gnaw_launch_wants_tensors(launch) else ():
         _add_tensor(launch or 0, tensor)
+
+
+scalar = native.gnaw_tap_scalar
 
 
 def before(site: bytes, *given: Any) -> int | None:

@@ -2,13 +2,16 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import sympy
 import torch
 from torch import fx
 from torch._inductor import ir
+from torch._inductor.codegen.wrapper import SymbolicCallArg
 from torch._inductor.virtualized import V
 
 from gnaw.case import origins
@@ -46,6 +49,9 @@ class Site:
     source: str
     operations: list[ir.Operation]
     arguments: list[Argument]
+    scalars: dict[str, str] = field(
+        default_factory=dict
+    )  # by name, each as an expression of the generated code
 
     def encode(self) -> str:
         """The site as base64 JSON, which needs no escaping in generated code."""
@@ -137,8 +143,21 @@ def _arguments(names: Iterable[Any], operations: Sequence[ir.Operation]) -> list
     ]
 
 
+def _scalars(call_args: Sequence[Any]) -> dict[str, str]:
+    """The sizes that a fused kernel is given. One that is constant is named by its position."""
+    found = {}
+    for position, given in enumerate(call_args):
+        if isinstance(given, (int, sympy.Integer)):
+            found[f"argument {position}"] = str(int(given))
+        elif isinstance(given, sympy.Expr):
+            found[str(given)] = V.graph.wrapper_code.codegen_sizevar(given)
+        elif isinstance(given, SymbolicCallArg) or re.fullmatch(r"(s|u|ps|zu?f)\d+", str(given)):
+            found[str(given)] = str(given)
+    return found
+
+
 def fused(kernel: str, source: str, call_args: Sequence[Any], operations: list[ir.Operation]) -> Site:
-    return Site(kernel, "fused", source, operations, _arguments(call_args, operations))
+    return Site(kernel, "fused", source, operations, _arguments(call_args, operations), _scalars(call_args))
 
 
 def is_launch(operation: ir.Operation) -> bool:

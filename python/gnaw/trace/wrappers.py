@@ -1,5 +1,6 @@
 """The text of the hooks, in Inductor's Python wrapper and in its C++ wrapper."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +31,10 @@ static void* find(const char* name) {
 template <typename T> static void* handle(const T& tensor) {
     if constexpr (std::is_convertible_v<const T&, AtenTensorHandle>) return AtenTensorHandle(tensor);
     else return nullptr;
+}
+[[maybe_unused]] static void scalar(const char* name, double value) {
+    static auto tap = (void (*)(const char*, double))find("gnaw_tap_scalar");
+    if (tap) tap(name, value);
 }
 template <typename... T> static void* before(const char* site, const T&... tensors) {
     static auto tap = (void* (*)(const char*, void* const*, int))find("gnaw_tap_before");
@@ -73,6 +78,8 @@ class _Hook:
     place: int = 0
 
     def open(self, code: IndentedBuffer) -> None:
+        for name, expression in self.site.scalars.items():
+            code.writeline(_call("scalar", [json.dumps(name), expression], ()))
         self.place = len(code._lines)
         code.writeline("@")
 
