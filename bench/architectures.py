@@ -15,10 +15,12 @@ import torch
 import transformers
 from measure import print_head, print_row
 
-TEXT = """albert bert biogpt bloom codegen cohere convbert deberta-v2 distilbert electra ernie esm falcon gemma gemma2
-gemma3_text glm gpt2 gpt_bigcode gpt_neox gptj granite granitemoe helium llama mistral mixtral mobilebert modernbert mpnet
-mpt nemotron olmo olmo2 olmoe opt persimmon phi phi3 qwen2 qwen2_moe qwen3 qwen3_moe roberta roformer smollm3 stablelm
-starcoder2 xglm xlm-roberta"""
+TEXT = """
+albert bert biogpt bloom codegen cohere convbert deberta-v2 distilbert electra ernie esm falcon gemma
+gemma2 gemma3_text glm gpt2 gpt_bigcode gpt_neox gptj granite granitemoe helium llama mistral mixtral
+mobilebert modernbert mpnet mpt nemotron olmo olmo2 olmoe opt persimmon phi phi3 qwen2 qwen2_moe qwen3
+qwen3_moe roberta roformer smollm3 stablelm starcoder2 xglm xlm-roberta
+"""
 TRANSLATING, SEEING, HEARING = (
     "bart marian mt5 pegasus t5",
     "beit convnext deit dinov2 resnet vit",
@@ -110,7 +112,7 @@ def outcome(name: str, iree: bool) -> str:
         }
         exported = torch.export.export(model, (), example, dynamic_shapes=dynamic)
         step = "gnaw refuses it"
-        program = gnaw.exported_program_to_stablehlo(exported, inline_weights=iree)
+        program = gnaw.exported_program_to_stablehlo(exported, inline_weights=iree, for_iree=iree)
         step = "it is not compiled"
         run = on_iree(program) if iree else program
         for sizes in SIZES:

@@ -1,4 +1,4 @@
-"""The time that XLA takes to run gnaw's export of a function, over that of the same function written in JAX."""
+"""XLA's time for gnaw's export of a function, over that for the same function written in JAX."""
 
 import argparse
 import statistics

@@ -153,6 +153,7 @@ typedef struct {
     bool
         composites; /* ops such as gelu, and the parts that the user has marked, become stablehlo.composite */
     bool may_draw;  /* random ops are lowered */
+    bool for_iree;  /* symbolic sizes get only the ops that IREE compiles, which are slower on XLA */
     bool has_drawn; /* is set if there are any: `main` then takes and returns an int64 state, as the last */
 } GnawHloOptions;
 

@@ -5,7 +5,7 @@ static const char *const formats[] = {"stablehlo", "hlo-text", "hlo-json", "pt2"
 typedef struct {
     char *to, *output;
     char **shapes, **custom_calls;
-    gboolean no_metadata, no_composites, inline_weights, fixed, force;
+    gboolean no_metadata, no_composites, inline_weights, for_iree, fixed, force;
 } Options;
 
 static void clear_options(Options *options) {
@@ -26,9 +26,12 @@ static bool verify_options(const Options *options, GError **error) {
     if (options->shapes && !g_str_has_prefix(options->to, "hlo-"))
         return gnaw_bad_input(error, "--shape goes with hlo-text and hlo-json; %s keeps symbolic sizes",
                               options->to);
-    if ((options->fixed || options->inline_weights) && !g_str_equal(options->to, "stablehlo"))
+    if ((options->fixed || options->inline_weights || options->for_iree) &&
+        !g_str_equal(options->to, "stablehlo"))
         return gnaw_bad_input(error, "%s goes with --to stablehlo",
-                              options->fixed ? "--static" : "--inline-weights");
+                              options->fixed      ? "--static"
+                              : options->for_iree ? "--for-iree"
+                                                  : "--inline-weights");
     if (g_str_equal(options->to, "stablehlo"))
         return true;
     if (g_file_test(options->output, G_FILE_TEST_EXISTS) &&
@@ -141,11 +144,12 @@ static bool export_case(const GnawCase *kase, const Options *options, const char
     g_autofree char *folder = g_build_filename(scratch, "case", NULL);
     if (!python || !gnaw_case_save(kase, folder, false, error))
         return false;
-    g_autoptr(json_t) request = json_pack(
-        "{sosssssOsbsbsbsbsbso}", "case", gnaw_json_string(folder), "to", options->to, "path",
-        options->output, "shapes", shapes, "metadata", !options->no_metadata, "dynamic", !options->fixed,
-        "replace", options->force, "composites", !options->no_composites, "inline_weights",
-        options->inline_weights, "custom_calls", gnaw_json_words(options->custom_calls));
+    g_autoptr(json_t) request =
+        json_pack("{sosssssOsbsbsbsbsbsbso}", "case", gnaw_json_string(folder), "to", options->to, "path",
+                  options->output, "shapes", shapes, "metadata", !options->no_metadata, "dynamic",
+                  !options->fixed, "replace", options->force, "composites", !options->no_composites,
+                  "inline_weights", options->inline_weights, "for_iree", options->for_iree, "custom_calls",
+                  gnaw_json_words(options->custom_calls));
     g_autoptr(json_t) answer = gnaw_python_call(python, "gnaw.export.files:main", request, error);
     if (answer)
         report(options, answer);
@@ -168,6 +172,8 @@ static int export(char **argv, GError **error) {
          "Spell out ops such as gelu in place", NULL},
         {"inline-weights", 0, 0, G_OPTION_ARG_NONE, &options.inline_weights,
          "Write the weights into the module", NULL},
+        {"for-iree", 0, 0, G_OPTION_ARG_NONE, &options.for_iree,
+         "For symbolic sizes, use only ops that IREE compiles", NULL},
         {"custom-call", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.custom_calls,
          "Write this op, or those of this namespace, as custom calls; may be repeated", "NAME"},
         {"force", 0, 0, G_OPTION_ARG_NONE, &options.force, "Replace a file that exists", NULL},

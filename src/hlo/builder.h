@@ -37,6 +37,7 @@ struct HloBuilder {
     int depth;            /* of `text`, in regions */
     const char *location; /* what follows each op */
     const char *refusal;  /* why the node at hand has no lowering, or NULL */
+    bool for_iree;        /* see GnawHloOptions */
     GHashTable *sizes;    /* the rest is private */
     GHashTable *asserted;
     GPtrArray *formulas;

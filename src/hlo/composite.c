@@ -109,6 +109,7 @@ static const char *define_function(const HloCall *c, const char *name, Hlo opera
     g_autoptr(HloBuilder) b = hlo_builder_new();
     g_autoptr(GHashTable) symbols = g_hash_table_new(g_str_hash, g_str_equal);
     b->location = c->b->location;
+    b->for_iree = c->b->for_iree;
     Hlo arguments = arguments_like(b, operands);
     Hlo results = body(c, &(HloLowering){b, module, .symbols = symbols}, arguments, data);
     if (!results)

@@ -1,5 +1,7 @@
 #include "hlo/compute.h"
 
+#include "hlo/iree.h"
+
 #include <math.h>
 
 static Hlo float_constant(HloBuilder *b, const GnawDtype *dtype, double number) {
@@ -184,14 +186,33 @@ static void scan_step(Hlo *state, const void *data) {
     state[1] = hlo_select(exists, hlo_binary(scan->op, hlo_take(x, scan->axis, earlier), x), x);
 }
 
+/* A window needs a static length. So blocks of such a length are scanned, and only their totals by a loop. */
+static Hlo scan_in_blocks(const char *op, Hlo x, int axis) {
+    enum { BLOCK = 16 };
+    HloBuilder *b = x->builder;
+    HloSize length = x->shape.at[axis], n_blocks = hlo_size_divide_up(b, length, BLOCK),
+            padded = hlo_size_multiply(b, n_blocks, BLOCK);
+    HloList none = hlo_list_repeat(0, hlo_rank(x)), shape = hlo_list_with(x->shape, axis, padded);
+    Hlo identity = hlo_identity(b, x->dtype, op);
+    x = hlo_pad(x, identity, none, hlo_list_with(none, axis, hlo_size_subtract(b, padded, length)), HLO_NONE);
+    HloList split = hlo_list_join(hlo_list_join(hlo_list_part(shape, 0, axis), HLO_LIST(n_blocks, BLOCK)),
+                                  hlo_list_part(shape, axis + 1, shape.n));
+    Hlo blocks = hlo_scan(op, hlo_reshape(x, split), axis + 1);
+    Hlo state[] = {hlo_integer(b, b->i64, 1), hlo_slice(blocks, axis + 1, BLOCK - 1, 1, 1)};
+    hlo_loop(state, 2, hlo_size_tensor(b, n_blocks), scan_step, &(Scan){op, axis});
+    none = hlo_list_repeat(0, split.n);
+    Hlo before =
+        hlo_pad(state[1], identity, hlo_list_with(none, axis, 1), hlo_list_with(none, axis, -1), HLO_NONE);
+    return hlo_slice(hlo_reshape(hlo_binary(op, blocks, before), shape), axis, 0, length, 1);
+}
+
 Hlo hlo_scan(const char *op, Hlo x, int axis) {
     HloBuilder *b = x->builder;
     HloSize length = x->shape.at[axis];
-    if (!hlo_is_static(length)) {
-        Hlo state[] = {hlo_integer(b, b->i64, 1), x};
-        hlo_loop(state, 2, hlo_size_tensor(b, length), scan_step, &(Scan){op, axis});
-        return state[1];
-    }
+    if (b->for_iree && !hlo_is_static_list(x->shape))
+        return hlo_iree_scan(op, x, axis);
+    if (!hlo_is_static(length))
+        return scan_in_blocks(op, x, axis);
     /* Compilers recognise this reduce_window as a cumulative op. */
     GString *padding = g_string_new(NULL);
     for (int i = 0; i < hlo_rank(x); i++)

@@ -1,5 +1,7 @@
 #include "hlo/layout.h"
 
+#include "hlo/iree.h"
+
 HloList hlo_common_shape(HloList first, HloList second) {
     if (first.n < second.n)
         return hlo_common_shape(second, first);
@@ -31,6 +33,8 @@ Hlo hlo_broadcast(Hlo x, HloList shape) {
 Hlo hlo_reshape(Hlo x, HloList shape) {
     if (hlo_list_equal(x->shape, shape))
         return x;
+    if (x->builder->for_iree && !(hlo_is_static_list(shape) && hlo_is_static_list(x->shape)))
+        return hlo_iree_reshape(x, shape);
     if (hlo_is_static_list(shape))
         return hlo_op(x->builder, x->dtype, shape, "reshape %v", x);
     return hlo_op(x->builder, x->dtype, shape, "dynamic_reshape %v, %v", x,
@@ -99,6 +103,8 @@ Hlo hlo_pad(Hlo x, Hlo fill, HloList before, HloList after, HloList between) {
     if (hlo_is_static_list(before) && hlo_is_static_list(after) && hlo_is_static_list(between))
         return hlo_op(b, x->dtype, shape, "pad %v, %v, low = [%l], high = [%l], interior = [%l]", x, fill,
                       before, after, between);
+    if (b->for_iree)
+        return hlo_iree_pad(x, fill, shape, before, between);
     Hlo operands[] = {x, fill, hlo_shape_tensor(b, before), hlo_shape_tensor(b, after),
                       hlo_shape_tensor(b, between)};
     return hlo_op(b, x->dtype, shape, "dynamic_pad %V", operands, 5);
@@ -126,6 +132,11 @@ static Hlo stack_indices(const Hlo *indices, int n) {
 /* Like hlo_gather, but the axes of the indices start at `position` in the result. */
 static Hlo gather_at(Hlo x, HloList axes, const Hlo *indices, int position) {
     HloBuilder *b = x->builder;
+    bool is_static = hlo_is_static_list(x->shape);
+    for (int i = 0; i < axes.n; i++)
+        is_static &= hlo_is_static_list(indices[i]->shape);
+    if (b->for_iree && !is_static && (axes.n < hlo_rank(x) || axes.n == 1))
+        return hlo_iree_gather(x, axes, indices, position);
     Hlo stacked = stack_indices(indices, axes.n);
     int rank = hlo_rank(stacked) - 1;
     HloList others = hlo_list_drop(x->shape, axes), window = x->shape;

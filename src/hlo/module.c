@@ -59,6 +59,7 @@ char *gnaw_hlo_lower(const GnawCase *kase, GnawHloOptions *options, GError **err
     const GnawDtype *default_dtype = gnaw_dtype_find(kase->settings.default_dtype);
     HloModule module = {
         default_dtype ? default_dtype : b->f32, options, locations, listed, gaps, names, functions};
+    b->for_iree = options->for_iree;
     HloLowering lowering = {b, &module, .symbols = symbols};
     g_autofree char *text = lower_main(&lowering, kase, error);
     options->has_drawn = lowering.first_state;

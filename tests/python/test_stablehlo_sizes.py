@@ -32,7 +32,7 @@ def make(spec, sizes):
     return torch.randint(3, shape) if spec.startswith("i:") else torch.randn(shape)
 
 
-def export(function, *specs, dims=None):
+def export(function, *specs, dims=None, **options):
     dims = dims or dict.fromkeys(EXAMPLE, Dim.DYNAMIC)
     dynamic = tuple(
         {axis: dims[word] for axis, word in enumerate(spec.removeprefix("i:").split()) if word in dims}
@@ -42,7 +42,7 @@ def export(function, *specs, dims=None):
     )
     examples = tuple(make(spec, EXAMPLE) for spec in specs)
     program = torch.export.export(Wrapped(function), examples, dynamic_shapes=(dynamic,))
-    return gnaw.exported_program_to_stablehlo(program)
+    return gnaw.exported_program_to_stablehlo(program, **options)
 
 
 def assigned(x, y):
@@ -196,6 +196,19 @@ def test_one_export_serves_other_sizes(name):
     for sizes in OTHERS[1:] if only_odd else OTHERS:
         inputs = [make(spec, sizes) for spec in specs]
         torch.testing.assert_close(program(*inputs), function(*inputs), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["view with -1", "index", "pad", "cumsum", "transposed conv", "select"])
+def test_the_forms_for_iree_give_the_same(name):
+    function, *specs = CASES[name]
+    program, inputs = export(function, *specs, for_iree=True), [make(spec, OTHERS[0]) for spec in specs]
+    assert not re.search("dynamic_(reshape|gather|pad)|reduce_window", program.get_stablehlo_text())
+    torch.testing.assert_close(program(*inputs), function(*inputs), rtol=1e-4, atol=1e-5)
+
+
+def test_a_running_sum_over_many_blocks():
+    x = torch.randint(9, (2, 100))
+    assert torch.equal(export(lambda x: x.cumsum(1), "i:b n")(x), x.cumsum(1))
 
 
 def test_sizes_that_take_another_branch_are_refused():

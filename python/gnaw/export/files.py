@@ -61,6 +61,7 @@ def _write_stablehlo(case: Case, request: Json) -> None:
         request.get("composites", True),
         True,
         request.get("custom_calls") or (),
+        request.get("for_iree", False),
     )
     cases.save(
         case, request["path"], request.get("dynamic", True), options, request.get("inline_weights", False)
@@ -93,7 +94,7 @@ def _write(case: Case, request: Json) -> Json:
 def export(request: Json) -> Json:
     """Writes the case in the folder request["case"] to request["path"], in the format request["to"].
 
-    Optional are "metadata", "dynamic", "composites" and "replace", all true by default; "inline_weights" and
+    Optional are "metadata", "dynamic", "composites" and "replace", all true by default; "inline_weights", "for_iree" and
     "custom_calls"; and for HLO "shapes", by the names of inputs. The answer has "notes" for the user.
     """
     return _write(Case.load(request["case"]), request)

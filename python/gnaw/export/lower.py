@@ -21,6 +21,7 @@ class Options:
     composites: bool = False
     may_draw: bool = False
     custom_calls: Collection[str] = ()  # namespaces, and ops such as "my::op"
+    for_iree: bool = False
     root: str = ""  # the variable that holds the outermost module
     # The tensors to write into the module, by their positions among the examples. With it, constants are too.
     inlined: Mapping[int, torch.Tensor] | None = None
@@ -135,7 +136,7 @@ def lower(
     )
     inlined = {position: tensor for position, tensor in inlined.items() if position not in traced.updated}
     inputs = [node["value"] for node in case.graph["inputs"]]
-    flags = native.GnawHloOptions(options.metadata, options.composites, options.may_draw)
+    flags = native.GnawHloOptions(options.metadata, options.composites, options.may_draw, options.for_iree)
     with tempfile.TemporaryDirectory(prefix="gnaw-") as store:
         plain = [tensor.detach().cpu().resolve_conj().resolve_neg() for tensor in inlined.values()]
         for position, value in zip(inlined, tensors.save_inputs(plain, store), strict=True):

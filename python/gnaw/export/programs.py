@@ -88,6 +88,7 @@ def exported_program_to_stablehlo(
     metadata: bool = True,
     composites: bool = True,
     inline_weights: bool = False,
+    for_iree: bool = False,
     seed: int = 0,
 ) -> bundle.StableHloProgram:
     """Symbolic sizes become `?`. docs/stablehlo.md has the options."""
@@ -132,6 +133,7 @@ def exported_program_to_stablehlo(
         metadata,
         composites,
         may_draw=True,
+        for_iree=for_iree,
         custom_calls=options.custom_ops_allowed_in_graph if options else (),
         root=_variable_of(functools.partial(_is_model_of, program)) if metadata else "",
         inlined=weights if inline_weights else None,

@@ -64,12 +64,18 @@ def _narrow(input: torch.Tensor, dim: int, start: Any, length: int) -> torch.Ten
     return input.index_select(dim, torch.arange(length, device=input.device) + start)
 
 
+def _linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """For other strides PyTorch multiplies each matrix of a batch by a copy of the weight."""
+    return torch.nn.functional.linear(input.contiguous(), weight, bias)
+
+
 _STAND_INS: dict[Any, Callable[..., torch.Tensor | None]] = {
     **dict.fromkeys(
         [torch.nn.functional.scaled_dot_product_attention, aten.scaled_dot_product_attention.default],
         _attention,
     ),
     **dict.fromkeys([torch.nn.functional.rms_norm, torch.rms_norm, aten.rms_norm.default], _rms_norm),
+    **dict.fromkeys([torch.nn.functional.linear, aten.linear.default], _linear),
     **dict.fromkeys([torch.narrow, torch.Tensor.narrow, aten.narrow.default, aten.narrow.Tensor], _narrow),
 }
 
