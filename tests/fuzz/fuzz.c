@@ -12,6 +12,7 @@ void fuzz_use_case(const GnawCase *kase) {
         g_autoptr(GnawPrinted) printed = gnaw_case_print(kase, styles[i]);
         g_assert_nonnull(printed);
     }
+    g_autofree char *module = gnaw_module_text(kase);
     char key[GNAW_HASH_SIZE];
     gnaw_case_key(kase, key);
     g_assert_cmpint(gnaw_case_input_bytes(kase), >=, 0);

@@ -109,3 +109,19 @@ def test_a_custom_op_becomes_a_custom_call_if_asked_for():
     refined = str(gnaw.mlir.parse(gnaw.mlir.refine(program.get_stablehlo_bytecode(), ((5, 3),))))
     (call,) = re.findall(r"custom_call @stablehlo_test.spread.default.*", refined)
     assert 'mode = "fast"' in call and call.endswith("(tensor<5x3xf32>) -> (tensor<5x3xf32>, tensor<5xf32>)")
+
+
+def test_iree_runs_an_export_at_other_sizes():
+    import iree.compiler
+    import iree.runtime
+
+    model = nn.Sequential(nn.Embedding(5, 4), nn.Linear(4, 3), nn.Softmax(1)).requires_grad_(False)
+    sizes = ({0: Dim.DYNAMIC, 1: Dim.DYNAMIC},)
+    exported = torch.export.export(model, (torch.randint(5, (2, 3)),), dynamic_shapes=sizes)
+    text = stablehlo.exported_program_to_stablehlo(
+        exported, inline_weights=True, for_iree=True
+    ).get_stablehlo_text()
+    built = iree.compiler.compile_str(text, target_backends=["llvm-cpu"], input_type="stablehlo")
+    tokens = torch.randint(5, (4, 7))
+    result = iree.runtime.load_vm_flatbuffer(built, driver="local-sync").main(tokens.numpy())
+    torch.testing.assert_close(torch.tensor(result.to_host()), model(tokens))

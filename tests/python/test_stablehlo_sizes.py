@@ -198,10 +198,15 @@ def test_one_export_serves_other_sizes(name):
         torch.testing.assert_close(program(*inputs), function(*inputs), rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["view with -1", "index", "pad", "cumsum", "transposed conv", "select"])
+@pytest.mark.parametrize(
+    "name", ["view with -1", "index", "pad", "cumsum", "transposed conv", "average pool"]
+)
 def test_the_forms_for_iree_give_the_same(name):
     function, *specs = CASES[name]
-    program, inputs = export(function, *specs, for_iree=True), [make(spec, OTHERS[0]) for spec in specs]
+    program, inputs = (
+        export(function, *specs, for_iree=True),
+        [make(spec, {"b": 3, "n": 13}) for spec in specs],
+    )
     assert not re.search("dynamic_(reshape|gather|pad)|reduce_window", program.get_stablehlo_text())
     torch.testing.assert_close(program(*inputs), function(*inputs), rtol=1e-4, atol=1e-5)
 

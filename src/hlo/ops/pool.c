@@ -58,7 +58,18 @@ static Hlo reduce_windows(const Pool *p, const Hlo *inputs, const Hlo *identitie
 
 static Hlo pool(const Pool *p, const char *op, Hlo x) {
     Hlo identity = hlo_identity(x->builder, x->dtype, op);
-    return reduce_windows(p, &x, &identity, 1, hlo_combiner(x->builder, x->dtype, op))->items[0];
+    if (!x->builder->for_iree || hlo_is_static_list(x->shape))
+        return reduce_windows(p, &x, &identity, 1, hlo_combiner(x->builder, x->dtype, op))->items[0];
+    x = hlo_pad(x, identity, p->padding, p->after, HLO_NONE);
+    for (int axis = p->first; axis < hlo_rank(x); axis++) {
+        Hlo whole = x;
+        for (int64_t place = 0; place < p->window.at[axis]; place++) {
+            Hlo part =
+                hlo_slice(whole, axis, place * p->dilation.at[axis], p->shape.at[axis], p->stride.at[axis]);
+            x = place ? hlo_binary(op, x, part) : part;
+        }
+    }
+    return x;
 }
 
 /* `shape` with size 1 for each axis that is not pooled. */
