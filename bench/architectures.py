@@ -47,7 +47,7 @@ TINY = {
     **dict.fromkeys(["head_dim", "d_kv"], 8),
     **dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 1),
     **{"vocab_size": 60, "decoder_vocab_size": 60, "image_size": 32, "use_cache": False},
-    **{"hidden_sizes": [8, 8, 16, 16], "depths": [1, 1, 1, 1]},
+    **{"hidden_sizes": [16] * 4, "depths": [1, 1, 1, 1]},
     **{"conv_dim": [8, 8], "conv_stride": [5, 2], "conv_kernel": [10, 3]},
 }
 

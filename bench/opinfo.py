@@ -89,8 +89,9 @@ def defined_part(name: str, call: Call, inputs: list[torch.Tensor], result: Any)
     if name == "randperm.default":
         return result.sort().values
     if name == "native_dropout.default" and call.args[2] is not False:
-        kept = inputs[0] * result[1] / max(1 - call.args[1], 1e-30)
-        return torch.isclose(result[0], kept, rtol=2 * TOLERANCES[kept.dtype]), result[1].dtype == torch.bool
+        kept = (inputs[0] * result[1] / max(1 - call.args[1], 1e-30)).to(result[0].dtype).double()
+        is_scaled = torch.isclose(result[0].double(), kept, rtol=2 * TOLERANCES.get(result[0].dtype, 0))
+        return is_scaled, result[0] * 0, result[1] & False
     if name.startswith("topk"):
         return result[0], inputs[0].gather(call.args[2] if call.args[2:] else -1, result[1])
     if name == "sort.default":
@@ -142,6 +143,8 @@ def export(call: Call, dynamic: bool) -> tuple[lower.Function, xla.Executable]:
 def check(name: str, call: Call, dynamic: bool, seed: int) -> tuple[str, str]:
     tensors = call.tensors
     sizes = sorted({size for tensor in tensors for size in tensor.shape if size > 1})
+    # Offsets have to rise, which those that are grown would not.
+    sizes = [size for size in sizes if not name.startswith("_embedding_bag") or size != len(tensors[2])]
     rng = random.Random(f"{seed} {call}")
     try:
         lowered, executable = export(call, dynamic)
@@ -149,19 +152,21 @@ def check(name: str, call: Call, dynamic: bool, seed: int) -> tuple[str, str]:
         return "refused", str(error)
     size = rng.choice(sizes) if dynamic and sizes else None
     others = [grown(tensors, size), shrunk(tensors, size, 1), shrunk(tensors, size, 0)] if size else []
-    for inputs in tensors, *others:
+    # Eager mode does not check these indices, and would write outside a smaller tensor.
+    for inputs in tensors, *others[: 1 if "indices_backward" in name else None]:
+        try:
+            given = [*inputs, *lowered.constants, *[torch.tensor(seed)] * lowered.draws]
+            actual = lowered.unflatten(executable(given))
+        except Exception as error:
+            if inputs is not tensors and isinstance(error, GnawError) and ASSUMED.search(str(error)):
+                continue  # Tracing assumed other sizes, and the export says so.
+            actual = error
         try:
             expected = call.eagerly(inputs)
         except Exception:
             continue  # The other arguments do not fit the new sizes.
-        try:
-            actual = lowered.unflatten(
-                executable([*inputs, *lowered.constants, *[torch.tensor(seed)] * lowered.draws])
-            )
-        except Exception as error:
-            if inputs is not tensors and isinstance(error, GnawError) and ASSUMED.search(str(error)):
-                continue  # Tracing assumed other sizes, and the export says so.
-            return "rejected", f"{error} at {[list(x.shape) for x in inputs]}"
+        if isinstance(actual, Exception):
+            return "rejected", f"{actual} at {[list(x.shape) for x in inputs]}"
         actual, expected = (defined_part(name, call, inputs, result) for result in (actual, expected))
         detail = difference(actual, expected, inputs)
         if detail and not (

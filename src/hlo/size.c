@@ -81,6 +81,12 @@ static HloSize fold(HloBuilder *b, Kind kind, int64_t x, int64_t y) {
 static HloSize combine(HloBuilder *b, Kind kind, HloSize x, HloSize y) {
     if (hlo_is_static(x) && hlo_is_static(y))
         return fold(b, kind, x, y);
+    /* Shape refinement dies of a division by zero, before it gets to the assertion against that. */
+    if ((kind == DIVIDE || kind == REMAINDER) && !hlo_is_static(y))
+        y = is_non_negative(b, y)
+                ? hlo_size_max(b, y, 1)
+                : hlo_size_add(b, y,
+                               hlo_size_subtract(b, 1, hlo_size_less(b, 0, hlo_size_multiply(b, y, y))));
     bool x_sure = is_non_negative(b, x), y_sure = is_non_negative(b, y);
     bool non_negative =
         kind == LESS || (kind == MAXIMUM ? x_sure || y_sure : kind != SUBTRACT && x_sure && y_sure);

@@ -260,6 +260,7 @@ AT_SIZE_ONE = {
     "a slice that is longer": lambda x: torch.ones(x[:2].size(0)).sum() + x[:2].mean(),
     "corners": lambda x: F.interpolate(x.T[None], x.size(0), mode="linear", align_corners=True),
     "the rest": lambda x: x[1:].sum(0) + x[1:].size(0),
+    "a size that is left open": lambda x: x.view(x.size(0), -1) * (x.numel() // x.size(0)),
     "variance": lambda x: x.var(0, correction=0),
 }
 

@@ -1,6 +1,5 @@
 """What one process of the program has seen, checked and left out. src/oracle/coverage.c adds it up."""
 
-
 from gnaw.native import Json
 from gnaw.run.job_dir import JobDir
 

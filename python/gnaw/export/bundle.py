@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch.utils import _pytree as pytree
@@ -64,7 +64,7 @@ class StableHLOExportOptions:
     export_node_metadata: bool = False
 
 
-Source = torch.Tensor | tuple[str, torch.Tensor] | int
+Source: TypeAlias = torch.Tensor | tuple[str, torch.Tensor] | int
 
 
 def _describe(
@@ -137,13 +137,13 @@ class StableHloProgram:
         `leaves` are an example call's flattened arguments. `trees` are the input and output pytree specs.
         """
         self._begin(_describe(function, sources, leaves, trees, seed), function.unflatten, trees[0])
-        self._leaves = leaves
+        self._leaves: Sequence[Any] = leaves
 
     def _begin(
         self, whole: parts.Parts, rebuild: Callable[[list[torch.Tensor]], Any], input_tree: Any
     ) -> None:
         self._parts, self._rebuild, self._input_tree = whole, rebuild, input_tree
-        self._leaves: Sequence[Any] = ()
+        self._leaves = ()
         self._executable = xla.Executable(whole.bytecode or whole.text or "")
 
     @classmethod

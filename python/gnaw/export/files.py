@@ -95,7 +95,8 @@ def export(request: Json) -> Json:
     """Writes the case in the folder request["case"] to request["path"], in the format request["to"].
 
     Optional are "metadata", "dynamic", "composites" and "replace", all true by default; "inline_weights",
-    "for_iree" and "custom_calls"; and for HLO "shapes", by the names of inputs. The answer has "notes" for the user.
+    "for_iree" and "custom_calls"; and for HLO "shapes", by the names of inputs. The answer has "notes" for
+    the user.
     """
     return _write(Case.load(request["case"]), request)
 

@@ -14,7 +14,7 @@ _KEEP_TYPES = ("constant", "bitcast_convert", "custom_call", "rng_bit_generator"
 def _replaced(arg: Any, stand_ins: Json) -> Any:
     if isinstance(arg, list):
         return [_replaced(item, stand_ins) for item in arg]
-    return stand_ins.get(arg.get("node"), arg) if isinstance(arg, dict) else arg
+    return stand_ins.get(arg.get("node", ""), arg) if isinstance(arg, dict) else arg
 
 
 def _inline(graph: Json, stand_ins: Json, into: Json) -> list[Any]:
@@ -37,7 +37,7 @@ def _inline(graph: Json, stand_ins: Json, into: Json) -> list[Any]:
 
 def without_calls(graph: Json) -> Json:
     """No two nodes or subgraphs of a module that gnaw has read have the same name."""
-    flat = graph | {"ops": [], "subgraphs": {}}
+    flat: Json = graph | {"ops": [], "subgraphs": {}}
     flat["outputs"] = _inline(graph, {}, flat)
     return flat
 

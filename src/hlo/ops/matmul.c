@@ -35,7 +35,9 @@ static Hlo multiply_groups(const HloCall *c, const char *left, const char *right
     Hlo row = hlo_iota(b, HLO_LIST(x->shape.at[0], n_groups), 0);
     Hlo belongs = hlo_binary("and", hlo_compare(row, "GE", starts), hlo_compare(row, "LT", ends));
     x = hlo_select(hlo_insert_axis(belongs, 2), hlo_insert_axis(x, 1), hlo_like(x, 0));
-    return hlo_dot(x, y, 0, HLO_LIST(1, 2), HLO_LIST(0, 1));
+    HloSize depth = hlo_size_multiply(b, n_groups, y->shape.at[1]);
+    x = hlo_reshape(x, HLO_LIST(x->shape.at[0], depth));
+    return hlo_matmul(x, hlo_reshape(y, HLO_LIST(depth, y->shape.at[2])));
 }
 
 static Hlo lower_grouped(const HloCall *c) {
