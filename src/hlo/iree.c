@@ -6,7 +6,7 @@
 static Hlo pick(Hlo x, Hlo *positions, HloList shape) {
     if (hlo_rank(x) == 1) {
         x = hlo_broadcast_axes(x, HLO_LIST(x->shape.at[0], 2), HLO_LIST(0));
-        positions[1] = hlo_integer(x->builder, positions[0]->dtype, 0);
+        positions[1] = hlo_integer(x->builder, x->builder->i64, 0);
     }
     for (int axis = 0; axis < hlo_rank(x); axis++)
         positions[axis] = hlo_broadcast(positions[axis], shape);
@@ -29,7 +29,7 @@ Hlo hlo_iree_reshape(Hlo x, HloList shape) {
     HloList axes = find_among_ones(x->shape, shape);
     if (axes.n == hlo_rank(x))
         return hlo_broadcast_axes(x, shape, axes);
-    Hlo positions[HLO_LIST_SIZE], rest = hlo_integer(b, b->i64, 0);
+    Hlo positions[HLO_LIST_SIZE] = {0}, rest = hlo_integer(b, b->i64, 0);
     int first = 0, end = hlo_rank(x), new_end = shape.n;
     for (; first < MIN(end, new_end) && x->shape.at[first] == shape.at[first]; first++)
         positions[first] = hlo_iota(b, shape, first);
@@ -53,7 +53,7 @@ Hlo hlo_iree_gather(Hlo x, HloList axes, const Hlo *indices, int position) {
         common = hlo_common_shape(common, indices[i]->shape);
     HloList shape = hlo_list_join(hlo_list_join(hlo_list_part(others, 0, position), common),
                                   hlo_list_part(others, position, others.n));
-    Hlo positions[HLO_LIST_SIZE];
+    Hlo positions[HLO_LIST_SIZE] = {0};
     int end = position + common.n;
     for (int i = 0; i < axes.n; i++)
         positions[axes.at[i]] =
@@ -65,7 +65,7 @@ Hlo hlo_iree_gather(Hlo x, HloList axes, const Hlo *indices, int position) {
 
 Hlo hlo_iree_pad(Hlo x, Hlo fill, HloList shape, HloList before, HloList between) {
     HloBuilder *b = x->builder;
-    Hlo positions[HLO_LIST_SIZE], is_inside = hlo_integer(b, b->i1, true);
+    Hlo positions[HLO_LIST_SIZE] = {0}, is_inside = hlo_integer(b, b->i1, true);
     for (int axis = 0; axis < shape.n; axis++) {
         Hlo step = hlo_size_tensor(b, hlo_size_add(b, between.at[axis], 1)), place = hlo_iota(b, shape, axis);
         place = hlo_subtract(place, hlo_size_tensor(b, before.at[axis]));

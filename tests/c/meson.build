@@ -6,6 +6,7 @@ foreach name, parts : {
   'graph': [],
   'guest': ['faults.c'],
   'json': [],
+  'modules': [],
   'numbers': [],
   'passes': [],
   'search': [],

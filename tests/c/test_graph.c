@@ -30,7 +30,7 @@ static void expect_refusal(json_t *stolen, const char *message) {
 static void unsound_cases_are_refused(void) {
     static const char *const faults[][2] = {
         {"[]", "not a gnaw case"},
-        {"{'format': 3}", "upgrade gnaw"},
+        {"{'format': 4}", "upgrade gnaw"},
         {"{'format': 1, 'settings': {}}", "needs the arrays"},
         {WITH_SETTING("'colour': 1"), "unknown setting \"colour\""},
         {WITH_SETTING("'threads': 0"), "\"threads\" cannot be 0"},
