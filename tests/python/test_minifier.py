@@ -218,5 +218,5 @@ def test_xla_hlo_debug_keeps_a_result_that_has_no_lowering(tmp_path, monkeypatch
     monkeypatch.setenv("XLA_HLO_DEBUG", "1")
     module = make_fx(lambda x: (torch.linalg.eigvalsh(x.sin()),))(torch.eye(2))
     small, _ = gnaw.minifier(module, [torch.eye(2)], having(aten._linalg_eigh.default))
-    assert "eigh" in small.code and "sin" not in small.code
+    assert "eigh" in small.code and "aten.sin" not in small.code
     assert "not saved in hlo_files: gnaw has no StableHLO lowering" in capsys.readouterr().err

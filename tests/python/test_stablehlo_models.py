@@ -81,7 +81,7 @@ def check(model, inputs_for):
     program = gnaw.exported_program_to_stablehlo(
         torch.export.export(model, (), example, dynamic_shapes=dynamic)
     )
-    for inputs in (other, inputs_for(1, 6), *[inputs_for(1, 1)] * (inputs_for is tokens)):
+    for inputs in (other, inputs_for(1, 6), *([tokens(1, 1)] if inputs_for is tokens else [])):
         with torch.no_grad():
             torch.testing.assert_close(program(**inputs), model(**inputs), rtol=1e-4, atol=1e-4)
 
