@@ -114,9 +114,16 @@ def test_healthy_parallel_training_and_then_one_rank_that_fails_behind_a_collect
     dist.init_process_group("gloo")
     rank, mesh = dist.get_rank(), dist.device_mesh.init_device_mesh("cpu", (2,))
 
+    class Layers(nn.Sequential):
+        # Dynamo starts no graph in a `forward` of PyTorch's own.
+        def forward(self, x):
+            for layer in self:
+                x = layer(x)
+            return x
+
     def mlp(width):
         first, *rest = (nn.Linear(width, width) for _ in range(3))
-        return nn.Sequential(first, nn.Tanh(), *rest)
+        return Layers(first, nn.Tanh(), *rest)
 
     buckets = nn.parallel.DistributedDataParallel(mlp(512), bucket_cap_mb=1)
     plan = {"0": parallel.ColwiseParallel(), "2": parallel.RowwiseParallel()}
