@@ -11,7 +11,7 @@ LAYERS, WIDTH = 11, 16
 # The model has one of each. The first is within a call.
 TESTS = {
     "one": "grep -q stablehlo.cbrt",
-    "two far apart": "grep -Pzq '(?s)(?=.*stablehlo.cbrt)(?=.*stablehlo.floor)'",
+    "two far apart": r"grep -Pzq '(?s)\A(?=.*stablehlo.cbrt)(?=.*stablehlo.floor)'",
 }
 
 
