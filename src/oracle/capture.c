@@ -209,10 +209,11 @@ GnawProcess *gnaw_program_start(const GnawProgram *program, const char *log, GEr
     /* A test that runs gnaw is none of the program's. */
     const char *outer_test = g_getenv("PYTEST_CURRENT_TEST");
     g_autoptr(json_t) plan = json_pack(
-        "{sssososbsIsbsisbso}", "folder", program->folder, "settings", gnaw_settings_json(options->settings),
-        "rules", gnaw_rules_json(&program->setup->rules), "every_call", options->every_call, "call",
-        (json_int_t)options->call, "keep_going", options->keep_going, "waiting", WAITING_CALLS,
-        "without_compiler", log != NULL, "outer_test", gnaw_json_string(outer_test ? outer_test : ""));
+        "{sssososbsbsIsbsisbso}", "folder", program->folder, "settings",
+        gnaw_settings_json(options->settings), "rules", gnaw_rules_json(&program->setup->rules), "every_call",
+        options->every_call, "quick_looks", program->quick_looks, "call", (json_int_t)options->call,
+        "keep_going", options->keep_going, "waiting", WAITING_CALLS, "without_compiler", log != NULL,
+        "outer_test", gnaw_json_string(outer_test ? outer_test : ""));
     g_autofree char *text = gnaw_json_text(plan);
     if (!gnaw_file_make_folder(program->folder, error) || !gnaw_file_write_private(path, text, error))
         return NULL;
@@ -285,7 +286,17 @@ bool gnaw_capture(const GnawCaptureOptions *options, const GnawWorkerOptions *se
     GnawProgram program = {options,           setup, workers, capture, folder, noted, .started = gnaw_now(),
                            .skipped = skipped};
     capture->failures = g_ptr_array_new_with_free_func((GDestroyNotify)gnaw_failure_free);
+    GnawProgram in_full = program;
+    program.quick_looks = options->every_call;
     bool watched = watch_program(&program, error);
+    if (watched && program.needs_full_run) {
+        options->note(
+            "the program has crashed, so it is run once more, and the inputs of each call are saved");
+        gnaw_file_remove_tree(folder);
+        in_full.workers_warm = program.workers_warm;
+        program = in_full;
+        watched = watch_program(&program, error);
+    }
     g_free(program.hung);
     g_auto(GStrv) job_dirs = gnaw_program_list_job_dirs(&program);
     for (char **job_dir = job_dirs; *job_dir; job_dir++) {

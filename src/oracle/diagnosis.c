@@ -4,7 +4,7 @@
 
 #include <sys/wait.h>
 
-/* A program that has run for longer is not run again to see whether it fails without the compiler. */
+/* A program that has run for longer is not run again to see why it has failed. */
 enum { LONGEST_REPEAT = 1800 };
 
 /* Has a worker check the last saved call of a graph. */
@@ -162,8 +162,22 @@ static bool find_whose_fault(GnawProgram *program, int status, GError **error) {
         program->options->every_call ? "" : ": --every-call checks more");
 }
 
+/* Whether it may have died in a call, or in the backward pass of one, that got only a quick look. */
+static bool has_died_unsaved(const char *job_dir) {
+    GnawJobState state = gnaw_job_state(job_dir);
+    g_autoptr(json_t) gpu = gnaw_job_read(job_dir, "gpu.json");
+    return has_died_of_signal(job_dir) && gnaw_program_count_graphs(job_dir) && !gpu &&
+           (!gnaw_job_is_under_test(&state) || gnaw_job_is_in(&state, "unchecked"));
+}
+
 bool gnaw_program_diagnose_exit(GnawProgram *program, int status, GError **error) {
     g_auto(GStrv) job_dirs = gnaw_program_list_job_dirs(program);
+    bool may_repeat = program->quick_looks && !program->capture->failures->len &&
+                      gnaw_now() - program->started <= LONGEST_REPEAT;
+    for (char **job_dir = job_dirs; may_repeat && *job_dir; job_dir++)
+        program->needs_full_run |= has_died_unsaved(*job_dir);
+    if (program->needs_full_run)
+        return true;
     /* A launcher kills the other processes when one dies, so those that died by themselves come first. */
     for (int turn = 0; turn < 2; turn++)
         for (char **job_dir = job_dirs; *job_dir && !program->is_over; job_dir++)

@@ -21,6 +21,8 @@ typedef struct {
     json_t *skipped;      /* entries of "coverage" that no process has written */
     guint n_postponed_in_vain;
     bool workers_warm;
+    bool quick_looks;        /* most calls are compared with eager mode, and their inputs are not saved */
+    bool needs_full_run;     /* it has crashed with `quick_looks`, and is to run again without */
     bool has_untraced_fault; /* a GPU faulted while unchecked compiled code may have been running */
 } GnawProgram;
 

@@ -146,6 +146,14 @@ def _crash(_):
     ctypes.string_at(0)
 
 
+def _crash_when_large(x):
+    return _crash(x) if x.max() > 1000 else torch.erf(x)
+
+
+def crash_when_large(module, _):
+    return _replace(module, _crash_when_large)
+
+
 def crash(module, _):
     return _replace(module, _crash)
 

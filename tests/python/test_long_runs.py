@@ -109,6 +109,18 @@ def test_a_late_nan_that_the_compiler_hides_needs_no_option(gnaw, tmp_path):
     assert "of 200 whole calls" in done.stderr
 
 
+def test_a_crash_in_a_call_that_got_a_quick_look(gnaw, tmp_path):
+    source = """
+    compiled = torch.compile(lambda x: torch.erf(x + 1).sum(), backend=planted.crash_when_large)
+    for number in range(1, 8):
+        compiled(torch.full((3,), 2000.0 * (number == 6)))
+    """
+    done = gnaw("run", "--every-call", programs.write(tmp_path, source))
+    assert done.stderr.count("run once more") == 1
+    assert programs.result(tmp_path)["failure"]["kind"] == "crash"
+    assert programs.targets(tmp_path) == ["torch.erf"]
+
+
 @pytest.mark.parametrize("option", [["--every-call"], ["--call", "301"]])
 def test_a_gradient_that_is_wrong_in_one_late_call(gnaw, tmp_path, option):
     source = """

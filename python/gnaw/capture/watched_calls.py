@@ -71,8 +71,8 @@ class WatchedCalls:
         return None
 
     def _begin_look(self, inputs: Sequence[Any]) -> QuickLook | None:
-        # Activation checkpointing is there to let activations go.
-        if dynamo.has_saved_tensor_hooks():
+        # After a fault on a GPU the inputs cannot be saved. Checkpointing is there to let activations go.
+        if not self.checked.process.plan["quick_looks"] or gpu.in_use() or dynamo.has_saved_tensor_hooks():
             return None
         return self._passes(
             lambda: QuickLook(self.checked.eager, inputs, self.checked.process.plan["rules"]["tolerance"])

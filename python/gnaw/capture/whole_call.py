@@ -113,7 +113,8 @@ class CheckedFunction:
                 with self.checking(process):
                     self._check_again(process, compiled, self.make_call(args, kwargs), error)
             raise
-        if frames.count_compiles() != compiles and self.codes and self.history.count < native.GNAW_CALLS_KEPT:
+        is_kept = self.codes and self.history.count < native.GNAW_CALLS_KEPT
+        if frames.count_compiles() != compiles and is_kept and process.may_check():
             with self.checking(process):
                 self.history.add(self.make_call(args, kwargs), self.codes, [])
         return output
@@ -153,6 +154,8 @@ class CheckedFunction:
             raise
         if process.failures_met != failures or process.is_over:
             process.coverage.count(checked_calls=1)
+            return output
+        if not process.may_check():  # a graph that was not checked may have faulted
             return output
         with self.checking(process):
             self._judge_call(process, rehearsal, compiled, expected, output)
