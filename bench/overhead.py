@@ -19,7 +19,7 @@ WAYS: dict[str, Words] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--tokens", type=int, default=64, help="in a batch")
+    parser.add_argument("--tokens", type=int, default=104, help="in a batch")
     options = parser.parse_args()
     seconds: dict[str, list[float]] = {way: [] for way in WAYS}
     with fresh() as place:
