@@ -272,6 +272,8 @@ enum {
     GNAW_LOOKS_WAITING = 12, /* for a GPU's sums, with the inputs of their calls kept */
     GNAW_SMALL_STORAGE = 65536, /* one of no more bytes is always copied */
     GNAW_CALLS_WAITING = 4,     /* for a backward pass, to have their gradients checked */
+    GNAW_TIMED_STEPS = 7,       /* for the median time of a step; the first of them compiles */
+    GNAW_CALLS_BEFORE_END = 3,  /* of one function, after which a program that is being timed is ended */
     GNAW_CALLS_KEPT = 12,       /* of those that have compiled, to be repeated before a failing one */
     GNAW_INNER_CALLS = 48,      /* are tried in place of the whole call */
     GNAW_FORMS_OF_A_CALL = 3,   /* of those, for one function with arguments of different types or shapes */

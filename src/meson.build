@@ -1,7 +1,6 @@
 sources = []
 foreach folder : ['base', 'tensor', 'graph', 'print', 'pt2', 'trace', 'hlo', 'search', 'harness', 'oracle', 'reduce',
-  'source',
-  'report', 'session', 'api']
+  'source', 'fix', 'report', 'session', 'triage', 'api']
   subdir(folder)
 endforeach
 

@@ -21,7 +21,7 @@ typedef struct {
     int (*run)(char **argv, GError **error);
 } GnawCommand;
 
-extern const GnawCommand gnaw_command_run, gnaw_command_reduce, gnaw_command_check;
+extern const GnawCommand gnaw_command_run, gnaw_command_reduce, gnaw_command_check, gnaw_command_triage;
 extern const GnawCommand gnaw_command_export;
 extern const GnawCommand gnaw_command_show;
 extern const GnawCommand gnaw_command_trace;
@@ -33,6 +33,7 @@ typedef struct {
     gboolean json;  /* the result goes to stdout as one JSON object */
     char *python;
     char *device; /* for the commands that list GNAW_DEVICE_OPTION */
+    char *ray;    /* for triage */
 } GnawCommonOptions;
 
 extern GnawCommonOptions gnaw_cli;

@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 static const GnawCommand *const commands[] = {
-    &gnaw_command_run,  &gnaw_command_reduce, &gnaw_command_check, &gnaw_command_trace,
-    &gnaw_command_diff, &gnaw_command_export, &gnaw_command_show,
+    &gnaw_command_run,   &gnaw_command_reduce, &gnaw_command_check,  &gnaw_command_triage,
+    &gnaw_command_trace, &gnaw_command_diff,   &gnaw_command_export, &gnaw_command_show,
 };
 
 static void print_help(FILE *to) {

@@ -1,17 +1,18 @@
-/* The options of run, reduce and check. */
+/* The options of run, reduce, check and triage. */
 #include "base/text.h"
 #include "cli/reducing.h"
 #include "oracle/launch.h"
+#include "reduce/cause.h"
 
 #include <math.h>
 
 static struct {
     char *folder, *backend, *test, *test_format, *check_str, *memory_limit, *disk_limit;
-    char **imports, **exports;
+    char **imports, **exports, **known;
     double rtol, atol, timeout, max_time;
     int jobs;
     gint64 call;
-    gboolean every_call, keep_going, offload, explain;
+    gboolean every_call, keep_going, offload, explain, fix;
     GnawPython *python;
 } given = {.rtol = -INFINITY,
            .atol = -INFINITY,
@@ -48,6 +49,12 @@ static const struct {
     {GNAW_FOR_RUN,
      {"keep-going", 0, 0, FLAG, &given.keep_going, "Let the program finish, and reduce each distinct failure",
       NULL}},
+    {GNAW_FOR_RUN,
+     {"fix", 0, 0, FLAG, &given.fix, "Then find a change with which the program passes, and write a patch",
+      NULL}},
+    {GNAW_FOR_REDUCE,
+     {"known", 0, 0, TEXTS, &given.known,
+      "Stop early if it is the bug of this output folder; may be repeated", "DIR"}},
     {GNAW_FOR_CHECK,
      {"test", 0, 0, TEXT, &given.test, "It gets a candidate's path, and exits 0 if the bug is there",
       "COMMAND"}},
@@ -70,6 +77,17 @@ static const struct {
       "FORMAT"}},
     {GNAW_FOR_REDUCE,
      {"explain", 0, 0, FLAG, &given.explain, "Then find the stage that fails, and workarounds", NULL}},
+};
+
+/* triage has these of the table, and some that mean more there. */
+static const char *const for_triage[] = {"output", "backend", "timeout", "every-call",
+                                         "import", "rtol",    "atol",    NULL};
+static const GOptionEntry of_triage[] = {
+    {"jobs", 'j', 0, G_OPTION_ARG_INT, &given.jobs, "Inputs at once (the cores)", "N"},
+    {"max-time", 0, 0, NUMBER, &given.max_time, "For each input (3600)", "SECONDS"},
+    {"memory-limit", 0, 0, TEXT, &given.memory_limit,
+     "For all inputs together; with Ray, for the queries of each", "SIZE"},
+    {"ray", 0, 0, TEXT, &gnaw_cli.ray, "Run on this Ray cluster, such as auto or host:6379", "ADDRESS"},
 };
 
 static bool parse_size(const char *option, const char *text, uint64_t *bytes, GError **error) {
@@ -110,6 +128,16 @@ static bool verify(GError **error) {
     if (given.test && (given.backend || !*g_strstrip(given.test)))
         return gnaw_bad_input(error, given.backend ? "give --test or --backend, not both"
                                                    : "--test takes a command");
+    if (given.fix && (given.test || given.backend))
+        return gnaw_bad_input(error, "--fix is for the program's own compiler, so it takes no %s",
+                              given.test ? "--test" : "--backend");
+    for (char **folder = given.known; folder && *folder; folder++) {
+        g_autoptr(GnawCause) cause = gnaw_cause_load(*folder, error);
+        if (!cause)
+            return false;
+    }
+    if (gnaw_cli.ray && !*g_strstrip(gnaw_cli.ray))
+        return gnaw_bad_input(error, "--ray takes an address, such as auto");
     if (given.folder && !*given.folder)
         return gnaw_bad_input(error, "-o takes a folder");
     return take_choice("--test-format", given.test_format, "case, pt2, stablehlo", error) &&
@@ -125,13 +153,18 @@ static void note(const char *text) {
 
 GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **argv,
                              GnawSessionOptions *options, GError **error) {
-    static const int n_operands[] = {
-        [GNAW_FOR_CHECK] = 1, [GNAW_FOR_REDUCE] = GNAW_ONE_OR_MORE, [GNAW_FOR_RUN] = GNAW_PROGRAM};
+    static const int n_operands[] = {[GNAW_FOR_CHECK] = 1,
+                                     [GNAW_FOR_REDUCE] = GNAW_ONE_OR_MORE,
+                                     [GNAW_FOR_RUN] = GNAW_PROGRAM,
+                                     [GNAW_FOR_TRIAGE] = GNAW_ONE_OR_MORE};
     GOptionEntry entries[G_N_ELEMENTS(table) + 2] = {0};
     size_t count = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
-        if (use >= table[i].from)
+        if (use == GNAW_FOR_TRIAGE ? g_strv_contains(for_triage, table[i].entry.long_name)
+                                   : use >= table[i].from)
             entries[count++] = table[i].entry;
+    for (size_t i = 0; use == GNAW_FOR_TRIAGE && i < G_N_ELEMENTS(of_triage); i++)
+        entries[count++] = of_triage[i];
     if (use != GNAW_FOR_RUN)
         entries[count] = (GOptionEntry)GNAW_DEVICE_OPTION;
     g_auto(GStrv) operands = gnaw_cli_parse(command, entries, argv, n_operands[use], error);
@@ -163,6 +196,8 @@ GStrv gnaw_cli_parse_session(const GnawCommand *command, GnawUse use, char **arg
         .keep_going = given.keep_going,
         .offload = given.offload,
         .explain = given.explain,
+        .fix = given.fix,
+        .known = given.known,
         .quiet_stdout = gnaw_cli.json,
         .exports = given.exports,
         .note = note,

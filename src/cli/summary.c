@@ -17,7 +17,7 @@ static void print_heading(const char *text) {
     printf(bold ? "\033[1m%s\033[0m" : "%s", text);
 }
 
-static void print_line(const char *prefix, const char *line) {
+void gnaw_cli_print_line(const char *prefix, const char *line) {
     g_autoptr(GString) text = g_string_new(prefix);
     g_autofree char *start = g_utf8_substring(line, 0, MIN(g_utf8_strlen(line, -1), 200));
     gnaw_print_one_line(text, start);
@@ -26,7 +26,7 @@ static void print_line(const char *prefix, const char *line) {
 
 void gnaw_cli_print_failure(const json_t *failure) {
     print_heading(gnaw_json_get_string(failure, "kind"));
-    print_line(": ", gnaw_json_get_string(failure, "signature"));
+    gnaw_cli_print_line(": ", gnaw_json_get_string(failure, "signature"));
     g_auto(GStrv) lines = g_strsplit(gnaw_json_get_string(failure, "message"), "\n", -1);
     /* A C++ compiler says what is wrong only after its long command line. */
     char **first = lines;
@@ -35,7 +35,7 @@ void gnaw_cli_print_failure(const json_t *failure) {
     int count = 0;
     for (char **line = *first ? first : lines; *line && count < MAX_MESSAGE_LINES; line++)
         if (**line && ++count)
-            print_line("    ", *line);
+            gnaw_cli_print_line("    ", *line);
 }
 
 /* Without its locations, which follow as lines of the user's files. */
@@ -49,7 +49,7 @@ static void print_module(const char *folder) {
     g_auto(GStrv) lines = g_strsplit(bare, "\n", -1);
     putchar('\n');
     for (char **line = lines; *line; line++)
-        print_line("", *line);
+        gnaw_cli_print_line("", *line);
 }
 
 static void print_code(const char *folder, const json_t *result) {
@@ -64,7 +64,7 @@ static void print_code(const char *folder, const json_t *result) {
         g_autofree char *place =
             g_strdup_printf("%s:%jd: %s", name, (intmax_t)gnaw_json_get_int(line, "line"),
                             gnaw_json_get_string(line, "code"));
-        print_line("", place);
+        gnaw_cli_print_line("", place);
         putchar('\n');
     }
     if (!kase || kase->source)
@@ -84,7 +84,7 @@ static void print_code(const char *folder, const json_t *result) {
         g_autofree char *place =
             g_strdup_printf("%s:%jd: %s", name, (intmax_t)gnaw_json_get_int(op, "line"), code ? code : "");
         if (file && g_hash_table_add(places, g_strdup(place)))
-            print_line("", place);
+            gnaw_cli_print_line("", place);
     }
     if (g_hash_table_size(places))
         putchar('\n');
@@ -96,7 +96,7 @@ static void print_explanation(const json_t *explanation) {
     const char *setting;
     if (workarounds)
         puts(json_object_size(workarounds) ? "Each of these makes it go away:"
-                                           : "No single switch of Inductor's makes it go away.");
+                                           : "No single setting makes it go away.");
     json_object_foreach (workarounds, setting, value) {
         g_autoptr(GString) text = g_string_new(NULL);
         gnaw_print_json_constant(text, value);
@@ -120,7 +120,7 @@ static void print_on_cpu(const char *folder, const json_t *on_cpu) {
     else if (json_is_false(fails))
         puts("It does not fail in this way on the CPU.");
     else if (on_cpu)
-        print_line("It could not be tried on the CPU: ", gnaw_json_get_string(on_cpu, "message"));
+        gnaw_cli_print_line("It could not be tried on the CPU: ", gnaw_json_get_string(on_cpu, "message"));
 }
 
 static void print_limit(const json_t *limit) {
@@ -129,15 +129,15 @@ static void print_limit(const json_t *limit) {
     if (limit)
         puts(GNAW_LIMIT_SENTENCE);
     json_array_foreach (json_object_get(limit, "hints"), index, hint)
-        print_line("    ", json_string_value(hint));
+        gnaw_cli_print_line("    ", json_string_value(hint));
 }
 
 static void print_user_op(const json_t *user_op) {
     g_autofree char *line = g_strdup_printf("%s %s.", gnaw_json_get_string(user_op, "op"),
                                             gnaw_json_get_string(user_op, "explanation"));
-    print_line("The op ", line);
+    gnaw_cli_print_line("The op ", line);
     puts(GNAW_USER_OP_SENTENCE);
-    print_line("    torch.library.opcheck: ", gnaw_json_get_string(user_op, "message"));
+    gnaw_cli_print_line("    torch.library.opcheck: ", gnaw_json_get_string(user_op, "message"));
 }
 
 /* `found` is a result, or one of its other failures. */
@@ -145,7 +145,7 @@ static void print_calls(const char *prefix, const json_t *found) {
     g_autofree char *call = gnaw_report_call(json_object_get(found, "call"));
     size_t again = json_array_size(json_object_get(found, "duplicates"));
     if (call)
-        print_line(prefix, call);
+        gnaw_cli_print_line(prefix, call);
     if (again)
         printf("    and %zu more time%s; result.json lists where\n", again, again == 1 ? "" : "s");
 }
@@ -156,10 +156,10 @@ static void print_other(const char *folder, const json_t *other) {
         printf("Another bug is saved in %s/%s", folder, saved);
     else
         printf("Another failure has no repro");
-    print_line(": ", gnaw_json_get_string(json_object_get(other, "failure"), "signature"));
+    gnaw_cli_print_line(": ", gnaw_json_get_string(json_object_get(other, "failure"), "signature"));
     print_calls("    in ", other);
     if (!saved)
-        print_line("    ", gnaw_json_get_string(other, "error"));
+        gnaw_cli_print_line("    ", gnaw_json_get_string(other, "error"));
 }
 
 static void print_privacy(const json_t *result) {
@@ -174,6 +174,11 @@ static void print_summary(const char *folder, const json_t *result) {
     bool stopped = g_str_equal(gnaw_json_get_string(result, "status"), "stopped");
     if (!json_is_object(json_object_get(result, "failure"))) {
         puts(stopped ? "Nothing had failed when --max-time was up." : "Nothing fails.");
+        return;
+    }
+    if (json_object_get(result, "duplicate_of")) {
+        gnaw_cli_print_failure(json_object_get(result, "failure"));
+        gnaw_cli_print_line("It is the bug of ", gnaw_json_get_string(result, "duplicate_of"));
         return;
     }
     print_code(folder, result);
@@ -196,7 +201,7 @@ static void print_summary(const char *folder, const json_t *result) {
     if (json_object_get(result, "user_op"))
         print_user_op(json_object_get(result, "user_op"));
     else if (is_source && json_object_get(result, "stage"))
-        print_line("The first stage that fails is ", gnaw_json_get_string(result, "stage"));
+        gnaw_cli_print_line("The first stage that fails is ", gnaw_json_get_string(result, "stage"));
     print_limit(json_object_get(result, "limit"));
     print_on_cpu(folder, json_object_get(result, "on_cpu"));
     print_blame(json_object_get(result, "blame"));
@@ -209,6 +214,8 @@ static void print_summary(const char *folder, const json_t *result) {
     const char *format;
     json_object_foreach (json_object_get(result, "unexported"), format, other)
         printf("It is not exported as %s: %s\n", format, json_string_value(other));
+    if (json_object_get(result, "workaround"))
+        gnaw_cli_print_workaround(folder, json_object_get(result, "workaround"));
     print_privacy(result);
     print_heading("Repro");
     printf(": %s/repro.py%s%s\n", folder,

@@ -126,3 +126,9 @@ bool gnaw_is_custom_op(const char *target) {
         "profiler|fsdp|symm_mem|_?c10d\\w*|_dtensor|_quantized)\\.)\\w+\\.",
         target, G_REGEX_RAW, 0);
 }
+
+char *gnaw_node_short_name(const GnawNode *op) {
+    g_auto(GStrv) words = g_strsplit(op->target, ".", -1);
+    guint count = g_strv_length(words);
+    return g_strdup(words[g_str_has_prefix(op->target, "torch.ops.") && count > 3 ? 3 : count - 1]);
+}

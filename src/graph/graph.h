@@ -61,6 +61,9 @@ guint gnaw_graph_count_all_ops(const GnawGraph *graph);
 /* Sets flags[i] for each node i that `arg` refers to. */
 void gnaw_graph_flag_named(const GnawGraph *graph, const GnawArg *arg, bool *flags);
 
+/* "add" for torch.add, .add and torch.ops.aten.add.Tensor. */
+char *gnaw_node_short_name(const GnawNode *op);
+
 /* gnaw_arg_walk and gnaw_arg_map over a node's positional and keyword arguments. */
 bool gnaw_node_walk(const GnawNode *node, GnawArgVisit visit, void *data);
 void gnaw_node_map(GnawArena *arena, GnawNode *node, GnawArgReplace replace, void *data);

@@ -44,7 +44,7 @@ void gnaw_failure_free(GnawFailure *failure) {
     g_clear_pointer(&failure->kase, gnaw_case_unref);
     g_clear_pointer(&failure->sources, g_ptr_array_unref);
     gnaw_verdict_free(failure->verdict);
-    json_t *parts[] = {failure->lost, failure->call, failure->line, failure->duplicates};
+    json_t *parts[] = {failure->lost, failure->code, failure->call, failure->line, failure->duplicates};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         json_decref(parts[i]);
     g_free(failure);
@@ -87,6 +87,7 @@ bool gnaw_program_found(GnawProgram *program, const char *job_dir, int number, G
     *failure = (GnawFailure){.verdict = verdict,
                              .sources = g_ptr_array_new_with_free_func((GDestroyNotify)gnaw_case_unref),
                              .line = json_incref(json_object_get(json_object_get(written, "result"), "line")),
+                             .code = job_dir ? gnaw_job_read(job_dir, "code.json") : NULL,
                              .duplicates = json_array(),
                              .seconds = gnaw_now() - program->started};
     program->is_over |= !program->options->keep_going || !written;
@@ -225,7 +226,7 @@ GnawProcess *gnaw_program_start(const GnawProgram *program, const char *log, GEr
         return NULL;
     return gnaw_process_start(&(GnawSpawn){.argv = (const char *const *)argv,
                                            .environment = environment,
-                                           .log = log,
+                                           .log = log ? log : options->log,
                                            .quiet_stdout = options->quiet_stdout,
                                            .note = options->note},
                               error);

@@ -12,7 +12,9 @@ typedef struct {
     int64_t call;                 /* is checked too; or 0 */
     bool every_call, keep_going;
     bool quiet_stdout; /* the program's stdout goes to stderr */
-    double limit;      /* in seconds, for one compile or one call */
+    const char *log;   /* NULL, or a file that takes all its output */
+    bool may_compile_nothing;
+    double limit; /* in seconds, for one compile or one call */
     void (*note)(const char *text);
 } GnawCaptureOptions;
 
@@ -22,6 +24,7 @@ typedef struct {
     GPtrArray *sources;  /* cases that are the source of the failing call, the simplest first */
     bool is_after_calls; /* it is the program's own code that failed, on what a compiled call had given it */
     json_t *call, *line; /* those of result.json, or NULL */
+    json_t *code;        /* code.json of oracle/job_dir.h, or NULL */
     json_t *lost;        /* an array of what the graph used, but the case cannot hold */
     json_t *duplicates;  /* an array with the `call` of each later failure that is the same error */
     double seconds;      /* from the start of the program to the failure */

@@ -199,9 +199,10 @@ bool gnaw_program_diagnose_exit(GnawProgram *program, int status, GError **error
     if (status != 0)
         return find_whose_fault(program, status, error);
     if (!count(program, "graphs_seen") && !count(program, "calls_seen"))
-        return gnaw_bad_input(
-            error, "the program never compiled anything: it has to call a function or a "
-                   "module that went through torch.compile, torch.export or aoti_compile_and_package");
+        return program->options->may_compile_nothing ||
+               gnaw_bad_input(
+                   error, "the program never compiled anything: it has to call a function or a "
+                          "module that went through torch.compile, torch.export or aoti_compile_and_package");
     return count(program, "graphs_checked") > program->n_postponed_in_vain ||
            count(program, "calls_checked") ||
            gnaw_cannot(error, "none of the program's calls and graphs could be checked");

@@ -13,6 +13,7 @@
  *
  *   N.json, N.status  the last case of the graph N, and its GnawCheckStatus
  *   finding-N.json    like answer.json; the process waits until gnaw has removed it
+ *   code.json         of the last checked call: the "site" that compiled it, and the "functions" that it ran
  *   counts            how many calls were seen, calls checked and graphs seen
  *   coverage.json     the lists of result.json's "coverage"
  *   uncaught.json     the exception that has ended the program */

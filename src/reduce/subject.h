@@ -15,8 +15,8 @@ static inline const GnawCase *gnaw_best_case(const GnawSearch *search) {
 }
 
 /* explain.c: {"stage", "workarounds"} of result.json. Those are the first stage of torch.compile at which the
- * best case fails, and the Inductor settings of which each alone makes the failure go. */
-json_t *gnaw_search_explain(GnawSearch *search, GError **error);
+ * best case fails, and the settings of which each alone makes the failure go: all, or with `most` so many. */
+json_t *gnaw_search_explain(GnawSearch *search, guint most, GError **error);
 
 /* The first of the backends that run a part of the best case's own with which it fails, or else its own. */
 const char *gnaw_search_find_first_backend(GnawSearch *search);

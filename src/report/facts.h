@@ -23,7 +23,9 @@ char *gnaw_report_platform(const json_t *versions);
 /* The text without home folders, and without the user's name in paths. */
 char *gnaw_report_anonymise(const char *text);
 
-/* Lines of Python, each a setting that makes the failure go away. Empty if none is known. */
+/* Lines of Python for an object of settings and their values. */
+char *gnaw_report_settings(const json_t *settings);
+/* Those of which each makes the failure go away. Empty if none is known. */
 char *gnaw_report_workarounds(const GnawFacts *facts);
 
 /* The custom op at fault, and what torch.library.opcheck says of it; or NULL. */
@@ -42,6 +44,9 @@ GArray *gnaw_report_elements(const json_t *difference);
 
 /* Appends text, anonymised, as the content of an HTML element or attribute. NULL is empty. */
 void gnaw_page_text(GString *page, const char *text);
+void gnaw_page_element(GString *page, const char *tag, const char *text);
+/* A page up to its heading. */
+GString *gnaw_page_begin(const char *title);
 
 /* Each appends the body of a section of the page. An op is linked to the element "op-" and its node's index.
  */

@@ -34,10 +34,17 @@ void gnaw_page_text(GString *page, const char *text) {
     g_string_append(page, escaped);
 }
 
-static void append_element(GString *page, const char *tag, const char *text) {
+void gnaw_page_element(GString *page, const char *tag, const char *text) {
     g_string_append_printf(page, "<%s>", tag);
     gnaw_page_text(page, text);
     g_string_append_printf(page, "</%s>\n", tag);
+}
+
+GString *gnaw_page_begin(const char *title) {
+    GString *page = g_string_new(head);
+    gnaw_page_element(page, "title", title);
+    gnaw_page_element(page, "h1", title);
+    return page;
 }
 
 static void append_frame(GString *page, const GnawFrame *frame, bool whole_path) {
@@ -45,7 +52,7 @@ static void append_frame(GString *page, const GnawFrame *frame, bool whole_path)
     g_autofree char *name = g_path_get_basename(file ? file : "");
     gnaw_page_text(g_string_append(page, "<div><span class=\"faint\">"), whole_path ? file : name);
     g_string_append_printf(page, ":%jd</span> ", (intmax_t)frame->line);
-    append_element(page, "code", frame->code);
+    gnaw_page_element(page, "code", frame->code);
     g_string_append(page, "</div>");
 }
 
@@ -53,9 +60,9 @@ static void append_op(GString *page, const GnawCase *kase, guint index, const ch
     const GnawNode *op = &kase->graph->nodes[index];
     const GnawOrigin *origin = op->origin;
     g_string_append_printf(page, "<tr id=\"op-%u\"><td>", index);
-    append_element(page, "code", variable);
-    append_element(g_string_append(page, "<td>"), "code", op->target);
-    append_element(g_string_append(page, "<td>"), "code", origin->module.path);
+    gnaw_page_element(page, "code", variable);
+    gnaw_page_element(g_string_append(page, "<td>"), "code", op->target);
+    gnaw_page_element(g_string_append(page, "<td>"), "code", origin->module.path);
     gnaw_page_text(g_string_append(page, "<span class=\"faint\">"), origin->module.class_name);
     g_string_append(page, "</span><td>");
     if (!origin->user_frame.file)
@@ -69,8 +76,8 @@ static void append_op(GString *page, const GnawCase *kase, guint index, const ch
 
 static void append_failure(GString *page, const GnawFacts *facts) {
     g_autofree char *workarounds = gnaw_report_workarounds(facts);
-    append_element(page, "p", facts->lead);
-    append_element(page, "pre", gnaw_json_get_string(facts->failure, "message"));
+    gnaw_page_element(page, "p", facts->lead);
+    gnaw_page_element(page, "pre", gnaw_json_get_string(facts->failure, "message"));
     const json_t *line = json_object_get(facts->result, "line");
     if (line)
         append_frame(page,
@@ -81,15 +88,15 @@ static void append_failure(GString *page, const GnawFacts *facts) {
     g_autofree char *opcheck = gnaw_report_opcheck(facts);
     g_autofree char *call = gnaw_report_call(json_object_get(facts->result, "call"));
     if (opcheck)
-        append_element(g_string_append(page, "<p><code>torch.library.opcheck</code> says:</p>\n"), "pre",
-                       opcheck);
+        gnaw_page_element(g_string_append(page, "<p><code>torch.library.opcheck</code> says:</p>\n"), "pre",
+                          opcheck);
     if (call) {
         gnaw_page_text(g_string_append(page, "<p>The program first failed in "), call);
         g_string_append(page, ".</p>\n");
     }
     if (*workarounds)
-        append_element(g_string_append(page, "<p>Each of these settings makes it go away:</p>\n"), "pre",
-                       workarounds);
+        gnaw_page_element(g_string_append(page, "<p>Each of these settings makes it go away:</p>\n"), "pre",
+                          workarounds);
 }
 
 static void append_graph(GString *page, const GnawFacts *facts) {
@@ -144,9 +151,9 @@ static void append_kernel(GString *page, const GnawFacts *facts) {
     const json_t *blame = json_object_get(facts->result, "blame");
     if (!gnaw_json_get_string(blame, "kernel"))
         return;
-    append_element(g_string_append(page, "<p>"), "code", gnaw_json_get_string(blame, "kernel"));
+    gnaw_page_element(g_string_append(page, "<p>"), "code", gnaw_json_get_string(blame, "kernel"));
     g_string_append(page, "</p>\n");
-    append_element(page, "pre", gnaw_json_get_string(blame, "source"));
+    gnaw_page_element(page, "pre", gnaw_json_get_string(blame, "source"));
 }
 
 static void append_repro(GString *page, const GnawFacts *facts) {
@@ -154,9 +161,9 @@ static void append_repro(GString *page, const GnawFacts *facts) {
     if (strlen(facts->repro) > LONGEST)
         g_string_append(page, "<p>The script is too long to show, and is in repro.py.</p>\n");
     else
-        append_element(page, "pre", facts->repro);
+        gnaw_page_element(page, "pre", facts->repro);
     if (facts->module && strlen(facts->module) <= LONGEST)
-        append_element(g_string_append(page, "<p>repro.mlir:</p>\n"), "pre", facts->module);
+        gnaw_page_element(g_string_append(page, "<p>repro.mlir:</p>\n"), "pre", facts->module);
 }
 
 static void append_history(GString *page, const GnawFacts *facts) {
@@ -168,7 +175,7 @@ static void append_history(GString *page, const GnawFacts *facts) {
 }
 
 static void append_platform(GString *page, const GnawFacts *facts) {
-    append_element(page, "pre", facts->platform);
+    gnaw_page_element(page, "pre", facts->platform);
 }
 
 /* A section that has nothing to show is left out. */
@@ -183,9 +190,7 @@ static const struct {
 };
 
 char *gnaw_report_page(const GnawFacts *facts) {
-    GString *page = g_string_new(head);
-    append_element(page, "title", facts->title);
-    append_element(page, "h1", facts->title);
+    GString *page = gnaw_page_begin(facts->title);
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         g_autoptr(GString) body = g_string_new(NULL);
         sections[i].append(body, facts);

@@ -23,20 +23,13 @@ static size_t find_kind(const json_t *failure) {
     return row;
 }
 
-/* "add" for torch.add, .add and torch.ops.aten.add.Tensor. */
-static char *short_name(const char *target) {
-    g_auto(GStrv) words = g_strsplit(target, ".", -1);
-    guint count = g_strv_length(words);
-    return g_strdup(words[g_str_has_prefix(target, "torch.ops.") && count > 3 ? 3 : count - 1]);
-}
-
 static void append_ops(GString *title, const GnawCase *kase) {
     const GnawGraph *graph = kase->graph;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = graph->n_inputs; i < graph->n_nodes && g_hash_table_size(seen) <= OPS_IN_TITLE; i++) {
         if (kase->module && gnaw_node_picks(&graph->nodes[i]))
             continue;
-        char *name = short_name(graph->nodes[i].target);
+        char *name = gnaw_node_short_name(&graph->nodes[i]);
         if (g_hash_table_add(seen, name))
             g_string_append_printf(title, "%s%s", i == graph->n_inputs ? " in " : ", ",
                                    g_hash_table_size(seen) > OPS_IN_TITLE ? "..." : name);
@@ -110,17 +103,21 @@ static char *make_lead(const json_t *result) {
     return g_string_free(lead, FALSE);
 }
 
-char *gnaw_report_workarounds(const GnawFacts *facts) {
+char *gnaw_report_settings(const json_t *settings) {
     GString *text = g_string_new(NULL);
     const char *setting;
     json_t *value;
-    json_object_foreach (json_object_get(json_object_get(facts->result, "explanation"), "workarounds"),
-                         setting, value) {
+    json_object_foreach ((json_t *)settings, setting, value) {
         g_string_append_printf(text, "%s = ", setting);
         gnaw_print_json_constant(text, value);
         g_string_append_c(text, '\n');
     }
     return g_string_free(text, FALSE);
+}
+
+char *gnaw_report_workarounds(const GnawFacts *facts) {
+    return gnaw_report_settings(
+        json_object_get(json_object_get(facts->result, "explanation"), "workarounds"));
 }
 
 char *gnaw_report_opcheck(const GnawFacts *facts) {

@@ -62,6 +62,11 @@ static inline bool gnaw_verdict_is_failure(const GnawVerdict *verdict) {
     return verdict && verdict->kind >= GNAW_COMPILE_ERROR;
 }
 
+/* An "ok" with a message is a failure that lacks the text of --check-str. */
+static inline bool gnaw_verdict_passes(const GnawVerdict *verdict) {
+    return gnaw_verdict_is(verdict, GNAW_OK) && !verdict->message && !verdict->unjudged;
+}
+
 bool gnaw_verdict_same_bug(const GnawVerdict *a, const GnawVerdict *b);
 /* A memory fault shows as a crash in one run, and as a wrong result in another. */
 bool gnaw_verdict_may_be_same_bug(const GnawVerdict *a, const GnawVerdict *b);

@@ -75,14 +75,19 @@ static bool explain(GnawSession *session, json_t *result, GError **error) {
     if (!session->options->explain || session->options->test)
         return true;
     session->phase = NULL;
-    json_t *explanation = gnaw_search_explain(session->search, error);
+    json_t *explanation = gnaw_search_explain(session->search, 0, error);
     return explanation && json_object_set_new(result, "explanation", explanation) == 0;
 }
 
 /* Each may add to the result. They run once the repro is written, while the workers are still warm. */
 static bool (*const afterwards[])(GnawSession *session, json_t *result, GError **error) = {
-    export_as_asked,         find_stage, gnaw_session_check_user_ops, gnaw_session_blame,
-    gnaw_session_try_on_cpu, explain,
+    export_as_asked,
+    find_stage,
+    gnaw_session_check_user_ops,
+    gnaw_session_blame,
+    gnaw_session_try_on_cpu,
+    explain,
+    gnaw_session_fix,
 };
 
 static json_t *save_and_confirm(GnawSession *session, GError **error) {

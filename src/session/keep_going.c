@@ -1,6 +1,7 @@
 /* The failures that a program has had after its first: telling duplicates, and reducing the rest. */
 #include "base/file.h"
 #include "base/process.h"
+#include "reduce/op_names.h"
 #include "report/result.h"
 #include "session/state.h"
 
@@ -19,49 +20,10 @@ static void clear_bug(gpointer data) {
     g_free(bug->folder);
 }
 
-/* "relu" for torch.relu, .relu_ and torch.ops.aten.relu.default. */
-static char *name_of(const GnawNode *op) {
-    g_auto(GStrv) words = g_strsplit(op->target, ".", -1);
-    guint count = g_strv_length(words);
-    char *name = g_strdup(words[g_str_has_prefix(op->target, "torch.ops.") && count > 3 ? 3 : count - 1]);
-    if (g_str_has_suffix(name, "_"))
-        name[strlen(name) - 1] = '\0';
-    return name;
-}
-
-static bool has_like(const GnawCase *kase, const GnawNode *wanted) {
-    g_autofree char *name = name_of(wanted);
-    gnaw_foreach_op (op, kase->graph) {
-        g_autofree char *own = name_of(op);
-        if (g_str_equal(own, name))
-            return true;
-    }
-    return false;
-}
-
 static bool has_ops_of(const GnawCase *kase, const GnawCase *other) {
-    gnaw_foreach_op (op, other->graph)
-        if (!has_like(kase, op))
-            return false;
-    return !other->source && other->graph->n_nodes > other->graph->n_inputs;
-}
-
-/* The verdict for the best case with only the ops that are like those of `reduced`, or with only the others.
- */
-static bool gives(GnawSearch *search, const GnawCase *reduced, bool only_those, GnawVerdictKind kind) {
-    const GnawGraph *graph = gnaw_best_case(search)->graph;
-    GnawRecording *recording = gnaw_search_recording(search);
-    if (!recording)
-        return false;
-    g_autofree bool *keep = g_new0(bool, graph->n_nodes + 1);
-    bool has_any = false;
-    for (guint i = graph->n_inputs; i < graph->n_nodes; i++)
-        has_any |= keep[i] = has_like(reduced, &graph->nodes[i]) == only_those;
-    gnaw_cut_add_needed(recording, keep, GNAW_CUT_SCOPES);
-    g_autoptr(GnawCase) cut =
-        has_any ? gnaw_search_cut(search, recording, keep, GNAW_CUT_SCOPES, true) : NULL;
-    g_autoptr(GnawVerdict) verdict = cut ? gnaw_search_try_instead(search, (void *[]){cut}, 1) : NULL;
-    return has_any ? gnaw_verdict_is(verdict, kind) && !verdict->unjudged : kind == GNAW_OK;
+    g_autoptr(json_t) own = gnaw_case_op_names(kase, gnaw_op_name);
+    g_autoptr(json_t) others = gnaw_case_op_names(other, gnaw_op_name);
+    return !kase->source && !other->source && gnaw_names_within(others, own);
 }
 
 /* Whether the ops of a known bug give a wrong result in this graph too, and the rest of it gives none. */
@@ -70,16 +32,16 @@ static bool is_explained(GnawSession *session, const GnawFailure *failure, const
         !has_ops_of(failure->kase, reduced))
         return false;
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, NULL);
-    g_autoptr(GnawCase) kase = gnaw_case_move(failure->kase, session->store, NULL);
-    if (!journal || !kase)
+    g_autoptr(GnawSearch) search = journal ? gnaw_session_search_aside(session, failure, journal) : NULL;
+    if (!search)
         return false;
-    GnawSearchOptions options = {.type = &gnaw_graph_subject,
-                                 .oracle = session->oracle,
-                                 .journal = journal,
-                                 .limit = gnaw_session_timeout(session)};
-    g_autoptr(GnawSearch) search = gnaw_search_new(&options, kase, failure->verdict);
     session->phase = "looking for duplicates";
-    return gives(search, reduced, true, GNAW_WRONG_RESULT) && gives(search, reduced, false, GNAW_OK);
+    g_autoptr(json_t) names = gnaw_case_op_names(reduced, gnaw_op_name);
+    g_autoptr(GnawVerdict) of_those = gnaw_search_try_names(search, names, gnaw_op_name, true);
+    g_autoptr(GnawVerdict) of_rest = gnaw_verdict_is(of_those, GNAW_WRONG_RESULT)
+                                         ? gnaw_search_try_names(search, names, gnaw_op_name, false)
+                                         : NULL;
+    return gnaw_verdict_passes(of_rest);
 }
 
 typedef struct {
@@ -89,7 +51,8 @@ typedef struct {
     GnawCase *reduced;
 } Comparison;
 
-static bool is_known(const GnawCase *reduced, void *data) {
+static bool is_known(GnawSession *other, void *data) {
+    const GnawCase *reduced = gnaw_best_case(other->search);
     Comparison *comparison = data;
     comparison->reduced = comparison->is_wrong_result ? gnaw_case_ref(reduced) : NULL;
     for (guint i = 0; comparison->is_wrong_result && i < comparison->bugs->len; i++) {
@@ -107,17 +70,6 @@ static void count_duplicate(Bug *bug, const GnawFailure *failure) {
     json_array_extend(bug->duplicates, failure->duplicates);
 }
 
-static char *next_folder(const GnawSession *session, char **name) {
-    for (guint number = 1;; number++) {
-        g_autofree char *own = g_strdup_printf("other/%u", number);
-        g_autofree char *path = g_build_filename(session->options->folder, own, NULL);
-        if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
-            *name = g_steal_pointer(&own);
-            return g_steal_pointer(&path);
-        }
-    }
-}
-
 static bool take_failure(GnawSession *session, guint index, GArray *bugs, json_t *others, GError **error) {
     const GnawFailure *failure = session->program->failures->pdata[index];
     Comparison comparison = {bugs, .is_wrong_result = failure->verdict->kind == GNAW_WRONG_RESULT};
@@ -127,7 +79,7 @@ static bool take_failure(GnawSession *session, guint index, GArray *bugs, json_t
             return true;
         }
     g_autofree char *name = NULL;
-    g_autofree char *folder = next_folder(session, &name);
+    g_autofree char *folder = gnaw_session_next_other_folder(session, &name);
     g_autoptr(GError) cause = NULL;
     gnaw_workers_rest(session->workers);
     gnaw_session_note(session, "reducing failure %u of %u in %s", index + 1, session->program->failures->len,
@@ -147,10 +99,9 @@ static bool take_failure(GnawSession *session, guint index, GArray *bugs, json_t
                                         "duplicates", failure->duplicates));
         return gnaw_process_go_on(error);
     }
-    json_array_append_new(others, json_pack("{ss+sOsOss+sO*sO}", "case", name, "/case", "failure",
-                                            json_object_get(result, "failure"), "ops",
-                                            json_object_get(result, "ops_after"), "repro", name, "/repro.py",
-                                            "call", failure->call, "duplicates", failure->duplicates));
+    json_t *entry = gnaw_session_describe_other(name, result, failure);
+    json_object_set(entry, "duplicates", failure->duplicates);
+    json_array_append_new(others, entry);
     Bug bug = {g_steal_pointer(&reduced), failure->duplicates, g_steal_pointer(&result),
                g_steal_pointer(&folder)};
     g_array_append_val(bugs, bug);

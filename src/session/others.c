@@ -1,4 +1,4 @@
-/* The other bugs that a search has met on its way. */
+/* Other bugs than the first: those that a search has met on its way, and later ones of the program. */
 #include "base/file.h"
 #include "base/process.h"
 #include "harness/repro.h"
@@ -49,4 +49,31 @@ json_t *gnaw_session_save_others(GnawSession *session, GError **error) {
                               "ops", gnaw_case_size(other->subject), "repro", holds ? repro : NULL));
     }
     return g_steal_pointer(&others);
+}
+
+char *gnaw_session_next_other_folder(const GnawSession *session, char **name) {
+    for (guint number = 1;; number++) {
+        g_autofree char *own = g_strdup_printf("other/%u", number);
+        g_autofree char *path = g_build_filename(session->options->folder, own, NULL);
+        if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+            *name = g_steal_pointer(&own);
+            return g_steal_pointer(&path);
+        }
+    }
+}
+
+json_t *gnaw_session_describe_other(const char *name, const json_t *result, const GnawFailure *failure) {
+    return json_pack("{ss+sOsOss+sO*}", "case", name, "/case", "failure", json_object_get(result, "failure"),
+                     "ops", json_object_get(result, "ops_after"), "repro", name, "/repro.py", "call",
+                     failure->call);
+}
+
+GnawSearch *gnaw_session_search_aside(const GnawSession *session, const GnawFailure *failure,
+                                      GnawJournal *journal) {
+    g_autoptr(GnawCase) kase = gnaw_case_move(failure->kase, session->store, NULL);
+    GnawSearchOptions options = {.type = &gnaw_graph_subject,
+                                 .oracle = session->oracle,
+                                 .journal = journal,
+                                 .limit = gnaw_session_timeout(session)};
+    return kase ? gnaw_search_new(&options, kase, failure->verdict) : NULL;
 }

@@ -1,6 +1,7 @@
 #include "session/output.h"
 
 #include "base/file.h"
+#include "fix/fix.h"
 #include "harness/repro.h"
 
 #include <errno.h>
@@ -230,9 +231,9 @@ bool gnaw_output_finish(GnawOutput *output, GError **error) {
 }
 
 void gnaw_output_abandon(GnawOutput *output) {
-    static const char *const written[] = {"result.json",  "repro.py", GNAW_MODULE_FILE,
-                                          GNAW_TEST_FILE, "issue.md", "report.html",
-                                          "inputs",       "case",     "original"};
+    static const char *const written[] = {"result.json", "repro.py",     GNAW_MODULE_FILE, GNAW_TEST_FILE,
+                                          "issue.md",    "report.html",  "inputs",         "case",
+                                          "original",    GNAW_PATCH_FILE};
     /* The journal marks the folder as gnaw's, so it is removed last, even after SQLite's rollback file. */
     static const char *const internal[] = {work_name, GNAW_LEDGER_FILE, "journal.sqlite-journal",
                                            journal_name};

@@ -58,19 +58,24 @@ static bool save_original(GnawSession *session, const GnawCase *kase, GError **e
            gnaw_journal_put(session->journal, GNAW_FACTS, "capture", session->capture, error);
 }
 
+GnawCaptureOptions gnaw_session_plan(const GnawSession *session, const char *source_store) {
+    const GnawSessionOptions *options = session->options;
+    return (GnawCaptureOptions){.program = options->program,
+                                .folder = session->output->work,
+                                .store = session->store,
+                                .source_store = source_store,
+                                .settings = &session->settings,
+                                .call = options->call,
+                                .every_call = options->every_call,
+                                .keep_going = options->keep_going,
+                                .quiet_stdout = options->quiet_stdout,
+                                .limit = gnaw_session_timeout(session),
+                                .note = options->note ? options->note : ignore_note};
+}
+
 static bool run_program(GnawSession *session, const char *source_store, GError **error) {
     const GnawSessionOptions *options = session->options;
-    GnawCaptureOptions plan = {.program = options->program,
-                               .folder = session->output->work,
-                               .store = session->store,
-                               .source_store = source_store,
-                               .settings = &session->settings,
-                               .call = options->call,
-                               .every_call = options->every_call,
-                               .keep_going = options->keep_going,
-                               .quiet_stdout = options->quiet_stdout,
-                               .limit = gnaw_session_timeout(session),
-                               .note = options->note ? options->note : ignore_note};
+    GnawCaptureOptions plan = gnaw_session_plan(session, source_store);
     session->phase = "running the program";
     session->program = g_new0(GnawCapture, 1);
     if (!verify_backend(session, error) ||
@@ -89,8 +94,8 @@ static bool run_program(GnawSession *session, const char *source_store, GError *
     return true;
 }
 
-/* Sets `capture`: {"coverage"}, and if something failed "verdict", "seconds", and maybe "lost", "call" and
- * "line". */
+/* Sets `capture`: {"coverage"}, and if something failed "verdict", "seconds", and maybe "lost", "call",
+ * "line" and "code". */
 static bool capture(GnawSession *session, bool *has_graph, GError **error) {
     g_autofree char *source_store = g_build_filename(session->output->work, "source-tensors", NULL);
     if (!session->program && !run_program(session, source_store, error))
@@ -99,12 +104,12 @@ static bool capture(GnawSession *session, bool *has_graph, GError **error) {
     if (!session->program->failures->len)
         return true;
     GnawFailure *found = session->program->failures->pdata[session->failure];
-    json_object_update_new(session->capture,
-                           json_pack("{sosO?sfsO*sO*sb}", "verdict", gnaw_verdict_json(found->verdict),
-                                     "lost", found->lost, "seconds", found->seconds, "call", found->call,
-                                     "line", found->line, "is_after_calls", found->is_after_calls));
+    json_object_update_new(session->capture, json_pack("{sO*sosO?sfsO*sO*sb}", "code", found->code, "verdict",
+                                                       gnaw_verdict_json(found->verdict), "lost", found->lost,
+                                                       "seconds", found->seconds, "call", found->call, "line",
+                                                       found->line, "is_after_calls", found->is_after_calls));
     /* A copy of the script would show its first failure, whichever that is. */
-    GnawCase *script = session->failure ? NULL : copy_script(session, found, source_store);
+    GnawCase *script = session->is_other ? NULL : copy_script(session, found, source_store);
     session->sources = g_steal_pointer(&found->sources);
     if (script)
         g_ptr_array_add(session->sources, script);

@@ -49,6 +49,15 @@ static json_t *end_without_failure(GnawSession *session, const char *status, GEr
                : NULL;
 }
 
+static json_t *end_as_duplicate(GnawSession *session, const char *known, GError **error) {
+    g_autoptr(json_t) result = gnaw_result_new("duplicate", session->search);
+    return gnaw_session_amend(session, result, json_pack("{so}", "duplicate_of", gnaw_json_string(known)),
+                              error) &&
+                   gnaw_session_end_without_repro(session, error)
+               ? g_steal_pointer(&result)
+               : NULL;
+}
+
 static json_t *search_and_finish(GnawSession *session, GError **error);
 
 /* For a case that gives no repro. `why` is the error if no other does, or NULL. */
@@ -68,13 +77,17 @@ static json_t *turn_to_source(GnawSession *session, GError *why, GError **error)
 static json_t *search_and_finish(GnawSession *session, GError **error) {
     GnawSearch *search = session->search;
     g_autoptr(GError) cause = NULL;
+    const char *known = gnaw_session_find_known(session, &cause);
+    if (known)
+        return end_as_duplicate(session, known, error);
     search->options.improved = save_step;
     search->options.data = session;
     session->phase = NULL;
     session->is_behind = gnaw_output_holds(session->output, "result.json");
     if (!session->is_behind && !save_step(search, session, error))
         return NULL;
-    if (gnaw_session_find_gpu(session, &cause) && gnaw_search_run(search, &cause) && !search->confirmed)
+    if (!cause && gnaw_session_find_gpu(session, &cause) && gnaw_search_run(search, &cause) &&
+        !search->confirmed)
         return turn_to_source(session, NULL, error);
     /* Asked now, while the workers are warm: with one job they make way for the confirmation. */
     if (!cause && session->workers && !session->options->test && !gnaw_best_case(search)->source) {
@@ -168,18 +181,21 @@ json_t *gnaw_session_reduce(const GnawSessionOptions *options, GError **error) {
 }
 
 json_t *gnaw_session_reduce_other(const GnawSession *outer, guint failure, const char *folder,
-                                  bool (*is_known)(const GnawCase *reduced, void *data), void *data,
+                                  bool (*is_known)(GnawSession *other, void *data), void *data,
                                   GError **error) {
     GnawSessionOptions options = *outer->options;
     options.folder = folder;
+    options.fix = false;
+    options.known = NULL;
     g_auto(GnawSession) session = {.options = &options,
                                    .phase = "starting",
                                    .started = gnaw_now(),
                                    .versions = json_incref(outer->versions),
                                    .program = outer->program,
-                                   .failure = failure};
+                                   .failure = failure,
+                                   .is_other = true};
     json_t *result = reduce(&session, error);
-    if (result && session.search && is_known(session.search->best.subject, data)) {
+    if (result && session.search && is_known(&session, data)) {
         gnaw_workers_rest(session.workers);
         gnaw_output_abandon(session.output);
     }

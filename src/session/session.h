@@ -27,7 +27,8 @@ typedef struct {
     guint jobs;
     uint64_t memory_limit, disk_limit;
     int64_t call;
-    bool every_call, keep_going, offload, explain, quiet_stdout;
+    bool every_call, keep_going, offload, explain, fix, quiet_stdout;
+    char **known;   /* output folders of earlier runs, whose bugs need no second reduction */
     char **exports; /* formats */
 
     void (*note)(const char *text);

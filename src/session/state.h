@@ -29,6 +29,7 @@ typedef struct {
     GPtrArray *sources;   /* cases to turn to if the present one gives no repro, or NULL */
     GnawCapture *program; /* what the program's run has shown; NULL if a run is resumed */
     guint failure;        /* which of its failures this session is about */
+    bool is_other;        /* it is not the first failure of the program as the user has it */
     char *module;         /* the best case as MLIR prints it, while it is being confirmed; or NULL */
     bool is_refuted;      /* no repro of the present case has held */
     bool is_behind;       /* a resumed search has yet to get to the case that is saved */
@@ -59,6 +60,9 @@ bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint att
 
 /* Runs the program, unless a run is resumed, and starts the search on its failure if it has one. */
 bool gnaw_session_start_from_program(GnawSession *session, GError **error);
+
+/* How the program is run and checked. */
+GnawCaptureOptions gnaw_session_plan(const GnawSession *session, const char *source_store);
 
 /* Starts the search on the next of `sources` that shows the program's failure. If none does, there is no
  * search. */
@@ -101,13 +105,31 @@ bool gnaw_session_end_without_repro(GnawSession *session, GError **error);
 /* Reduces the failure with this index of `outer`'s program, in a folder of its own. If `is_known` says so of
  * the result, the folder is removed again. */
 json_t *gnaw_session_reduce_other(const GnawSession *outer, guint failure, const char *folder,
-                                  bool (*is_known)(const GnawCase *reduced, void *data), void *data,
+                                  bool (*is_known)(GnawSession *other, void *data), void *data,
                                   GError **error);
 
 /* others.c */
 
 /* Saves the other bugs that the search has met, and gives result.json's "other_failures". */
 json_t *gnaw_session_save_others(GnawSession *session, GError **error);
+
+/* The path of the first free other/N, whose `name` is that from the output folder. */
+char *gnaw_session_next_other_folder(const GnawSession *session, char **name);
+/* The entry of "other_failures" for a failure that has been reduced there. */
+json_t *gnaw_session_describe_other(const char *name, const json_t *result, const GnawFailure *failure);
+/* A search for a few queries about the graph of another failure, or NULL. */
+GnawSearch *gnaw_session_search_aside(const GnawSession *session, const GnawFailure *failure,
+                                      GnawJournal *journal);
+
+/* fix.c */
+
+/* With --fix, adds "workaround" to the result, and writes workaround.patch if one holds. */
+bool gnaw_session_fix(GnawSession *session, json_t *result, GError **error);
+
+/* known.c */
+
+/* The first of the options' `known` whose bug is that of the best case, or NULL. */
+const char *gnaw_session_find_known(GnawSession *session, GError **error);
 
 /* keep_going.c */
 

@@ -57,4 +57,6 @@ def run_hidden_sitecustomize() -> None:
 
 sys.path[:] = [folder for folder in sys.path if folder != BOOT]
 sys.meta_path.insert(0, Finder())
+if "GNAW_OVERLAY" in os.environ:
+    importlib.import_module("gnaw.fix.overlay").install()
 run_hidden_sitecustomize()

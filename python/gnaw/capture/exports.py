@@ -66,6 +66,8 @@ class CheckedExport(CheckedFunction):
         with self.checking(process):
             rehearsal = Rehearsal(call, process.job_dir.folder)
             expected = rehearsal.eagerly()
+            self.codes = rehearsal.watcher.codes
+        self.note_code(process)
         try:
             with process.job_dir.during("call" if expected else process.job_dir.phase):
                 program = export()
@@ -85,7 +87,7 @@ class CheckedExport(CheckedFunction):
     def _check_examples(
         self, process: Process, rehearsal: Rehearsal, expected: Visible, program: Any
     ) -> None:
-        module, self.codes = program.module(), rehearsal.watcher.codes
+        module = program.module()
         self.has_state, self.code = _updates_tensors_alone(rehearsal), program.graph_module.code
         self._compare(process, rehearsal, expected, module)
         if self.has_state:

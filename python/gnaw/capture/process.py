@@ -61,6 +61,7 @@ class Process:
         self._one_check, self._files = threading.RLock(), threading.Lock()
         self.keeps_graph = False  # whether the backward pass that is being checked for has retain_graph
         self._gpu: Json = {}
+        self._call_code: Json = {}
         atexit.register(self._note_fault)
 
         self.source_store = os.path.join(self.job_dir.folder, "source-tensors")
@@ -175,6 +176,11 @@ class Process:
             return False
         self.note_unchecked_work(False)
         return True
+
+    def note_call_code(self, code: Json) -> None:
+        if code != self._call_code:
+            self._call_code = code
+            self.job_dir.write("code.json", code)
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import torch
 
 from gnaw import native
-from gnaw.capture import graph, reach
+from gnaw.capture import call_code, graph, reach
 from gnaw.capture.calls import describe_own_error
 from gnaw.capture.process import Process, WaitingCall
 from gnaw.errors import GnawError
@@ -39,6 +39,7 @@ class CheckedFunction:
         self.calls = native.GnawCalls()
         self.history = Script(request.options, request.backend == "export")  # the calls that have compiled
         self.codes: Codes = {}
+        self.site = call_code.find_site()
         self.has_failed = False  # its failure is known, and the program has gone on
 
     @property
@@ -74,6 +75,9 @@ class CheckedFunction:
             self.has_failed |= process.failures_met != failures
             if frames.count_compiles() != compiles:
                 native.gnaw_calls_note_compile(self.calls)
+
+    def note_code(self, process: Process) -> None:
+        process.note_call_code(call_code.describe(self.site, self.codes))
 
     def make_call(self, args: tuple[Any, ...], kwargs: Json) -> Call:
         return Call(self.request.model, args, kwargs)
@@ -134,9 +138,10 @@ class CheckedFunction:
         with self.checking(process):
             rehearsal = Rehearsal(call, process.job_dir.folder)
             expected = rehearsal.eagerly()
+            self.codes = rehearsal.watcher.codes
+        self.note_code(process)
         if expected is None:
             return compiled(*call.args, **call.kwargs)
-        self.codes = rehearsal.watcher.codes
         process.sources = functools.partial(self.write, process, rehearsal)
         process.begin_checked_call()
         try:
@@ -306,5 +311,6 @@ class CheckedFunction:
     ) -> NoReturn:
         process.sources = functools.partial(self.write, process, rehearsal, check, backward)
         process.coverage.count(checked_calls=1)
-        self.has_failed = True
+        self.has_failed, self.codes = True, rehearsal.watcher.codes
+        self.note_code(process)
         process.stop(finding | {"whole_call": True})

@@ -1,0 +1,1 @@
+"""Workarounds as edits of the user's files. Nothing here imports torch."""

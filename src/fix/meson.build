@@ -1,0 +1,1 @@
+sources += files('changes.c', 'draft.c', 'timing.c')
