@@ -92,6 +92,10 @@ def defined_part(name: str, call: Call, inputs: list[torch.Tensor], result: Any)
         kept = (inputs[0] * result[1] / max(1 - call.args[1], 1e-30)).to(result[0].dtype).double()
         is_scaled = torch.isclose(result[0].double(), kept, rtol=2 * TOLERANCES.get(result[0].dtype, 0))
         return is_scaled, result[0] * 0, result[1] & False
+    if name.startswith("_embedding_bag") and inputs[0].dtype == torch.bfloat16 and not any(call.args[4:5]):
+        return result[0], *result[
+            2:
+        ]  # PyTorch's kernel and its tracing differ on whether it gives offset2bag
     if name.startswith("topk"):
         return result[0], inputs[0].gather(call.args[2] if call.args[2:] else -1, result[1])
     if name == "sort.default":
@@ -143,8 +147,10 @@ def export(call: Call, dynamic: bool) -> tuple[lower.Function, xla.Executable]:
 def check(name: str, call: Call, dynamic: bool, seed: int) -> tuple[str, str]:
     tensors = call.tensors
     sizes = sorted({size for tensor in tensors for size in tensor.shape if size > 1})
-    # Offsets have to rise, which those that are grown would not.
-    sizes = [size for size in sizes if not name.startswith("_embedding_bag") or size != len(tensors[2])]
+    if name.startswith("_embedding_bag"):
+        # Offsets have to rise, and with include_last_offset to end at the number of indices.
+        tied = tensors[1 if call.args[7:8] == (True,) else 2 : 3]
+        sizes = [size for size in sizes if size not in map(len, tied)]
     rng = random.Random(f"{seed} {call}")
     try:
         lowered, executable = export(call, dynamic)

@@ -18,7 +18,7 @@ def reduce_with(command: Path, name: str, layers: int) -> tuple[float, int | Non
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    failing = [name for name, (kind, _) in read_cases().items() if kind not in ("ok", "hang")]
+    failing = [name for name, (kind, _) in read_cases().items() if kind not in ("none", "hang")]
     parser.add_argument("other", type=Path, help="the other gnaw command")
     parser.add_argument("names", nargs="*", default=failing, metavar="CASE")
     parser.add_argument("--layers", type=int, default=4)

@@ -257,6 +257,8 @@ typedef struct {
     uint64_t seen[9]; /* for each GnawWatched and GnawNonFinite, a bit for each position */
 } GnawWatch;
 
+bool gnaw_same_bytes(const void *a, const void *b, size_t size);
+
 /* The GnawNonFinite flags for adjacent numbers of float16, bfloat16, float32 or float64. */
 int gnaw_find_non_finite(const void *numbers, int64_t count, const GnawDtype *dtype);
 /* Notes the flags of a call's tensor, and says whether they call for a check. */

@@ -1,8 +1,12 @@
-/* The functions of gnaw.h that only carry text to and from the library's own. */
+/* The functions of gnaw.h that only carry text and bytes to and from the library's own. */
 #include "graph/cut.h"
 
 void gnaw_free(void *memory) {
     g_free(memory);
+}
+
+bool gnaw_same_bytes(const void *a, const void *b, size_t size) {
+    return !size || memcmp(a, b, size) == 0;
 }
 
 void *gnaw_copy_text(const char *text) {

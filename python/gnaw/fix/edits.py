@@ -106,11 +106,20 @@ def _eager(file: SourceFile, edit: Edit) -> str:
     node = named[0] if named else getattr(statement, "value", None)
     if not node or _name_of(node) == _HELPER:
         raise Unfit("the line has no expression to run eagerly")
-    file.replace(file.start(node), file.start(node), f"{_HELPER}(lambda: ")
-    file.replace(file.end(node), file.end(node), ")")
+    if named and isinstance(node, ast.Call):
+        opening = file.text.index("(", file.end(node.func))
+        file.replace(file.start(node), file.start(node), f"{_HELPER}(")
+        file.replace(opening, opening + 1, ", " if node.args or node.keywords else "")
+    else:
+        file.replace(file.start(node), file.start(node), f"{_HELPER}(lambda: ")
+        file.replace(file.end(node), file.end(node), ")")
     if f"def {_HELPER}(" not in file.text:
         file.need_import("torch")
-        helper = ["@torch.compiler.disable", f"def {_HELPER}(compute):", "    return compute()"]
+        helper = [
+            "@torch.compiler.disable",
+            f"def {_HELPER}(op, /, *args, **kwargs):",
+            "    return op(*args, **kwargs)",
+        ]
         file.add_below_imports("", "", edit["comment"], *helper)
     return f"runs {ast.unparse(node)[:100]} eagerly, at {_where(edit, node.lineno)}"
 

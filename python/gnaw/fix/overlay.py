@@ -16,11 +16,15 @@ from typing import Any
 _copies: dict[str, str] = json.loads(Path(os.environ["GNAW_OVERLAY"]).read_bytes())
 
 
-def _compile(path: str) -> Any:
+def _read(path: str) -> bytes:
     source = Path(_copies[os.path.realpath(path)]).read_bytes()
     # With no time of change, linecache never reads the file again.
     linecache.cache[path] = (len(source), None, importlib.util.decode_source(source).splitlines(True), path)
-    return compile(source, path, "exec", dont_inherit=True)
+    return source
+
+
+def _compile(path: str) -> Any:
+    return compile(_read(path), path, "exec", dont_inherit=True)
 
 
 def run_script() -> None:
@@ -44,7 +48,10 @@ def install() -> None:
     def get_edited_code(own: Any, name: str) -> Any:
         return _compile(own.path) if os.path.realpath(own.path) in _copies else get_code(own, name)
 
+    def open_edited_code(path: str) -> Any:
+        return io.BytesIO(_read(path)) if os.path.realpath(path) in _copies else open_code(path)
+
     loader.get_code = get_edited_code  # type: ignore[method-assign,assignment]
-    io.open_code = lambda path: open_code(_copies.get(os.path.realpath(path), path))  # for runpy
+    io.open_code = open_edited_code  # for runpy
     # pytest reads the files whose assertions it rewrites.
     os.environ["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --assert=plain"

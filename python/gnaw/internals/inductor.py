@@ -89,6 +89,8 @@ def _link_quickly(folder: str, run: Callable[[str, str], None], command: str, cw
 
 def prepare_for_queries() -> None:
     internals.find("torch._inductor.config:").compile_threads = 1
+    with contextlib.suppress(GnawError):  # Dynamo times its guards for a log, which takes a tenth of a query
+        internals.wrap("torch._dynamo.guards:profile_guard_manager", lambda *_: 0.0)
     cache = internals.find("torch._inductor.runtime.cache_dir_utils:cache_dir")()
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", functools.partial(_link_quickly, cache))
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from gnaw import native
 from gnaw.internals import frames
 from gnaw.run import spill
 from gnaw.source.state import (
@@ -31,6 +32,7 @@ class Part:
     get: Callable[[], Any]
     put: Callable[[Any], Any]
     same: Callable[[Any, Any], bool] = operator.is_
+    peek: Callable[[], Any] | None = None  # for `same` alone, where `get` would make a copy
 
 
 def _same_items(a: list[Any], b: list[Any]) -> bool:
@@ -145,7 +147,13 @@ def storage_part(storage: torch.UntypedStorage, folder: str) -> Part:
             storage.resize_(len(old))
         as_bytes(storage).copy_(old)
 
-    return Part(storage, get, put, torch.equal)
+    def same(now: torch.UntypedStorage, old: torch.Tensor) -> bool:
+        on_host = now.cpu()
+        return on_host.nbytes() == len(old) and native.gnaw_same_bytes(
+            on_host.data_ptr(), old.data_ptr(), len(old)
+        )
+
+    return Part(storage, get, put, same, lambda: storage)
 
 
 def set_environment(old: dict[str, str]) -> None:

@@ -223,11 +223,10 @@ class Snapshot:
     def _set(self, parts: Iterable[tuple[Part, Any]]) -> list[tuple[Part, Any]]:
         """Returns the parts that had to change, with what they held."""
         undone = []
-        for part, wanted in parts:
-            with torch._C.DisableTorchFunction():
-                now = part.get()
-                if not part.same(now, wanted):
-                    undone.append((part, now))
+        with torch._C.DisableTorchFunction():
+            for part, wanted in parts:
+                if not part.same((part.peek or part.get)(), wanted):
+                    undone.append((part, part.get()))
                     part.put(wanted)
         return undone
 
