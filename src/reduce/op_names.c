@@ -20,6 +20,8 @@ char *gnaw_op_name_and_place(const GnawNode *op) {
 
 static void add_called_names(json_t *names, const char *source) {
     g_autoptr(GMatchInfo) match = NULL;
+    if (strstr(source, " @ "))
+        json_object_set_new(names, "matmul", json_true());
     for (g_regex_match(gnaw_text_pattern("\\b([A-Za-z]\\w*?)_?\\("), source, 0, &match);
          g_match_info_matches(match); g_match_info_next(match, NULL)) {
         g_autofree char *name = g_match_info_fetch(match, 1);

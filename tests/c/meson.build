@@ -1,6 +1,7 @@
 support = static_library('support', 'support.c', 'toy.c', dependencies: gnaw)
 
 foreach name, parts : {
+  'causes': [],
   'floats': [],
   'machine': [],
   'graph': [],

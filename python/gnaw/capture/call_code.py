@@ -1,5 +1,7 @@
 """Which of the program's code a checked call involves, for a workaround to be put there."""
 
+import dis
+import functools
 import sys
 import traceback
 from collections.abc import Iterable
@@ -17,6 +19,13 @@ def find_site() -> Json | None:
     return None
 
 
+@functools.lru_cache(maxsize=4096)
+def _names_in(code: CodeType) -> tuple[str, ...]:
+    steps = dis.get_instructions(code)
+    multiplies = any(step.argrepr == "@" or step.opname == "BINARY_MATRIX_MULTIPLY" for step in steps)
+    return code.co_names + ("matmul",) * multiplies
+
+
 def describe(site: Json | None, codes: Iterable[CodeType]) -> Json:
     """The functions are in the order of their first calls."""
     functions = [
@@ -24,7 +33,7 @@ def describe(site: Json | None, codes: Iterable[CodeType]) -> Json:
             "file": code.co_filename,
             "line": code.co_firstlineno,
             "function": code.co_name,
-            "names": code.co_names,
+            "names": _names_in(code),
         }
         for code in codes
         if code.co_name.isidentifier() and not code.co_filename.startswith("<")

@@ -124,4 +124,6 @@ def install() -> None:
     cudagraphs.install()
     dynamo.intercept(meter.compile)
     dynamo.intercept_backward(meter.timed)
-    frames.intercept(lambda request, function: request and _TimedFunction(meter, request.model, function))
+    frames.intercept(
+        lambda request, function: _TimedFunction(meter, request.model, function) if request else None
+    )

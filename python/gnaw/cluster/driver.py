@@ -71,7 +71,7 @@ def _collect(ray: Any, reference: Any, folder: str) -> dict[str, Any]:
 
 def _serve(ray: Any) -> None:
     """Ray itself runs a task again if its node is lost."""
-    remote, running, told = ray.remote(num_cpus=1, max_retries=3)(task.run), dict[Any, str](), {}
+    remote, running, told = ray.remote(num_cpus=1, max_retries=3)(task.run), dict[Any, str](), None
     with open(_CHANNEL, "rb", buffering=0, closefd=False) as channel:
         while True:
             if (now := _describe(ray)) != told:

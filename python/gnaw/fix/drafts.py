@@ -48,7 +48,7 @@ def write_patch(request: dict[str, Any]) -> dict[str, Any]:
     folder = os.path.commonpath([os.getcwd(), *request["copies"]])
     with open(request["path"], "wb") as patch:
         for path, copy in request["copies"].items():
-            names = [_quote(f"{side}/{os.path.relpath(path, folder)}") for side in "ab"]
-            for line in difflib.diff_bytes(difflib.unified_diff, _lines(path), _lines(copy), *names):
+            old, new = (_quote(f"{side}/{os.path.relpath(path, folder)}") for side in "ab")
+            for line in difflib.diff_bytes(difflib.unified_diff, _lines(path), _lines(copy), old, new):
                 patch.write(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n")
     return {"folder": os.path.relpath(folder)}
