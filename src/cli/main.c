@@ -1,5 +1,6 @@
 #include "base/process.h"
 #include "cli/cli.h"
+#include "oracle/zygote.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -58,6 +59,7 @@ static int refuse_command(const char *typed) {
 static int run_command(const GnawCommand *command, char **argv) {
     g_autoptr(GError) error = NULL;
     gnaw_process_catch_interrupts();
+    gnaw_zygote_find_shared();
     int status = command->run(argv, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && !error)
         (void)gnaw_cannot_do(&error, "write", "the output");

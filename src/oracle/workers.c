@@ -28,13 +28,13 @@ typedef struct {
     double next_memory_check;
     json_t *gpu_report; /* see gnaw_workers_describe_gpus; NULL until a case needs a GPU */
     GnawGpus gpus;
+    bool needs_gpus; /* some job has, so the shared zygote will not do */
 } Workers;
 
 GStrv gnaw_workers_environment(char **environment) {
     g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
     for (char **entry = environment; *entry; entry++)
-        if (!g_regex_match_simple("^(TORCH(INDUCTOR|DYNAMO)_(?!CACHE_DIR=)|TORCH_COMPILE_|GNAW_HOOK=)",
-                                  *entry, G_REGEX_RAW, 0))
+        if (!g_regex_match_simple(GNAW_NOT_FOR_QUERIES, *entry, G_REGEX_RAW, 0))
             g_strv_builder_add(kept, *entry);
     return g_strv_builder_end(kept);
 }
@@ -53,6 +53,8 @@ json_t *gnaw_rules_json(const GnawRules *rules) {
 }
 
 static bool start_zygote(Workers *workers, GError **error) {
+    if (!workers->zygote && !workers->needs_gpus && !workers->options.for_modules)
+        workers->zygote = gnaw_zygote_from_shared(workers->options.folder);
     if (workers->zygote)
         return true;
     g_auto(GStrv) environment = gnaw_workers_environment(workers->options.python->environment);
@@ -84,6 +86,7 @@ static bool may_use_gpu(const GnawCase *kase) {
 
 /* What Inductor has cached while it saw no GPU does not hold for a job that sees one. */
 static bool start_zygote_for(Workers *workers, const GnawCase *kase, GError **error) {
+    workers->needs_gpus |= may_use_gpu(kase);
     if (workers->zygote && gnaw_zygote_hides_gpus(workers->zygote) && may_use_gpu(kase))
         gnaw_workers_rest(&workers->base.oracle);
     return start_zygote(workers, error);
@@ -266,6 +269,7 @@ const json_t *gnaw_workers_describe_gpus(GnawOracle *oracle, GError **error) {
     Workers *workers = (Workers *)oracle;
     if (workers->gpu_report)
         return workers->gpu_report;
+    workers->needs_gpus = true;
     if (workers->zygote && gnaw_zygote_hides_gpus(workers->zygote))
         gnaw_workers_rest(oracle);
     g_autoptr(GnawCase) empty = gnaw_case_new_empty(&(GnawSettings){0}, workers->options.folder);

@@ -54,4 +54,5 @@ json_t *gnaw_workers_call(GnawOracle *workers, const char *function, const GnawC
 
 /* The environment for a Python that is to know nothing of the user's compiler settings but what a case says.
  */
+#define GNAW_NOT_FOR_QUERIES "^(TORCH(INDUCTOR|DYNAMO)_(?!CACHE_DIR=)|TORCH_COMPILE_|GNAW_HOOK=)"
 GStrv gnaw_workers_environment(char **environment);

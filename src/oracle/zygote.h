@@ -1,6 +1,7 @@
 /* The zygote (python/gnaw/worker/zygote.py): a Python that imports torch once, and forks a child per job. */
 #pragma once
 
+#include "base/process.h"
 #include "base/python.h"
 
 typedef struct GnawZygote GnawZygote;
@@ -15,6 +16,15 @@ typedef struct {
 /* Returns at once, while Python loads torch. Its output and the job_dirs go into `folder`. */
 GnawZygote *gnaw_zygote_start(const GnawPython *python, const char *function, const char *folder,
                               GError **error);
+/* Starts one that is warm for Inductor on the CPU, and only forks zygotes for other gnaws. Each of those gets
+ * `socket` as the descriptor that this variable names. */
+#define GNAW_SHARED_ZYGOTE "_GNAW_SHARED_ZYGOTE"
+GnawProcess *gnaw_zygote_share(const GnawPython *python, const char *log, int *socket, GError **error);
+/* Reads that variable, and keeps it and the descriptor from the processes that gnaw starts. */
+void gnaw_zygote_find_shared(void);
+/* A fork of the shared one, which hides GPUs; or NULL if there is none. */
+GnawZygote *gnaw_zygote_from_shared(const char *folder);
+
 /* Kills it with all its children, and frees them. */
 void gnaw_zygote_free(GnawZygote *zygote);
 

@@ -1,9 +1,12 @@
 /* Running reductions as processes of this machine. */
 #include "base/process.h"
 #include "oracle/machine.h"
+#include "oracle/workers.h"
+#include "oracle/zygote.h"
 #include "triage/runner.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 typedef struct {
     GnawTask *task;
@@ -18,6 +21,8 @@ typedef struct {
     uint64_t memory_limit;
     double next_memory_check;
     GArray *running;
+    GnawProcess *zygote; /* the shared one */
+    int socket;
 } Local;
 
 /* Each reduction sizes itself by the GPUs' free memory, so only one uses them at a time. */
@@ -41,9 +46,13 @@ static bool start(GnawRunner *runner, GnawTask *task, GError **error) {
     g_strv_builder_addv(words, (const char **)task->words);
     for (char **folder = task->known; *folder; folder++)
         g_strv_builder_add_many(words, "--known", *folder, NULL);
-    g_strv_builder_add_many(words, "--python", local->python, "-o", out, task->input->path, NULL);
+    /* Its queries may be children of the shared zygote, which watch_memory does not see. */
+    g_autofree char *share = g_strdup_printf("%ju", (uintmax_t)(local->memory_limit / local->jobs));
+    g_strv_builder_add_many(words, "--memory-limit", share, "--python", local->python, "-o", out,
+                            task->input->path, NULL);
     g_auto(GStrv) argv = g_strv_builder_end(words);
-    GnawSpawn spawn = {.argv = (const char *const *)argv, .log = log, .note = ignore_note};
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), GNAW_SHARED_ZYGOTE, "3", TRUE);
+    GnawSpawn spawn = {(const char *const *)argv, environment, log, &local->socket, 1, .note = ignore_note};
     Running running = {task, .process = gnaw_process_start(&spawn, error)};
     if (running.process)
         g_array_append_val(local->running, running);
@@ -105,17 +114,28 @@ static void free_local(GnawRunner *runner) {
     for (guint i = 0; i < local->running->len; i++)
         gnaw_process_free(g_array_index(local->running, Running, i).process);
     g_array_unref(local->running);
+    gnaw_process_free(local->zygote);
+    close(local->socket);
     g_free(local->command);
     g_free(local->python);
     g_free(local);
 }
 
-GnawRunner *gnaw_runner_local(const GnawPython *python, guint jobs, uint64_t memory_limit) {
+GnawRunner *gnaw_runner_local(const GnawPython *python, guint jobs, uint64_t memory_limit, const char *log,
+                              GError **error) {
+    g_auto(GStrv) environment = gnaw_workers_environment(python->environment);
+    int socket = -1;
+    GnawProcess *zygote = gnaw_zygote_share(&(GnawPython){python->executable, python->package, environment},
+                                            log, &socket, error);
+    if (!zygote)
+        return NULL;
     Local local = {{has_room, start, poll_tasks, free_local},
                    g_build_filename(python->package, "bin", "gnaw", NULL),
                    g_strdup(python->executable),
                    jobs,
                    memory_limit,
-                   .running = g_array_new(FALSE, FALSE, sizeof(Running))};
+                   .running = g_array_new(FALSE, FALSE, sizeof(Running)),
+                   .zygote = zygote,
+                   .socket = socket};
     return g_memdup2(&local, sizeof local);
 }

@@ -1,6 +1,7 @@
 /* Running reductions as Ray tasks. python/gnaw/cluster/driver.py is the other end, and describes the lines.
  */
 #include "base/process.h"
+#include "oracle/workers.h"
 #include "triage/runner.h"
 
 #include <errno.h>
@@ -34,11 +35,12 @@ static bool start(GnawRunner *runner, GnawTask *task, G_GNUC_UNUSED GError **err
     Cluster *cluster = (Cluster *)runner;
     /* A task that asks for more GPUs than any node has would wait for ever. Without them it says what it
      * lacks. */
-    g_autoptr(json_t) order = json_pack(
-        "{sssososososfsisIsI}", "folder", task->folder, "input", gnaw_json_string(task->input->path), "words",
-        gnaw_json_words(task->words), "known", gnaw_json_words(task->known), "is_program",
-        json_boolean(task->input->is_program), "limit", task->limit, "grace", GNAW_TASK_GRACE, "gpus",
-        (json_int_t)MIN(task->input->n_gpus, cluster->gpus), "most_bytes", (json_int_t)MOST_BYTES);
+    g_autoptr(json_t) order =
+        json_pack("{sssssososososfsisIsI}", "not_for_queries", GNAW_NOT_FOR_QUERIES, "folder", task->folder,
+                  "input", gnaw_json_string(task->input->path), "words", gnaw_json_words(task->words),
+                  "known", gnaw_json_words(task->known), "is_program", json_boolean(task->input->is_program),
+                  "limit", task->limit, "grace", GNAW_TASK_GRACE, "gpus",
+                  (json_int_t)MIN(task->input->n_gpus, cluster->gpus), "most_bytes", (json_int_t)MOST_BYTES);
     g_autofree char *text = gnaw_json_text(order);
     g_autofree char *line = g_strconcat(text, "\n", NULL);
     send(cluster->channel, line, strlen(line), MSG_NOSIGNAL);

@@ -26,8 +26,9 @@ struct GnawRunner {
     void (*free)(GnawRunner *runner);
 };
 
-/* On this machine, `jobs` at once, which share `memory_limit`. */
-GnawRunner *gnaw_runner_local(const GnawPython *python, guint jobs, uint64_t memory_limit);
+/* On this machine, `jobs` at once, which share `memory_limit`, and a zygote whose output goes to `log`. */
+GnawRunner *gnaw_runner_local(const GnawPython *python, guint jobs, uint64_t memory_limit, const char *log,
+                              GError **error);
 
 /* As tasks of the Ray cluster at `address`: `jobs` at once, or with 0 as many as it has cores. Ray's own
  * messages go to `log`. */

@@ -303,12 +303,13 @@ static bool run_tasks(Triage *triage, const GPtrArray *pending, GError **error) 
 static bool run_pending(Triage *triage, const GPtrArray *pending, const char *ray, GError **error) {
     const GnawSessionOptions *options = triage->options;
     guint jobs = options->jobs ? options->jobs : gnaw_machine_cores();
-    g_autofree char *log = g_build_filename(triage->staged, "ray.log", NULL);
+    g_autofree char *log = g_build_filename(triage->staged, "runner.log", NULL);
     triage->cores = ray ? 1 : CLAMP(jobs / pending->len, 1, 8);
     triage->runner =
         ray ? gnaw_runner_ray(options->python, ray, options->jobs, log, error)
-            : gnaw_runner_local(options->python, jobs,
-                                options->memory_limit ? options->memory_limit : gnaw_machine_memory());
+            : gnaw_runner_local(options->python, MIN(jobs, pending->len),
+                                options->memory_limit ? options->memory_limit : gnaw_machine_memory(), log,
+                                error);
     return triage->runner && run_tasks(triage, pending, error);
 }
 

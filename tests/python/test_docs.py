@@ -73,8 +73,12 @@ def has_examples(page):
 
 @pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
 def test_examples(page, tmp_path):
-    if page.name == "tracing.md" and torch.__version__ >= "2.14":
-        pytest.skip("this torch lacks the bug that the page shows")
+    lacks_bug = {
+        "tracing.md": torch.__version__ >= "2.14",
+        "workarounds.md": not torch.__version__.startswith("2.13"),
+    }
+    if lacks_bug.get(page.name):
+        pytest.skip("this torch may lack the bug that the page shows")
     for folder in (*ROOT.glob("examples"), ROOT / "bench"):
         shutil.copytree(folder, tmp_path / folder.name)
     run_examples(page.read_text(), tmp_path)

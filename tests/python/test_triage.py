@@ -130,7 +130,7 @@ def test_on_ray_a_lost_node_costs_only_its_task(tmp_path):
         path.write_text(note + path.read_text())
     value = {"dtype": "float32", "shape": [2], "fill": 1}
     op = {"name": "y", "target": "torch.cos", "args": [{"node": "x"}]}
-    write_case(night / "case", [{"name": "x", "value": value}], [op], backend="eager")
+    write_case(night / "case", [{"name": "x", "value": value}], [op])
     (tmp_path / "gpu.py").write_text("import os, sys\nsys.exit('cuda ' + os.environ['CUDA_VISIBLE_DEVICES'])")
     with two_nodes(gpus=1) as cluster:
         words = [GNAW, "triage", "--ray", cluster.address, "-o", "out", *inputs, "night/case", "gpu.py"]

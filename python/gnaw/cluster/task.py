@@ -1,8 +1,11 @@
 """One reduction, on a node."""
 
 import ctypes
+import functools
 import os
+import re
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -12,13 +15,38 @@ from typing import Any
 from gnaw.cluster import bundles
 
 _PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+def _end_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+@functools.cache
+def _share_zygote(variables: frozenset[tuple[str, str]]) -> socket.socket:
+    """As gnaw_zygote_share does. Ray keeps its worker for the next task, and so this zygote too."""
+    own, its = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    code = (
+        f"import gc, os; gc.disable(); os.dup2({its.fileno()}, 3); import gnaw.worker.start as s; s.share()"
+    )
+    with its:
+        environment = {"PYTHONHASHSEED": "0"} | dict(variables)
+        subprocess.Popen(
+            [sys.executable, "-c", code],
+            cwd="/",
+            env=environment,
+            pass_fds=[its.fileno()],
+            preexec_fn=_end_with_parent,
+        )
+    return own
 
 
 def run(order: dict[str, Any], files: bytes, variables: dict[str, str]) -> tuple[dict[str, Any], bytes]:
     """`files` has input/ and known/. Gives how it has ended, and its "log" and "out"."""
     # Ray gives a task one thread, with which Inductor would write other kernels than on the user's machine.
     environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"} | variables
-    prctl = ctypes.CDLL(None).prctl
+    plain = (item for item in environment.items() if not re.match(order["not_for_queries"], f"{item[0]}="))
+    zygote = _share_zygote(frozenset(plain)).fileno()
     with tempfile.TemporaryDirectory(prefix="gnaw-task-") as scratch:
         bundles.unpack(files, scratch)
         here, log, out = Path(scratch, "input"), Path(scratch, "log"), Path(scratch, "out")
@@ -30,11 +58,12 @@ def run(order: dict[str, Any], files: bytes, variables: dict[str, str]) -> tuple
             gnaw = subprocess.Popen(
                 [sys.executable, "-c", "import gnaw.launcher; gnaw.launcher.main()", *words],
                 cwd=here,
-                env=environment,
+                env=environment | {"_GNAW_SHARED_ZYGOTE": str(zygote)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+                pass_fds=[zygote],
+                preexec_fn=_end_with_parent,
             )
         is_late = False
         for seconds, end in (order["limit"], gnaw.terminate), (order["grace"], gnaw.kill):

@@ -1,9 +1,12 @@
 """A parent that forks a child for each job; src/oracle/zygote.c is its other end."""
 
+import contextlib
 import gc
 import json
 import os
 import select
+import signal
+import socket
 import sys
 import tempfile
 import traceback
@@ -70,3 +73,36 @@ def serve(start: Callable[[str], int], obey: Callable[[Json], None], folders: di
                 ended, status = os.waitpid(pid, os.WNOHANG)
                 if ended:
                     _tell({"job_dir": folders.pop(pid), "status": status})
+
+
+def _serve_one(serve_with: Callable[[dict[int, str]], None], log: bytes, channel: int) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+    for old, new in (channel, CHANNEL), (output, 1), (output, 2):
+        os.dup2(old, new)
+    os.close(channel)
+    children: dict[int, str] = {}
+    try:
+        _tell({"pid": os.getpid()})
+        serve_with(children)
+    finally:
+        for pid in children:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def share(serve_with: Callable[[dict[int, str]], None]) -> None:
+    """Forks a parent for each request of gnaw_zygote_from_shared. `serve_with` gets its `folders`."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that they need no waiting for
+    requests = socket.socket(fileno=CHANNEL)
+    while (request := socket.recv_fds(requests, 1 << 16, 1))[1]:
+        log, (channel,), *_ = request
+        if os.fork() == 0:
+            try:
+                _serve_one(serve_with, log, channel)
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(0)
+        os.close(channel)

@@ -3,14 +3,23 @@
 import ast
 import importlib
 import sys
+from types import ModuleType
 
 _loaded_with_torch: set[str] = set()
 
 
-def main() -> None:
+def _load() -> ModuleType:
     importlib.import_module("torch")
     _loaded_with_torch.update(sys.modules)
-    importlib.import_module("gnaw.worker.zygote").main()
+    return importlib.import_module("gnaw.worker.zygote")
+
+
+def main() -> None:
+    _load().main()
+
+
+def share() -> None:
+    _load().share()
 
 
 def missing_imports(text: str) -> str:

@@ -82,6 +82,12 @@ class Zygote:
             finally:
                 os._exit(0)
 
+    def obey(self, order: Json) -> None:
+        if backend := order.get("warm") or order.get("warm_for_gpus"):
+            self.warm_up(backend, "warm_for_gpus" in order)
+        else:
+            self.build_headers(order["headers"])
+
     def _work(self, job_dir: JobDir, request: Json) -> None:
         case = Case(request["case"], request["store"], request.get("offload", False))
         self.guard.lift()
@@ -113,12 +119,23 @@ def main() -> None:
     folders = {int(pid): folder for pid, folder in json.loads(inherited).items()}
 
     def obey(order: Json) -> None:
-        if backend := order.get("warm") or order.get("warm_for_gpus"):
-            zygote.warm_up(backend, "warm_for_gpus" in order)
-        else:
-            zygote.build_headers(order["headers"])
+        zygote.obey(order)
         if zygote.guard.count and cuda.is_driver_initialised():
             print("warming up has initialised CUDA, so the queries start cold", flush=True)
             os.execve(sys.executable, sys.orig_argv, os.environ | {_RESTARTED: json.dumps(folders)})
 
     forking.serve(zygote.start, obey, folders)
+
+
+def share() -> None:
+    """Warms up once for all the reductions of a triage. Each gets a fork of this, for its jobs on the CPU."""
+    os.setpgid(0, 0)
+    zygote = Zygote()
+    zygote.warm_up("inductor", for_gpus=False)
+    zygote.build_headers("now")
+
+    def serve(folders: dict[int, str]) -> None:
+        zygote.preloader = Preloader()
+        forking.serve(zygote.start, zygote.obey, folders)
+
+    forking.share(serve)
