@@ -36,7 +36,7 @@ static bool is_error(const GnawVerdict *verdict) {
 }
 
 static bool fails_alike(const GnawVerdict *known, const GnawVerdict *other) {
-    if (!gnaw_verdict_may_be_same_bug(known, other))
+    if (!other || !gnaw_verdict_may_be_same_bug(known, other))
         return false;
     return known->kind != other->kind ||
            (gnaw_verdict_same_bug(known, other) &&
