@@ -3,7 +3,10 @@
 import gc
 import inspect
 import operator
+import subprocess
+import sys
 import weakref
+from pathlib import Path
 
 import gnaw
 import pytest
@@ -220,3 +223,9 @@ def test_xla_hlo_debug_keeps_a_result_that_has_no_lowering(tmp_path, monkeypatch
     small, _ = gnaw.minifier(module, [torch.eye(2)], having(aten._linalg_eigh.default))
     assert "eigh" in small.code and "aten.sin" not in small.code
     assert "not saved in hlo_files: gnaw has no StableHLO lowering" in capsys.readouterr().err
+
+
+def test_memory_does_not_grow_with_a_chain_of_large_tensors():
+    bench = Path(__file__).parents[2] / "bench/offload.py"
+    done = subprocess.run([sys.executable, bench], capture_output=True, text=True, check=True)
+    assert float(done.stdout.split("|")[-2]) <= 20

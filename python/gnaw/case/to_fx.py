@@ -1,5 +1,6 @@
 """The graph of a case as something that runs: an fx module, or a plain loop over its ops."""
 
+import ctypes
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,11 @@ from gnaw.native import Json
 
 # Called in place of each op: (op, function, args, kwargs) -> result.
 Hook = Callable[[Json, Callable[..., Any], list[Any], dict[str, Any]], Any]
+
+# Small objects split the holes that freed tensors leave in glibc's heap, so that the next tensor does not fit
+# there. Each time this many bytes have been freed, the holes go back to the system.
+_TRIM_BYTES = 16 << 20
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
 
 
 class Deferred(functools.partial[Any]):
@@ -88,6 +94,12 @@ def plain(_: Json, function: Callable[..., Any], args: list[Any], kwargs: dict[s
     return function(*args, **kwargs)
 
 
+def _bytes_in_heap(value: Any) -> int:
+    """Roughly: a view counts as if it had memory of its own."""
+    is_plain = type(value) is torch.Tensor and value.layout == torch.strided and not value.is_nested
+    return value.nbytes if is_plain and value.is_cpu else 0
+
+
 def run(graph: Json, inputs: Sequence[Any], hook: Hook = plain, inner_hook: Hook | None = None) -> Any:
     """Runs a graph eagerly, freeing each value after its last use. Subgraphs get `inner_hook`."""
     values = {node["name"]: given for node, given in zip(graph["inputs"], inputs, strict=True)}
@@ -101,9 +113,13 @@ def run(graph: Json, inputs: Sequence[Any], hook: Hook = plain, inner_hook: Hook
             values[name] = values[name]()
         return values[name] if tag == "node" else subgraph(name)
 
+    freed = 0
     for index, op in enumerate(graph["ops"]):
         values[op["name"]] = hook(op, function_of(op), *_arguments(op, look_up))
         for name in operands[index]:
             if last_use[name] == index:
-                values.pop(name, None)
+                freed += _bytes_in_heap(values.pop(name, None))
+        if freed >= _TRIM_BYTES:
+            freed = 0
+            _trim_heap(0)
     return _returned(graph, look_up)
