@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 
-.PHONY: demo test test-all test-torch test-gpu bench bench-gpu wheel fuzz install lint format test-c test-python clean
+.PHONY: demo test test-all test-torch test-gpu bench bench-quick bench-gpu wheel fuzz install lint format test-c test-python clean
 
 TESTS = not slow
 
@@ -75,11 +75,22 @@ bench-gpu: install-torch-$(GPU_TORCH)
 bench: install .venv/ready
 	python bench/reduce.py
 	python bench/reduce.py --layers 24 --minifier 900
-	for name in reports workarounds triage healthy overhead training queries memory pretrained store graph inputs compare lowering architectures xla_speed modules blame aoti tracing; do \
+	for variant in '--own none' '--own all' '--model resnet' --warm; do python bench/reduce.py --layers 24 $$variant || exit; done
+	for name in reports workarounds triage healthy overhead training queries memory offload pretrained store graph inputs compare lowering architectures xla_speed modules blame aoti tracing; do \
 	  python bench/$$name.py || exit; \
 	done
 	python bench/architectures.py --iree
 	python bench/opinfo.py --plain-code
+
+# The headline figures in under 20 minutes: one case of each kind of failure, where `bench` takes the corpus.
+QUICK_CASES = row_update_then_mirror scattered_bias_softmax empty_index_negative_stride restride_sliced_repeat
+
+bench-quick: install .venv/ready
+	python bench/reduce.py --layers 24 $(QUICK_CASES)
+	python bench/reports.py 'first/round_*' 'first/shadowed_*'
+	python bench/queries.py --seeds 1
+	python bench/offload.py
+	python bench/xla_speed.py
 
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600

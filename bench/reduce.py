@@ -1,7 +1,9 @@
 """gnaw on the corpus, beside one cold run of each program, and beside PyTorch's minifier."""
 
 import argparse
+import importlib.util
 import re
+import shutil
 import statistics
 import sys
 from dataclasses import dataclass
@@ -33,6 +35,18 @@ def program_of(name: str, layers: int) -> Words:
     return [CORPUS / "program.py", CORPUS / f"cases/{name}.py", "--layers", layers]
 
 
+def plant(place: Place, name: str, options: argparse.Namespace) -> tuple[Words, dict[str, str]]:
+    """The program and its variables. gnaw tells a library from the user's own code by its folder."""
+    script, case, *rest = program_of(name, options.layers)
+    if options.own == "none":
+        (place.folder / "site-packages").mkdir()
+        case = shutil.copy(str(case), place.folder / "site-packages")
+    if options.own == "all" and (library := importlib.util.find_spec("transformers")):
+        (place.folder / "transformers").symlink_to(Path(str(library.origin)).parent)
+    variables = {"PYTHONPATH": str(place.folder)} if options.own == "all" else {}
+    return [script, case, *rest, "--model", options.model], variables
+
+
 def pick_stage(warm: Place, name: str, accuracy: bool, limit: float) -> tuple[str | None, str]:
     """The minifier's faster stage on a single layer, or else why neither finishes even that."""
     best, outcomes = None, []
@@ -52,9 +66,12 @@ class Row:
     peer: float | None = None
 
 
-def run_gnaw(name: str, kind: str, trigger: int, layers: int) -> Row:
+def run_gnaw(name: str, kind: str, trigger: int, options: argparse.Namespace) -> Row:
     with fresh() as place:
-        run, result = place.gnaw(*["--timeout", HANG_SECONDS] * (kind == "hang"), *program_of(name, layers))
+        program, variables = plant(place, name, options)
+        if options.warm and kind != "hang":
+            place.run(sys.executable, *program, **variables)
+        run, result = place.gnaw(*["--timeout", HANG_SECONDS] * (kind == "hang"), *program, **variables)
         if run.status != 0:
             return Row(["nothing fails" if run.status == 1 else f"exit status {run.status}"], run.seconds)
         lines = len((place.folder / "gnaw-out/repro.py").read_text().splitlines())
@@ -68,17 +85,19 @@ def run_gnaw(name: str, kind: str, trigger: int, layers: int) -> Row:
 
 def measure(options: argparse.Namespace, name: str) -> Row:
     kind, trigger = read_cases()[name]
-    row, program = run_gnaw(name, kind, trigger, options.layers), program_of(name, options.layers)
+    row = run_gnaw(name, kind, trigger, options)
     if kind == "hang" or len(row.cells) == 1:
         return row
     with fresh() as place:
-        row.cold = place.run(sys.executable, *program).seconds
+        program, variables = plant(place, name, options)
+        row.cold = place.run(sys.executable, *program, **variables).seconds
         row.cells += [f"{row.cold:.0f} s", f"{row.seconds / row.cold:.2f}"]
         if not options.minifier:
             return row
         stage, outcome = pick_stage(place, name, kind == "wrong-result", SCREENING * options.minifier)
     if stage:
         with fresh() as place:
+            program = plant(place, name, options)[0]
             run, outcome = place.minifier(program, stage, kind == "wrong-result", limit=options.minifier)
         row.peer = run.seconds if outcome == "finished" else None
         outcome = f"{stage}: {outcome} at {run.seconds:.0f} s"
@@ -90,6 +109,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(read_cases()), metavar="CASE")
     parser.add_argument("--layers", type=int, default=4)
+    parser.add_argument("--model", choices=["gpt2", "resnet"], default="gpt2")
+    parser.add_argument(
+        "--own", choices=["trigger", "none", "all"], default="trigger", help="which code is the user's"
+    )
+    parser.add_argument("--warm", action="store_true", help="gnaw gets the cache that a failing run has left")
     parser.add_argument("--minifier", type=float, metavar="SECONDS", help="run it too, with this time limit")
     parser.add_argument("--cores", type=int, help="for each case; the rest serve others")
     options = parser.parse_args()

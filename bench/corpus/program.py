@@ -1,6 +1,6 @@
-"""An ordinary torch.compile program: a GPT-2 with one case's ops in the middle of it.
+"""An ordinary torch.compile program: a model of a library with one case's ops in the middle of it.
 
-    python program.py cases/NAME.py [--layers 4] [--width 64] [--check]
+    python program.py cases/NAME.py [--model gpt2|resnet] [--layers 4] [--width 64] [--check]
 
 It runs the compiled model once, as a user's script would. With --check it also runs the model
 eagerly and prints `ok` or `wrong-result`; every other kind of failure shows itself.
@@ -17,7 +17,7 @@ from transformers import GPT2Config, GPT2Model
 
 
 class Planted(torch.nn.Module):
-    """Runs the case's ops beside a block's MLP and mixes their result into the hidden state."""
+    """Runs the case's ops beside a part of a block and mixes their result into the hidden state."""
 
     def __init__(self, mlp, case, width):
         super().__init__()
@@ -63,6 +63,28 @@ class Model(torch.nn.Module):
         return hidden
 
 
+class ResNet(torch.nn.Module):
+    def __init__(self, case, layers, width):
+        from transformers import ResNetConfig, ResNetModel
+
+        super().__init__()
+        depths = [layers // 2, layers - layers // 2]
+        config = ResNetConfig(
+            embedding_size=width, hidden_sizes=[width, 2 * width], depths=depths, layer_type="basic"
+        )
+        self.resnet = ResNetModel(config)
+        self.early = getattr(case, "early", lambda *operands: operands)
+        block = self.resnet.encoder.stages[1].layers[0]
+        block.layer = Planted(block.layer, case, 1)
+
+    def forward(self, images, *operands):
+        planted = self.resnet.encoder.stages[1].layers[0].layer
+        planted.operands = self.early(*operands)
+        hidden = self.resnet(images).last_hidden_state
+        planted.operands = ()
+        return hidden
+
+
 def step(model, case, tokens):
     """One call of the model. Returns all that a caller can see: output, operands, gradients."""
     operands = case.inputs()
@@ -78,6 +100,7 @@ def step(model, case, tokens):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case")
+    parser.add_argument("--model", choices=["gpt2", "resnet"], default="gpt2")
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--width", type=int, default=64)
     parser.add_argument("--check", action="store_true")
@@ -86,8 +109,8 @@ def main():
     sys.path.insert(0, str(Path(args.case).parent))
     case = importlib.import_module(Path(args.case).stem)
     torch.manual_seed(0)
-    model = Model(case, args.layers, args.width).eval()
-    tokens = torch.randint(0, 512, (2, 32))
+    model = (Model if args.model == "gpt2" else ResNet)(case, args.layers, args.width).eval()
+    tokens = torch.randint(0, 512, (2, 32)) if args.model == "gpt2" else torch.randn(2, 3, 32, 32)
     expected = step(copy.deepcopy(model), case, tokens) if args.check else None
     actual = step(torch.compile(model, dynamic=case.DYNAMIC), case, tokens)
     if args.check:
