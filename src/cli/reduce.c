@@ -1,14 +1,17 @@
 #include "base/process.h"
 #include "cli/reducing.h"
 
-/* The first input that fails, or else the last. `refusal` is set if one before it could not be checked. */
-static const char *choose(const GnawSessionOptions *options, char **paths, GError **refusal) {
+/* The first input that fails, with the verdicts of its check in `checked`; or else the last. `refusal` is set
+ * if one before it could not be checked. */
+static const char *choose(GnawSessionOptions options, char **paths, GnawJournal **checked, GError **refusal) {
     for (; paths[1] && gnaw_process_go_on(NULL); paths++) {
         g_autoptr(GError) cause = NULL;
         /* Outside the output folder, so that the reduction of a later input can resume there. */
-        g_autoptr(GnawVerdict) verdict = gnaw_cli_check(*options, *paths, true, &cause);
+        options.checked = *checked = gnaw_journal_open(NULL, NULL);
+        g_autoptr(GnawVerdict) verdict = gnaw_cli_check(options, *paths, true, &cause);
         if (gnaw_verdict_is_failure(verdict))
             break;
+        g_clear_pointer(checked, gnaw_journal_free);
         gnaw_cli_hide_progress();
         if (cause)
             gnaw_cli_note("skipping %s: %s", *paths, cause->message);
@@ -20,7 +23,9 @@ static const char *choose(const GnawSessionOptions *options, char **paths, GErro
 
 static json_t *reduce_first_that_fails(GnawSessionOptions options, char **paths, GError **error) {
     g_autoptr(GError) refusal = NULL;
-    const char *path = choose(&options, paths, &refusal);
+    g_autoptr(GnawJournal) checked = NULL;
+    const char *path = choose(options, paths, &checked, &refusal);
+    options.checked = checked;
     g_autoptr(GnawScratch) scratch = gnaw_process_go_on(error) ? gnaw_cli_scratch_new(error) : NULL;
     g_autoptr(GnawCase) input = scratch ? gnaw_cli_open_input(path, scratch, error) : NULL;
     options.input = input;

@@ -17,6 +17,7 @@ typedef struct {
     const char *exports;
     /* The backends that run only its first stages, in order. Ends with NULL. */
     const char *const *earlier;
+    const char *quicker; /* a backend that has many of its bugs, and compiles sooner; or NULL */
 
     /* Python functions, as "module:function", for work that no repro holds; most backends have neither.
      * `lower(case)` gives JSON that `print` gets as `lowered`. `ask(case, rules, job_dir)` gives a finding,

@@ -159,7 +159,7 @@ static void pass_on_notes(GnawProgram *program, const char *job_dir) {
 
 /* Starting early needs a core and memory to spare. */
 static bool may_start_workers(const GnawProgram *program) {
-    return program->setup->jobs > 1 && program->setup->memory_limit > UINT64_C(4) << 30;
+    return program->setup->jobs > 1 && program->setup->memory_limit > GNAW_SPARE_MEMORY;
 }
 
 static bool warm_workers(GnawProgram *program, const char *job_dir, GError **error) {

@@ -139,14 +139,15 @@ static bool start_job(Workers *workers, const char *function, const GnawQuery *q
     const GnawWorkerOptions *options = &workers->options;
     const GnawCase *kase = query->subject;
     bool offload = gnaw_workers_must_offload(&workers->base.oracle, kase);
-    g_autoptr(json_t) request = json_pack(
-        "{sssosssbsbso}", "function",
-        function       ? function
-        : kase->module ? "gnaw.modules.jobs:query"
-        : kase->source ? "gnaw.worker.source:query"
-                       : "gnaw.worker.jobs:query",
-        "case", gnaw_case_json(kase, function ? GNAW_USED_ORIGINS : GNAW_NO_ORIGINS), "store", kase->store,
-        "offload", offload, "shallow", query->shallow, "rules", gnaw_rules_json(&options->rules));
+    g_autoptr(json_t) request =
+        json_pack("{sssosssbsbsbso}", "function",
+                  function       ? function
+                  : kase->module ? "gnaw.modules.jobs:query"
+                  : kase->source ? "gnaw.worker.source:query"
+                                 : "gnaw.worker.jobs:query",
+                  "case", gnaw_case_json(kase, function ? GNAW_USED_ORIGINS : GNAW_NO_ORIGINS), "store",
+                  kase->store, "offload", offload, "shallow", query->shallow, "may_batch", query->may_batch,
+                  "rules", gnaw_rules_json(&options->rules));
     json_object_update(request, extras);
     if (!function && !query->shallow && uses_inductor(workers, &kase->settings) && !gnaw_case_gpus(kase))
         gnaw_zygote_build_headers(workers->zygote, false);
@@ -368,7 +369,10 @@ GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options) {
     bool compiles = !options->rules.test;
     Workers *workers = g_new(Workers, 1);
     *workers = (Workers){
-        .base = {{.ask = ask, .part_cost = compiles ? 0.02 : 0, .width = options->jobs},
+        .base = {{.ask = ask,
+                  .part_cost = compiles ? 0.02 : 0,
+                  .width = options->jobs,
+                  .batches = compiles && !options->for_modules},
                  record,
                  compiles || options->for_modules ? decompose : NULL,
                  describe_source,

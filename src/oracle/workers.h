@@ -4,6 +4,9 @@
 #include "base/python.h"
 #include "oracle/case_oracle.h"
 
+/* With a larger memory limit, a Python may be started before it is needed. */
+#define GNAW_SPARE_MEMORY (UINT64_C(4) << 30)
+
 /* How a query is judged. */
 typedef struct {
     GnawTolerance tolerance;

@@ -1,4 +1,5 @@
 #include "graph/symbols.h"
+#include "harness/backend.h"
 #include "reduce/passes/pass.h"
 
 static const GnawPass *const cutting[] = {&gnaw_pass_outputs,
@@ -78,6 +79,23 @@ static void *refresh(GnawSearch *search) {
     return gnaw_draft_finish(&draft);
 }
 
+static void *with_backend(const GnawSearch *search, const char *backend) {
+    GnawSettings settings = gnaw_best_case(search)->settings;
+    settings.backend = backend;
+    return gnaw_case_with_settings(search->best.subject, &settings);
+}
+
+static void *make_quicker(GnawSearch *search) {
+    bool compiles = search->options.oracle->part_cost > 0;
+    const char *quicker = gnaw_backend_for(&gnaw_best_case(search)->settings, !compiles)->quicker;
+    return quicker ? with_backend(search, quicker) : NULL;
+}
+
+static void *make_as_original(GnawSearch *search) {
+    const GnawCase *original = search->original.subject;
+    return with_backend(search, gnaw_backend_for(&original->settings, false)->name);
+}
+
 const GnawSubjectType gnaw_graph_subject = {
     .ref = (void *(*)(const void *))gnaw_case_ref,
     .unref = (GDestroyNotify)gnaw_case_unref,
@@ -97,6 +115,8 @@ const GnawSubjectType gnaw_graph_subject = {
     .decompose = decompose,
     .make_judgeable = make_judgeable,
     .refresh = refresh,
+    .make_quicker = make_quicker,
+    .make_as_original = make_as_original,
 };
 
 /* A bisection of the whole module costs less than one for each level of calls. */

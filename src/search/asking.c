@@ -13,9 +13,13 @@ static double limit_for(const GnawSearch *search, const void *subject, bool shal
 
 static GnawQuery query_for(const GnawSearch *search, const void *subject, guint attempt) {
     bool shallow = search->best.verdict && search->best.verdict->early;
-    GnawQuery query = {.subject = subject, .limit = limit_for(search, subject, shallow), .shallow = shallow};
+    GnawQuery query = {.subject = subject,
+                       .limit = limit_for(search, subject, shallow),
+                       .shallow = shallow,
+                       .may_batch = search->may_batch};
     search->options.type->key(subject, query.key);
-    g_autofree char *question = g_strdup_printf("%s %u %.0f %d", query.key, attempt, query.limit, shallow);
+    g_autofree char *question = g_strdup_printf("%s %u %.0f %d%s", query.key, attempt, query.limit, shallow,
+                                                search->distrusts_batches ? " singly" : "");
     gnaw_store_hash(question, strlen(question), query.key);
     return query;
 }

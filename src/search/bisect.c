@@ -142,9 +142,18 @@ static bool run_rounds(Bisection *bisection, guint too_many) {
     GnawSearch *search = bisection->search;
     while (bisection->ranks->len && bisection->n_known < too_many && !search->error) {
         guint before = bisection->ranks->len;
+        bool batches = search->may_batch =
+            search->options.oracle->batches && !search->distrusts_batches && !search->short_timeout;
         int length = run_round(bisection);
+        search->may_batch = false;
         if (!search->confirmed && gnaw_search_confirm(search))
             return false;
+        /* No cut of a large subject has failed. The bug may be in how its kernels are built. */
+        if (batches && search->confirmed && (guint)length == before && before > 4 * GNAW_FEW_PARTS &&
+            !bisection->n_known) {
+            search->distrusts_batches = true;
+            return false;
+        }
         if (length == 0 || !search->confirmed)
             break;
         bisection->known[part_at(bisection, length - 1)] = true;

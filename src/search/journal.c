@@ -94,6 +94,16 @@ bool gnaw_journal_put(GnawJournal *journal, GnawJournalTable table, const char *
     return true;
 }
 
+bool gnaw_journal_copy_verdicts(GnawJournal *from, GnawJournal *to, GError **error) {
+    g_autoptr(sqlite3_stmt) rows = prepare(from, "SELECT key, json FROM verdicts");
+    while (sqlite3_step(rows) == SQLITE_ROW) {
+        g_autoptr(json_t) verdict = json_loads((const char *)sqlite3_column_text(rows, 1), 0, NULL);
+        if (!gnaw_journal_put(to, GNAW_VERDICTS, (const char *)sqlite3_column_text(rows, 0), verdict, error))
+            return false;
+    }
+    return true;
+}
+
 guint gnaw_journal_count_verdicts(const GnawJournal *journal) {
     return journal->n_verdicts;
 }

@@ -21,4 +21,5 @@ json_t *gnaw_journal_get(GnawJournal *journal, GnawJournalTable table, const cha
 bool gnaw_journal_put(GnawJournal *journal, GnawJournalTable table, const char *key, const json_t *value,
                       GError **error);
 
+bool gnaw_journal_copy_verdicts(GnawJournal *from, GnawJournal *to, GError **error);
 guint gnaw_journal_count_verdicts(const GnawJournal *journal);

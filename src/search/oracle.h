@@ -5,8 +5,9 @@
 
 typedef struct {
     const void *subject;
-    double limit; /* in seconds; a query that takes longer is a hang */
-    bool shallow; /* only a failure that is `early` is of interest, so the oracle may skip the rest */
+    double limit;   /* in seconds; a query that takes longer is a hang */
+    bool shallow;   /* only a failure that is `early` is of interest, so the oracle may skip the rest */
+    bool may_batch; /* its kernels may be built together, which is not how the user's compiler builds them */
     char key[GNAW_HASH_SIZE]; /* the same for the same question, and another for each new attempt at it */
     GnawVerdict *verdict;     /* set by the oracle; the asker owns it */
 } GnawQuery;
@@ -18,5 +19,6 @@ struct GnawOracle {
     bool (*ask)(GnawOracle *oracle, GnawQuery *queries, guint count, GError **error);
     double part_cost; /* what each part of a subject adds to a query's time, as a share of an empty query's */
     guint width;      /* how many queries it works on at once */
+    bool batches;     /* it makes use of `may_batch` */
     bool steady;      /* a subject always gets the same verdict, so no failure rate is measured */
 };

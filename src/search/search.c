@@ -98,6 +98,41 @@ static void reduce(GnawSearch *search) {
     }
 }
 
+/* Reduces a form that is quicker to ask about, if that fails in the same way. True if the result fails in the
+ * original's form too, or the search was stopped; otherwise the original is the best subject again. */
+static bool reduce_quicker_form(GnawSearch *search) {
+    const GnawSubjectType *type = search->options.type;
+    void *quicker = type->make_quicker && gnaw_search_size(search) > 1 ? type->make_quicker(search) : NULL;
+    g_autoptr(GnawVerdict) verdict = quicker ? gnaw_search_ask(search, &quicker, 1, 0, 0) : NULL;
+    bool fails = gnaw_verdict_is(verdict, search->best.verdict->kind), was_confirmed = search->confirmed;
+    if (fails)
+        gnaw_search_adopt(search, quicker, verdict);
+    gnaw_search_drop(search, quicker);
+    if (!fails)
+        return false;
+    search->confirmed = true;
+    reduce(search);
+    if (search->error)
+        return true;
+    void *reduced = type->make_as_original(search);
+    gnaw_search_report(search);
+    gnaw_search_adopt(search, search->original.subject, search->original.verdict);
+    search->confirmed = was_confirmed;
+    search->tentative = true;
+    fails = gnaw_search_try_one(search, reduced);
+    search->tentative = false;
+    return fails;
+}
+
+/* After the search of a quicker form, the data is small already. Only whether each part is needed may differ.
+ */
+static void reduce_in_either_form(GnawSearch *search) {
+    bool cutting_only = search->options.cutting_only;
+    search->options.cutting_only |= reduce_quicker_form(search);
+    reduce(search);
+    search->options.cutting_only = cutting_only;
+}
+
 bool gnaw_search_run(GnawSearch *search, GError **error) {
     gnaw_search_keep(search, &search->original, search->best.subject, search->best.verdict);
     if (search->options.type->begin)
@@ -105,7 +140,7 @@ bool gnaw_search_run(GnawSearch *search, GError **error) {
     if (gnaw_verdict_is(search->best.verdict, GNAW_HANG))
         gnaw_search_reduce_hang(search);
     if (!gnaw_verdict_is(search->best.verdict, GNAW_HANG))
-        reduce(search);
+        reduce_in_either_form(search);
     void *fresh = search->options.type->refresh ? search->options.type->refresh(search) : NULL;
     if (fresh)
         gnaw_search_keep(search, &search->best, fresh, search->best.verdict);

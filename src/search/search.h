@@ -44,8 +44,10 @@ struct GnawSearch {
     guint streak;     /* how many times a subject must fail to count as failing */
     bool short_timeout; /* whatever takes more than a few seconds counts as a hang */
     double healthy_seconds,
-        healthy_size; /* sums over the queries that passed under it, before the first hang */
-    bool tentative;   /* `best` is not to be reported */
+        healthy_size;       /* sums over the queries that passed under it, before the first hang */
+    bool tentative;         /* `best` is not to be reported */
+    bool may_batch;         /* for the queries that are being asked */
+    bool distrusts_batches; /* so what was asked before is asked again */
     bool unreported;
     bool is_saved; /* the owner's mark on `best`, which is cleared when that changes */
 };

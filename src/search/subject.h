@@ -80,4 +80,7 @@ typedef struct {
     void *(*decompose)(GnawSearch *search);
     void *(*make_judgeable)(GnawSearch *search);
     void *(*refresh)(GnawSearch *search);
+    /* The best subject in a form that is quicker to ask about, or NULL; and back in the original's form. */
+    void *(*make_quicker)(GnawSearch *search);
+    void *(*make_as_original)(GnawSearch *search);
 } GnawSubjectType;

@@ -1,9 +1,26 @@
 /* Running repro.py as its reader will. */
 #include "base/file.h"
 #include "base/process.h"
+#include "harness/backend.h"
 #include "session/state.h"
 
+#include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
+
+/* Loads what torch.compile would, and runs a script once it can read descriptor 3. Nothing of gnaw's is in
+ * it. */
+static const char run_later[] = "import sys; del sys.argv[0], sys.path[0]\n"
+                                "import contextlib, gc, os, runpy\n"
+                                "gc.disable()\n"
+                                "import torch\n"
+                                "with contextlib.suppress(Exception):\n"
+                                "    import torch._dynamo, torch._inductor.compile_fx\n"
+                                "    torch._inductor.cpu_vec_isa.pick_vec_isa()\n"
+                                "gc.freeze(); gc.enable()\n"
+                                "os.read(3, 1) or sys.exit()\n"
+                                "sys.path.insert(0, os.path.dirname(sys.argv[0]))\n"
+                                "runpy.run_path(sys.argv[0], run_name='__main__')\n";
 
 /* A script can fail for other reasons than the bug. */
 static bool fails_rightly(const GnawSession *session, int status, const char *log) {
@@ -26,12 +43,65 @@ static bool fails_rightly(const GnawSession *session, int status, const char *lo
     return strstr(text, type) || strstr(message, "the program exits with");
 }
 
+static GStrv make_environment(void) {
+    g_auto(GStrv) own = g_get_environ();
+    GStrv environment = gnaw_workers_environment(own);
+    environment = g_environ_setenv(environment, "TORCHINDUCTOR_FX_GRAPH_CACHE", "0", TRUE);
+    return g_environ_setenv(environment, "TORCHINDUCTOR_AUTOGRAD_CACHE", "0", TRUE);
+}
+
+static bool has_room(const GnawSession *session) {
+    const GnawCase *kase = gnaw_best_case(session->search);
+    return session->setup.jobs > 1 && !gnaw_case_gpus(kase) &&
+           !gnaw_workers_must_offload(session->workers, kase);
+}
+
+/* A crash may depend on all that the process has done. */
+static bool may_start_early(const GnawSession *session) {
+    const GnawFinding *best = &session->search->best;
+    const GnawCase *kase = best->subject;
+    return session->workers && has_room(session) && !session->options->test && !kase->source &&
+           !kase->module && gnaw_backend_for(&kase->settings, false)->has_kernels &&
+           !gnaw_verdict_is(best->verdict, GNAW_CRASH) && !gnaw_verdict_is(best->verdict, GNAW_HANG) &&
+           session->setup.memory_limit > GNAW_SPARE_MEMORY;
+}
+
+/* Whether it could matter that the compiler is loaded before the script's first lines. */
+static bool sets_compiler_up(const GnawSettings *settings) {
+    return settings->config.count || settings->imports.count || settings->definitions.count ||
+           settings->path.count;
+}
+
+static char *path_of_log(const GnawSession *session) {
+    return g_build_filename(session->output->work, "repro.log", NULL);
+}
+
+void gnaw_session_prepare_confirmation(GnawSession *session) {
+    int ends[2];
+    if (session->waiting || !may_start_early(session) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return;
+    g_autofree char *script = gnaw_output_path(session->output, "repro.py"), *log = path_of_log(session);
+    g_auto(GStrv) environment = make_environment();
+    const char *argv[] = {session->options->python->executable, "-c", run_later, script, NULL};
+    GnawSpawn spawn = {.argv = argv, .environment = environment, .log = log, .fds = ends, .n_fds = 1};
+    session->waiting = gnaw_process_start(&spawn, NULL);
+    session->waiting_input = ends[1];
+    close(ends[0]);
+    if (!session->waiting)
+        close(ends[1]);
+}
+
+void gnaw_session_end_waiting(GnawSession *session) {
+    if (!session->waiting)
+        return;
+    g_clear_pointer(&session->waiting, gnaw_process_free);
+    close(session->waiting_input);
+}
+
 static GnawProcess *start(const GnawSession *session, const char *folder, const char *log, GError **error) {
     g_autofree char *script = g_build_filename(folder, "repro.py", NULL);
-    g_auto(GStrv) own = g_get_environ();
-    g_auto(GStrv) environment = gnaw_workers_environment(own);
-    environment = g_environ_setenv(environment, "TORCHINDUCTOR_FX_GRAPH_CACHE", "0", TRUE);
-    environment = g_environ_setenv(environment, "TORCHINDUCTOR_AUTOGRAD_CACHE", "0", TRUE);
+    g_auto(GStrv) environment = make_environment();
     /* Code that is cut out of a program may write files, so it runs in a folder that is there for that. */
     const char *argv[] = {"env",
                           "-C",
@@ -56,24 +126,37 @@ static bool wait_for(GnawSession *session, GnawProcess *process, int *status, GE
     return gnaw_process_go_on(error);
 }
 
+/* In the Python that is waiting, if that will do. Unless it fails there, also in a new one. */
+static bool run_compiled(GnawSession *session, bool *fails, GError **error) {
+    g_autofree char *log = path_of_log(session);
+    int status = 0;
+    if (session->waiting && may_start_early(session) &&
+        !sets_compiler_up(&gnaw_best_case(session->search)->settings) &&
+        send(session->waiting_input, "", 1, MSG_NOSIGNAL) == 1 &&
+        !wait_for(session, session->waiting, &status, error))
+        return false;
+    gnaw_session_end_waiting(session);
+    if ((*fails = fails_rightly(session, status, log)))
+        return true;
+    status = 0;
+    g_autoptr(GnawProcess) process = start(session, session->output->folder, log, error);
+    bool has_run = process && wait_for(session, process, &status, error);
+    *fails = fails_rightly(session, status, log);
+    return has_run;
+}
+
 bool gnaw_session_confirm(GnawSession *session, bool *holds, GError **error) {
-    const GnawCase *kase = gnaw_best_case(session->search);
-    g_autofree char *log = g_build_filename(session->output->work, "repro.log", NULL);
     g_autofree char *folder = g_build_filename(session->output->work, "eager", NULL);
-    g_autofree char *eager_log = g_build_filename(folder, "log", NULL);
+    g_autofree char *log = g_build_filename(folder, "log", NULL);
     session->phase = "confirming the repro";
     if (!gnaw_file_make_folder(folder, error) || !gnaw_session_write_repro(session, folder, true, error))
         return false;
-    int status = 0, eager_status = -1;
-    g_autoptr(GnawProcess) eager = start(session, folder, eager_log, error);
-    bool has_room = session->setup.jobs > 1 && !gnaw_case_gpus(kase) &&
-                    !gnaw_workers_must_offload(session->workers, kase);
-    if (!eager || (!has_room && !wait_for(session, eager, &eager_status, error)))
+    int status = -1;
+    g_autoptr(GnawProcess) eager = start(session, folder, log, error);
+    bool side_by_side = has_room(session);
+    if (!eager || (!side_by_side && !wait_for(session, eager, &status, error)) ||
+        !run_compiled(session, holds, error) || (side_by_side && !wait_for(session, eager, &status, error)))
         return false;
-    g_autoptr(GnawProcess) compiled = start(session, session->output->folder, log, error);
-    if (!compiled || !wait_for(session, compiled, &status, error) ||
-        (has_room && !wait_for(session, eager, &eager_status, error)))
-        return false;
-    *holds = eager_status == 0 && fails_rightly(session, status, log);
+    *holds &= status == 0;
     return true;
 }

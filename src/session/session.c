@@ -25,6 +25,9 @@ static GnawCase *find_input(const GnawSession *session) {
 }
 
 static bool start_from_input(GnawSession *session, GError **error) {
+    GnawJournal *checked = session->options->checked;
+    if (checked && !gnaw_journal_copy_verdicts(checked, session->journal, error))
+        return false;
     g_autoptr(GnawCase) input = find_input(session);
     bool examined = gnaw_session_examine(session, input, ATTEMPTS, error);
     GnawSearch *search = session->search;
@@ -80,6 +83,7 @@ static json_t *search_and_finish(GnawSession *session, GError **error) {
     const char *known = gnaw_session_find_known(session, &cause);
     if (known)
         return end_as_duplicate(session, known, error);
+    gnaw_session_prepare_confirmation(session);
     search->options.improved = save_step;
     search->options.data = session;
     session->phase = NULL;
@@ -204,8 +208,10 @@ json_t *gnaw_session_reduce_other(const GnawSession *outer, guint failure, const
 
 GnawVerdict *gnaw_session_check(const GnawSessionOptions *options, bool thorough, GError **error) {
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, error);
-    g_auto(GnawSession) session = {
-        .options = options, .journal = journal, .phase = "starting", .started = gnaw_now()};
+    g_auto(GnawSession) session = {.options = options,
+                                   .journal = options->checked ? options->checked : journal,
+                                   .phase = "starting",
+                                   .started = gnaw_now()};
     bool examined = journal && find_versions(&session, error) &&
                     gnaw_session_set_up(&session, options->folder, error) &&
                     gnaw_session_examine(&session, options->input, thorough ? ATTEMPTS : 1, error);

@@ -3,6 +3,7 @@
 
 #include "base/python.h"
 #include "oracle/case_oracle.h"
+#include "search/journal.h"
 
 typedef struct {
     const char *phase;
@@ -19,6 +20,7 @@ typedef struct {
 
     char **program; /* as oracle/launch.h takes it; or else */
     const GnawCase *input;
+    GnawJournal *checked; /* a check of `input` keeps its verdicts there, for a reduction of it; or NULL */
 
     const char *backend;
     char **imports;

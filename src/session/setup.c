@@ -110,6 +110,7 @@ bool gnaw_session_set_up(GnawSession *session, const char *work, GError **error)
 }
 
 void gnaw_session_clear(GnawSession *session) {
+    gnaw_session_end_waiting(session);
     g_clear_pointer(&session->workers, gnaw_workers_free);
     g_clear_pointer(&session->search, gnaw_search_free);
     g_clear_pointer(&session->output, gnaw_output_free);

@@ -1,6 +1,7 @@
 /* What the files of a session share. */
 #pragma once
 
+#include "base/process.h"
 #include "oracle/capture.h"
 #include "session/output.h"
 #include "session/session.h"
@@ -31,6 +32,8 @@ typedef struct {
     guint failure;        /* which of its failures this session is about */
     bool is_other;        /* it is not the first failure of the program as the user has it */
     char *module;         /* the best case as MLIR prints it, while it is being confirmed; or NULL */
+    GnawProcess *waiting; /* a Python that has loaded the compiler, and is to run the repro; or NULL */
+    int waiting_input;    /* a byte there lets it go on */
     bool is_refuted;      /* no repro of the present case has held */
     bool is_behind;       /* a resumed search has yet to get to the case that is saved */
 } GnawSession;
@@ -164,6 +167,10 @@ bool gnaw_session_find_gpu(GnawSession *session, GError **error);
 bool gnaw_session_try_on_cpu(GnawSession *session, json_t *result, GError **error);
 
 /* confirm.c */
+
+/* Starts the Python of the confirmation while the search goes on, where there is room for it. */
+void gnaw_session_prepare_confirmation(GnawSession *session);
+void gnaw_session_end_waiting(GnawSession *session);
 
 /* Runs repro.py in a fresh Python, and in another with the compiler off. `holds` says whether the first
  * failed in the way that it should, and the second passed. */

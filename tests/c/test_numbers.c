@@ -93,6 +93,7 @@ typedef struct {
     GnawOracle oracle;
     GnawVerdictKind failure;
     guint one_time_in, n_asked;
+    bool batches_hide_it;
 } Oracle;
 
 /* It fails on a list that has 777 and a number of at least 5000. A hang takes ten seconds for each number. */
@@ -102,6 +103,7 @@ static bool ask(GnawOracle *base, GnawQuery *query, G_GNUC_UNUSED guint count, G
     bool fails = oracle->failure == GNAW_HANG
                      ? 10.0 * size(query->subject) > query->limit
                      : holds(query->subject, 777, 777) && holds(query->subject, 5000, G_MAXINT);
+    fails &= !(oracle->batches_hide_it && query->may_batch);
     oracle->n_asked++;
     query->verdict = fails && g_rand_int(luck) % oracle->one_time_in == 0
                          ? gnaw_verdict_new(oracle->failure, "planted", "")
@@ -119,7 +121,7 @@ static GnawSearch *reduce(Oracle *oracle, GnawJournal *journal) {
                                  .journal = journal,
                                  .limit = 60,
                                  .cutting_only = oracle->failure == GNAW_HANG};
-    oracle->oracle = (GnawOracle){.ask = ask, .width = 1};
+    oracle->oracle = (GnawOracle){.ask = ask, .width = 1, .batches = oracle->batches_hide_it};
     GnawSearch *search = gnaw_search_new(&options, list, NULL);
     g_rc_box_release(list);
     g_assert_true(gnaw_search_find_failure(search, 12, NULL) && gnaw_search_run(search, NULL));
@@ -149,6 +151,14 @@ static void test_flaky(void) {
     g_assert_cmpuint(search->tries, >, 5);
 }
 
+static void test_bug_that_batches_hide(void) {
+    g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, NULL);
+    Oracle oracle = {.failure = GNAW_CRASH, .one_time_in = 1, .batches_hide_it = true};
+    g_autoptr(GnawSearch) search = reduce(&oracle, journal);
+    expect_minimal(search);
+    g_assert_cmpuint(oracle.n_asked, <, 60);
+}
+
 static void test_hang(void) {
     g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, NULL);
     g_autoptr(GnawSearch) search = reduce(&(Oracle){.failure = GNAW_HANG, .one_time_in = 1}, journal);
@@ -161,6 +171,7 @@ int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/numbers/reduced-and-resumed", test_reduced_and_resumed);
     g_test_add_func("/numbers/flaky", test_flaky);
+    g_test_add_func("/numbers/bug-that-batches-hide", test_bug_that_batches_hide);
     g_test_add_func("/numbers/hang", test_hang);
     return g_test_run();
 }

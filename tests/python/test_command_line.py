@@ -112,8 +112,11 @@ def test_export_takes_on_the_settings_of_the_case(gnaw, tmp_path):
 def test_the_first_input_that_fails_is_reduced(gnaw, tmp_path):
     write_case(tmp_path / "good", [], [ONES])
     write_case(tmp_path / "bad", [], [ONES | {"target": "torch.zeros"}])
-    test = "--test", "sh -c 'grep -q torch.zeros \"$0/case.json\"'"
-    done = gnaw("reduce", *test, "--json", "absent", "good", "bad", "good")
+    test = "--test", "sh -c 'grep -q torch.zeros \"$0/case.json\" && echo >> failures'"
+    gnaw("reduce", *test, "bad", "-o", "alone", "-j", 1)
+    alone = (tmp_path / "failures").read_text()
+    done = gnaw("reduce", *test, "--json", "absent", "good", "bad", "good", "-j", 1)
+    assert (tmp_path / "failures").read_text() == 2 * alone
     assert [op["target"] for op in json.loads(done.stdout)["ops"]] == ["torch.zeros"]
     assert "skipping absent" in done.stderr
     assert "cannot read absent" in gnaw("reduce", *test, "absent", "good", status=2).stderr.splitlines()[-1]

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import programs
@@ -94,3 +95,40 @@ def test_a_plain_tolerance_holds_for_blame_too(gnaw, tmp_path):
     gnaw("run", "--rtol", 0, "--atol", 0, program)
     assert programs.targets(tmp_path) == [".sum"]
     assert programs.result(tmp_path)["blame"]["kernel"] == "cpp_fused_sum_0"
+
+
+BATCHED = """
+import sys, torch
+from gnaw import internals
+from gnaw.internals import inductor, kernels
+from torch._inductor.codegen import cpp
+
+inductor.prepare()
+inductor.prepare_for_queries()
+kernels.Kernels().batched = True
+builds = []
+count = lambda run, command, cwd: builds.append(command.count(".main.cpp")) or run(command, cwd)
+internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", count)
+fresh = float(sys.argv[1])  # so that no kernel is in the cache
+
+def builds_for(function):
+    x = torch.randn(4, 4)
+    builds.clear()
+    torch.compiler.reset()
+    torch.testing.assert_close(torch.compile(function)(x), function(x))
+    return sum(builds)
+
+assert builds_for(lambda x: (((x + fresh).sin() @ x + fresh).cos() @ x + fresh).erf()) == 1
+assert builds_for(lambda x: (x + fresh).sin()) == 0
+cpp.CppOverrides.relu = cpp.CppVecOverrides.relu = staticmethod(lambda x: f"{x} +")
+builds_for(lambda x: ((x - fresh).sin() @ x + fresh).relu())
+"""
+
+
+def test_kernels_are_built_together_and_reused_and_an_error_is_pytorchs_own(tmp_path):
+    (tmp_path / "batched.py").write_text(BATCHED)
+    done = subprocess.run(
+        [sys.executable, "batched.py", str(time.time() % 1)], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "CppCompileError" in done.stderr, done.stderr
+    assert "of_kernel_" not in done.stderr

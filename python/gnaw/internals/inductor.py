@@ -131,14 +131,3 @@ def build_headers() -> None:
     """Precompiles the headers of C++ kernels. Errors are ignored here; a query will report them."""
     with contextlib.suppress(Exception):
         internals.find("torch._inductor.codecache:CppPythonBindingsCodeCache").load_pybinding_async([], "")
-
-
-class Kernels:
-    """While `skipped`, C++ kernels are not built, and do nothing."""
-
-    def __init__(self) -> None:
-        self.skipped = False
-        internals.wrap("torch._inductor.async_compile:AsyncCompile.cpp_pybinding", self._bind)
-
-    def _bind(self, bind: Callable[..., Any], compiler: Any, *kernel: Any) -> Any:
-        return (lambda *_: None) if self.skipped else bind(compiler, *kernel)

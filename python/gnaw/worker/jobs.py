@@ -10,7 +10,7 @@ from gnaw.case import Case
 from gnaw.errors import GnawError
 from gnaw.internals import dynamo
 from gnaw.internals.canaries import Canaries
-from gnaw.internals.inductor import Kernels
+from gnaw.internals.kernels import Kernels
 from gnaw.native import Json
 from gnaw.run import harness, record
 from gnaw.run.findings import Found, describe_failure, invalid
@@ -34,6 +34,7 @@ class Job:
 def query(job: Job) -> Json:
     """With "shallow", only whether the case compiles is of interest."""
     shallow = job.kernels.skipped = job.request.get("shallow", False)
+    job.kernels.batched = job.request.get("may_batch", False)
 
     def compile(request: dynamo.CompileRequest) -> Callable[..., Any]:
         if job.dir.phase != "run":  # some ops use torch.compile even in eager mode

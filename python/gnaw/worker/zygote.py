@@ -14,6 +14,7 @@ from gnaw.case import Case, settings
 from gnaw.errors import GnawError, private_api
 from gnaw.internals import cuda, gpu, inductor
 from gnaw.internals.canaries import Canaries
+from gnaw.internals.kernels import Kernels
 from gnaw.native import Json
 from gnaw.run import forking
 from gnaw.run.job_dir import JobDir
@@ -41,7 +42,7 @@ class Zygote:
         inductor.prepare_for_queries()
         _tame_tqdm()
         self.preloader = Preloader()
-        self.kernels, self.canaries = inductor.Kernels(), Canaries()
+        self.kernels, self.canaries = Kernels(), Canaries()
 
     def warm_up(self, backend: str, for_gpus: bool) -> None:
         """Pays once for what the first compile in a process loads, probes and builds."""

@@ -100,6 +100,7 @@ const GnawBackend gnaw_backend_aoti = {
     .exports = "lambda *args, **options: torch._inductor.aoti_load_package(\n"
                "    torch._inductor.aoti_compile_and_package(torch.export.export(*args, **options)%s))",
     .earlier = (const char *const[]){"export", NULL},
+    .quicker = "inductor",
     .style = style,
     .print = print};
 
