@@ -16,6 +16,17 @@ enum {
 /* How likely a subject that has the bug is to pass all its tries. */
 static const double risk = 0.005;
 
+bool gnaw_search_is_sure(GnawSearch *search) {
+    search->phase = "measuring the failure rate";
+    for (guint trial = 0; trial < STEADY_TRIALS && !search->options.oracle->steady; trial++) {
+        g_autoptr(GnawVerdict) verdict =
+            gnaw_search_ask(search, &search->best.subject, 1, FIRST_TRIAL + trial, STEADY_TRIALS - trial - 1);
+        if (!verdict || !gnaw_verdict_may_be_same_bug(verdict, search->best.verdict))
+            return false;
+    }
+    return true;
+}
+
 bool gnaw_search_measure(GnawSearch *search) {
     guint failures = 0, trials = 0, wanted = search->tries > 1 ? FLAKY_TRIALS : STEADY_TRIALS;
     if (search->options.oracle->steady)

@@ -63,18 +63,15 @@ static void try_decomposition(GnawSearch *search) {
 static bool undo_flakiness(GnawSearch *search) {
     GnawFinding flaky = {0};
     gnaw_search_keep(search, &flaky, search->best.subject, search->best.verdict);
-    guint tries = search->tries;
-    search->tries = 1;
     search->tentative = true;
     gnaw_search_adopt(search, search->fallback.subject, search->fallback.verdict);
-    bool was_sure = !gnaw_search_measure(search) && !search->error;
+    bool was_sure = gnaw_search_is_sure(search);
     search->tentative = false;
     if (was_sure) {
         search->streak = 5;
         gnaw_search_refine(search);
         gnaw_search_measure(search);
     } else {
-        search->tries = tries;
         gnaw_search_adopt(search, flaky.subject, flaky.verdict);
     }
     gnaw_search_keep(search, &flaky, NULL, NULL);
@@ -94,7 +91,9 @@ static void reduce(GnawSearch *search) {
         if (seemed_sure && !had_spare_parts && gnaw_search_size(search) == 1 &&
             search->options.oracle->part_cost == 0)
             return;
-        again = gnaw_search_measure(search) && !(seemed_sure && undo_flakiness(search));
+        if (seemed_sure && !gnaw_search_is_sure(search) && !search->error && undo_flakiness(search))
+            return;
+        again = gnaw_search_measure(search);
     }
 }
 

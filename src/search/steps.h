@@ -30,6 +30,8 @@ void gnaw_search_keep(GnawSearch *search, GnawFinding *finding, const void *subj
 
 /* rate.c */
 
+/* Makes the first trials of a measurement, up to the first that passes. True if none does. */
+bool gnaw_search_is_sure(GnawSearch *search);
 /* Measures how often the best subject fails. True if that calls for more tries than the search has been
  * making. */
 bool gnaw_search_measure(GnawSearch *search);
