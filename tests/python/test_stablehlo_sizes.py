@@ -132,6 +132,7 @@ CASES = {
     "transposed conv": (lambda x, w: F.conv_transpose1d(x, w, None, 3, 2, 1), "b 2 n", "2 3 2"),
     "view after conv": (lambda x, w: F.conv2d(x, w).view(x.size(0), 5, -1), "b 3 6 6", "5 3 2 2"),
     "max pool": (lambda x: F.max_pool2d(x, 3, 2, 1, ceil_mode=True, return_indices=True), "b 2 n n"),
+    "max pool of padding alone": (lambda x: F.max_pool2d(x, 2, 1, 1, (1, 2), return_indices=True), "b n 1"),
     "average pool": (lambda x: F.avg_pool2d(x, 3, 2, 1, True, False), "b 2 n n"),
     "adaptive pool": (lambda x: F.adaptive_avg_pool2d(x, (3, 2)), "b 2 n n"),
     "upsampling": (lambda x: F.interpolate(x, scale_factor=1.5, mode="bilinear"), "b 2 n 4"),

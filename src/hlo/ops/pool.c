@@ -95,6 +95,22 @@ static const char *maximum_with_position(const Hlo *scalars) {
     return hlo_region_close(region, (Hlo[]){hlo_select(wins, y, x), hlo_select(wins, j, i)}, 2);
 }
 
+/* The position that PyTorch gives for a window which holds only padding: on each axis, its first place that
+ * is not before the input. */
+static Hlo window_starts(const Pool *p, Hlo x) {
+    Hlo starts = hlo_zeros(x->builder, x->builder->i64, p->shape);
+    for (int axis = p->first; axis < hlo_rank(x); axis++) {
+        int64_t padding = p->padding.at[axis], dilation = p->dilation.at[axis];
+        Hlo start =
+            hlo_multiply(hlo_iota(x->builder, p->shape, axis), hlo_size_like(starts, p->stride.at[axis]));
+        Hlo ahead = hlo_add(start, hlo_size_like(starts, padding * (dilation - 1)));
+        start = hlo_binary("maximum", hlo_subtract(start, hlo_size_like(starts, padding)),
+                           hlo_binary("remainder", ahead, hlo_size_like(starts, dilation)));
+        starts = hlo_add(hlo_multiply(starts, hlo_size_like(starts, x->shape.at[axis])), start);
+    }
+    return starts;
+}
+
 static Hlo lower_max_pool(const HloCall *c) {
     HloBuilder *b = c->b;
     Hlo x = hlo_arg_tensor(c, "self");
@@ -105,7 +121,11 @@ static Hlo lower_max_pool(const HloCall *c) {
     Hlo positions =
         hlo_broadcast(hlo_reshape(hlo_iota(b, HLO_LIST(hlo_size_product(b, plane)), 0), plane), x->shape);
     Hlo identities[] = {hlo_identity(b, x->dtype, "maximum"), hlo_identity(b, b->i64, "minimum")};
-    return reduce_windows(&p, (Hlo[]){x, positions}, identities, 2, maximum_with_position(identities));
+    Hlo found = reduce_windows(&p, (Hlo[]){x, positions}, identities, 2, maximum_with_position(identities));
+    if (hlo_list_is_all(p.dilation, 1) || hlo_list_is_all(p.padding, 0))
+        return found;
+    Hlo is_empty = hlo_compare(found->items[1], "EQ", identities[1]);
+    return HLO_TUPLE(b, found->items[0], hlo_select(is_empty, window_starts(&p, x), found->items[1]));
 }
 
 static Hlo lower_max_pool_backward(const HloCall *c) {
