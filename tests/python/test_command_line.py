@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from conftest import GNAW, write_case
 
-COMMANDS = ["run", "reduce", "check", "trace", "diff", "export", "show"]
+COMMANDS = ["run", "reduce", "check", "triage", "trace", "diff", "export", "show"]
 
 
 def test_help_lists_the_commands(gnaw):
@@ -24,10 +24,9 @@ def test_help_of_a_command_has_examples_that_it_takes(gnaw, command):
     examples = re.findall(rf"^  gnaw ({command} .*)", text.partition("Examples:")[2], re.MULTILINE)
     assert examples
     for example in examples:
-        if " -m " not in example:  # the others get as far as their file
-            assert re.search(
-                "No such file|not found", gnaw(*shlex.split(example, comments=True), status=2).stderr
-            )
+        if " -m " not in example and "--ray" not in example:  # the others get as far as their file
+            run = gnaw(*shlex.split(example, comments=True), status=2)
+            assert re.search("No such file|not found", run.stdout if command == "triage" else run.stderr)
 
 
 def test_version(gnaw):
