@@ -84,11 +84,11 @@ static bool is_cured(const GnawCause *cause, GnawSearch *search, const GnawCase 
 }
 
 /* Or else it may be another bug, of only some of those ops. */
-static bool needs_each_name(const GnawCause *cause, GnawSearch *search) {
+static bool needs_each_name(const GnawCause *cause, GnawSearch *search, const json_t *names) {
     const char *name;
     json_t *value;
     json_object_foreach (cause->names, name, value) {
-        g_autoptr(json_t) others = gnaw_json_with(cause->names, name, NULL);
+        g_autoptr(json_t) others = gnaw_json_with(names, name, NULL);
         g_autoptr(GnawVerdict) verdict = gnaw_search_try_names(search, others, gnaw_op_name, true);
         if (!verdict || fails_alike(cause->verdict, verdict))
             return false;
@@ -96,12 +96,22 @@ static bool needs_each_name(const GnawCause *cause, GnawSearch *search) {
     return true;
 }
 
-static bool explains_graph(const GnawCause *cause, GnawSearch *search) {
+static bool shows_in_ops(const GnawCause *cause, GnawSearch *search, const json_t *names) {
     bool is_empty;
-    g_autoptr(GnawCase) cut = gnaw_search_cut_by_names(search, cause->names, gnaw_op_name, true, &is_empty);
-    g_autoptr(GnawVerdict) of_those = cut ? gnaw_search_try_instead(search, (void *[]){cut}, 1) : NULL;
-    if (!fails_alike(cause->verdict, of_those) || !is_cured(cause, search, cut) ||
-        !needs_each_name(cause, search))
+    g_autoptr(GnawCase) cut = gnaw_search_cut_by_names(search, names, gnaw_op_name, true, &is_empty);
+    g_autoptr(GnawVerdict) verdict = cut ? gnaw_search_try_instead(search, (void *[]){cut}, 1) : NULL;
+    return fails_alike(cause->verdict, verdict) && is_cured(cause, search, cut) &&
+           needs_each_name(cause, search, names);
+}
+
+static bool explains_graph(const GnawCause *cause, GnawSearch *search) {
+    /* A reduction bypasses an op that only joins two others. Without a cure or a message, nothing would tell
+     * a bug of that op from the known one. */
+    g_autoptr(json_t) linked =
+        gnaw_names_with_links(gnaw_best_case(search)->graph, cause->names, gnaw_op_name);
+    bool may_link =
+        !json_equal(linked, cause->names) && (is_error(cause->verdict) || json_object_size(cause->cures));
+    if (!shows_in_ops(cause, search, cause->names) && !(may_link && shows_in_ops(cause, search, linked)))
         return false;
     g_autoptr(GnawVerdict) of_rest = gnaw_search_try_names(search, cause->names, gnaw_op_name, false);
     return gnaw_verdict_passes(of_rest);

@@ -55,6 +55,23 @@ bool gnaw_names_within(const json_t *part, const json_t *whole) {
     return json_object_size(part) > 0;
 }
 
+json_t *gnaw_names_with_links(const GnawGraph *graph, const json_t *names, GnawNamer namer) {
+    json_t *all = json_deep_copy(names);
+    g_autofree bool *is_named = g_new0(bool, graph->n_nodes + 1), *follows = g_new0(bool, graph->n_nodes + 1);
+    for (guint i = graph->n_inputs; i < graph->n_nodes; i++) {
+        g_autofree char *name = namer(&graph->nodes[i]);
+        is_named[i] = json_object_get(names, name);
+        for (guint k = 0; k < graph->nodes[i].n_operands; k++) {
+            guint operand = graph->nodes[i].operands[k];
+            follows[i] |= is_named[operand];
+            g_autofree char *link = is_named[i] && follows[operand] ? namer(&graph->nodes[operand]) : NULL;
+            if (link)
+                json_object_set_new(all, link, json_true());
+        }
+    }
+    return all;
+}
+
 GnawCase *gnaw_search_cut_by_names(GnawSearch *search, const json_t *names, GnawNamer namer, bool only_those,
                                    bool *is_empty) {
     const GnawGraph *graph = gnaw_best_case(search)->graph;

@@ -17,6 +17,9 @@ json_t *gnaw_case_op_names(const GnawCase *kase, GnawNamer namer);
 /* Whether `part` is not empty, and `whole` has each of its names. */
 bool gnaw_names_within(const json_t *part, const json_t *whole);
 
+/* `names`, and those of the ops that both take the result of such an op and feed one. */
+json_t *gnaw_names_with_links(const GnawGraph *graph, const json_t *names, GnawNamer namer);
+
 /* The best case with only the ops of these names, or with only the others. NULL if it cannot be made, or else
  * if there are none, which sets `is_empty`. */
 GnawCase *gnaw_search_cut_by_names(GnawSearch *search, const json_t *names, GnawNamer namer, bool only_those,

@@ -94,14 +94,16 @@ static bool has_op(const GnawCase *kase, const char *target) {
     return false;
 }
 
-/* mul with sum is wrong, and so is erf, unless they are cured. Nothing cures lgamma. */
+/* mul with sum is wrong, and so are erf and a tanh that is joined to a sum, unless they are cured. Nothing
+ * cures lgamma. */
 static bool ask(G_GNUC_UNUSED GnawOracle *oracle, GnawQuery *queries, G_GNUC_UNUSED guint count,
                 G_GNUC_UNUSED GError **error) {
     const GnawCase *kase = queries->subject;
     bool is_cured = gnaw_arg_get(&kase->settings.config, "torch._inductor.config.cure");
+    bool is_joined = has_op(kase, "torch.tanh") && has_op(kase, "torch.sum") && kase->graph->n_inputs == 1;
     bool fails = has_op(kase, "torch.lgamma") ||
-                 (!is_cured &&
-                  (has_op(kase, "torch.erf") || (has_op(kase, "torch.mul") && has_op(kase, "torch.sum"))));
+                 (!is_cured && (is_joined || has_op(kase, "torch.erf") ||
+                                (has_op(kase, "torch.mul") && has_op(kase, "torch.sum"))));
     queries->verdict = fails ? gnaw_verdict_new(GNAW_WRONG_RESULT, "planted", "planted")
                              : gnaw_verdict_new(GNAW_OK, NULL, NULL);
     return true;
@@ -119,6 +121,8 @@ static void test_a_known_bug_explains_only_its_own_failures(void) {
         {{"cos erf", WRONG, CURE}, "cos erf", false},        /* only one of its ops is needed */
         {{"lgamma", WRONG, CURE}, "cos lgamma", false},      /* its cure does not hold */
         {{"erf", RAISES, CURE}, "erf", false},
+        {{"tanh sum", WRONG, CURE}, "cos tanh relu sum", true},
+        {{"tanh sum", WRONG, ""}, "cos tanh relu sum", false}, /* it may be a bug of relu */
     };
     g_autoptr(Toy) toy = toy_new();
     toy->base.oracle.ask = ask;
