@@ -42,7 +42,7 @@ ADAPTERS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "clamp.default": lambda x, *bounds: (x, *(y if y is None else y.flatten()[0].item() for y in bounds)),
     "native_dropout.default": lambda x, p=0.5, training=True: (x, float(p), training),
     "pow.Tensor_Scalar": lambda x, y: (x, y.flatten()[0].item()),
-    "rand.default": lambda *size, **_: (size,),
+    "rand.default": lambda size, **_: (size,),
     "pow.Scalar": lambda x, y: (x.flatten()[0].item(), y),
     "randperm.default": lambda x, *_: (x.numel(),),
     "sym_size.int": lambda x, *_: (x, -1),
