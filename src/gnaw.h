@@ -68,6 +68,7 @@ typedef struct {
     int64_t worst;           /* the row-major position of the element that is furthest off */
     double actual, expected; /* the numbers there */
     GnawTolerance allowed;   /* a plain tolerance against `expected` that a healthy result stays within */
+    bool is_gross;           /* only a jump in some op's result could let more float64 runs explain it */
 } GnawDifference;
 
 /* Compares `actual` with `expected`. `witnesses` are other runs of the same graph that show how far rounding
@@ -80,6 +81,9 @@ GnawDifference gnaw_tensor_compare(const GnawTensor *actual, const GnawTensor *e
  * Without a `tolerance` it takes gnaw's own. */
 char *gnaw_difference_text(const GnawTensor *a, const GnawTensor *b, const GnawTensor *witnesses,
                            int n_witnesses, const GnawTolerance *tolerance);
+
+/* Whether an op of this target is known to change its result little if its operands change little. */
+bool gnaw_is_continuous(const char *target);
 
 /* Moves each number of a float64 result that `rounded_to` cannot hold exactly by about `times` its rounding
  * error, in a direction that depends on the number and on `probe` (from 0). Equal numbers stay equal. */
@@ -233,6 +237,10 @@ bool gnaw_checks_take_call(GnawChecks *checks, int whole_call, bool is_wanted);
 void gnaw_checks_conclude(GnawChecks *checks, const char *finding, bool compiled_ran);
 /* Whether a call with this case has gradients to check, if the program runs a backward pass. */
 bool gnaw_checks_want_gradients(const GnawCase *kase);
+
+/* Whether the first check of a graph of this size gets kernels that are built together, where Inductor runs
+ * `threads` C++ compilers at once. */
+bool gnaw_checks_may_batch(int64_t ops, int threads);
 /* The settings under which the case's values can be judged although it draws random numbers. */
 char *gnaw_checks_judgeable(const GnawCase *kase);
 

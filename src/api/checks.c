@@ -77,6 +77,12 @@ bool gnaw_checks_want_gradients(const GnawCase *kase) {
     return false;
 }
 
+bool gnaw_checks_may_batch(int64_t ops, int threads) {
+    /* With few kernels for each thread, Inductor's own builds are as quick, and spare a second check. */
+    enum { MOST_THREADS = 4, OPS_FOR_A_THREAD = 50 };
+    return threads <= MOST_THREADS && ops >= (int64_t)OPS_FOR_A_THREAD * threads;
+}
+
 char *gnaw_checks_judgeable(const GnawCase *kase) {
     g_autoptr(GnawCase) judgeable =
         gnaw_case_with_config(kase, GNAW_EAGER_RANDOMNESS, GNAW_ARG_OF_BOOL(true));

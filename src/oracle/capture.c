@@ -157,14 +157,10 @@ static void pass_on_notes(GnawProgram *program, const char *job_dir) {
             program->options->note(json_string_value(note));
 }
 
-/* Starting early needs a core and memory to spare. */
-static bool may_start_workers(const GnawProgram *program) {
-    return program->setup->jobs > 1 && program->setup->memory_limit > GNAW_SPARE_MEMORY;
-}
-
 static bool warm_workers(GnawProgram *program, const char *job_dir, GError **error) {
-    g_autoptr(json_t) graph =
-        program->workers_warm || !may_start_workers(program) ? NULL : gnaw_program_read_graph(job_dir, 0);
+    g_autoptr(json_t) graph = program->workers_warm || !gnaw_workers_may_start_early(program->setup)
+                                  ? NULL
+                                  : gnaw_program_read_graph(job_dir, 0);
     g_autoptr(GnawCase) kase =
         json_object_get(graph, "case") ? gnaw_program_case_of(job_dir, graph, NULL) : NULL;
     program->workers_warm |= kase || gnaw_program_count_graphs(job_dir) > 1;
@@ -256,7 +252,7 @@ static void let_end(GnawProgram *program, GnawProcess *process) {
 static bool watch_program(GnawProgram *program, GError **error) {
     const GnawWorkerOptions *setup = program->setup;
     g_autoptr(GnawProcess) process = gnaw_program_start(program, NULL, error);
-    if (!process || (may_start_workers(program) &&
+    if (!process || (gnaw_workers_may_start_early(program->setup) &&
                      !gnaw_workers_expect(program->workers, program->options->settings, error)))
         return false;
     int status = 0;

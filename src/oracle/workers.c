@@ -52,6 +52,10 @@ json_t *gnaw_rules_json(const GnawRules *rules) {
     return json;
 }
 
+bool gnaw_workers_may_start_early(const GnawWorkerOptions *options) {
+    return options->jobs > 1 && options->memory_limit > UINT64_C(4) << 30;
+}
+
 static bool start_zygote(Workers *workers, GError **error) {
     if (!workers->zygote && !workers->needs_gpus && !workers->options.for_modules)
         workers->zygote = gnaw_zygote_from_shared(workers->options.folder);

@@ -4,9 +4,6 @@
 #include "base/python.h"
 #include "oracle/case_oracle.h"
 
-/* With a larger memory limit, a Python may be started before it is needed. */
-#define GNAW_SPARE_MEMORY (UINT64_C(4) << 30)
-
 /* How a query is judged. */
 typedef struct {
     GnawTolerance tolerance;
@@ -31,6 +28,9 @@ typedef struct {
     bool (*tick)(void *data, GError **error);
     void *data;
 } GnawWorkerOptions;
+
+/* Whether there is a core and memory to spare for a Python that is started before it is needed. */
+bool gnaw_workers_may_start_early(const GnawWorkerOptions *options);
 
 /* A GnawCaseOracle. The options' pointers must outlive it. No process is started until one is needed. */
 GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options);

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Loads what torch.compile would, and runs a script once it can read descriptor 3. Nothing of gnaw's is in
- * it. */
+/* Loads what torch.compile would. Once it can read descriptor 3, it runs the second script in a fork, and the
+ * first if that passes. Nothing of gnaw's is in it. */
 static const char run_later[] = "import sys; del sys.argv[0], sys.path[0]\n"
                                 "import contextlib, gc, os, runpy\n"
                                 "gc.disable()\n"
@@ -19,8 +19,12 @@ static const char run_later[] = "import sys; del sys.argv[0], sys.path[0]\n"
                                 "    torch._inductor.cpu_vec_isa.pick_vec_isa()\n"
                                 "gc.freeze(); gc.enable()\n"
                                 "os.read(3, 1) or sys.exit()\n"
+                                "eager = os.fork()\n"
+                                "if eager and os.waitpid(eager, 0)[1]: sys.exit()\n"
+                                "del sys.argv[1 if eager else 0]\n"
                                 "sys.path.insert(0, os.path.dirname(sys.argv[0]))\n"
-                                "runpy.run_path(sys.argv[0], run_name='__main__')\n";
+                                "runpy.run_path(sys.argv[0], run_name='__main__')\n"
+                                "os._exit(0)\n";
 
 /* A script can fail for other reasons than the bug. */
 static bool fails_rightly(const GnawSession *session, int status, const char *log) {
@@ -63,7 +67,7 @@ static bool may_start_early(const GnawSession *session) {
     return session->workers && has_room(session) && !session->options->test && !kase->source &&
            !kase->module && gnaw_backend_for(&kase->settings, false)->has_kernels &&
            !gnaw_verdict_is(best->verdict, GNAW_CRASH) && !gnaw_verdict_is(best->verdict, GNAW_HANG) &&
-           session->setup.memory_limit > GNAW_SPARE_MEMORY;
+           gnaw_workers_may_start_early(&session->setup);
 }
 
 /* Whether it could matter that the compiler is loaded before the script's first lines. */
@@ -76,6 +80,11 @@ static char *path_of_log(const GnawSession *session) {
     return g_build_filename(session->output->work, "repro.log", NULL);
 }
 
+/* It has the repro with the compiler off. */
+static char *path_of_eager_folder(const GnawSession *session) {
+    return g_build_filename(session->output->work, "eager", NULL);
+}
+
 void gnaw_session_prepare_confirmation(GnawSession *session) {
     int ends[2];
     if (session->waiting || !may_start_early(session) ||
@@ -83,7 +92,9 @@ void gnaw_session_prepare_confirmation(GnawSession *session) {
         return;
     g_autofree char *script = gnaw_output_path(session->output, "repro.py"), *log = path_of_log(session);
     g_auto(GStrv) environment = make_environment();
-    const char *argv[] = {session->options->python->executable, "-c", run_later, script, NULL};
+    g_autofree char *folder = path_of_eager_folder(session),
+                    *eager = g_build_filename(folder, "repro.py", NULL);
+    const char *argv[] = {session->options->python->executable, "-c", run_later, script, eager, NULL};
     GnawSpawn spawn = {.argv = argv, .environment = environment, .log = log, .fds = ends, .n_fds = 1};
     session->waiting = gnaw_process_start(&spawn, NULL);
     session->waiting_input = ends[1];
@@ -126,8 +137,7 @@ static bool wait_for(GnawSession *session, GnawProcess *process, int *status, GE
     return gnaw_process_go_on(error);
 }
 
-/* In the Python that is waiting, if that will do. Unless it fails there, also in a new one. */
-static bool run_compiled(GnawSession *session, bool *fails, GError **error) {
+static bool confirm_in_waiting_python(GnawSession *session, bool *holds, GError **error) {
     g_autofree char *log = path_of_log(session);
     int status = 0;
     if (session->waiting && may_start_early(session) &&
@@ -136,27 +146,29 @@ static bool run_compiled(GnawSession *session, bool *fails, GError **error) {
         !wait_for(session, session->waiting, &status, error))
         return false;
     gnaw_session_end_waiting(session);
-    if ((*fails = fails_rightly(session, status, log)))
-        return true;
-    status = 0;
-    g_autoptr(GnawProcess) process = start(session, session->output->folder, log, error);
-    bool has_run = process && wait_for(session, process, &status, error);
-    *fails = fails_rightly(session, status, log);
-    return has_run;
+    *holds = fails_rightly(session, status, log);
+    return true;
+}
+
+static bool confirm_in_new_pythons(GnawSession *session, const char *folder, bool *holds, GError **error) {
+    g_autofree char *log = path_of_log(session), *eager_log = g_build_filename(folder, "log", NULL);
+    int status = 0, eager_status = -1;
+    g_autoptr(GnawProcess) eager = start(session, folder, eager_log, error);
+    bool side_by_side = has_room(session);
+    if (!eager || (!side_by_side && !wait_for(session, eager, &eager_status, error)))
+        return false;
+    g_autoptr(GnawProcess) compiled = start(session, session->output->folder, log, error);
+    if (!compiled || !wait_for(session, compiled, &status, error) ||
+        (side_by_side && !wait_for(session, eager, &eager_status, error)))
+        return false;
+    *holds = eager_status == 0 && fails_rightly(session, status, log);
+    return true;
 }
 
 bool gnaw_session_confirm(GnawSession *session, bool *holds, GError **error) {
-    g_autofree char *folder = g_build_filename(session->output->work, "eager", NULL);
-    g_autofree char *log = g_build_filename(folder, "log", NULL);
+    g_autofree char *folder = path_of_eager_folder(session);
     session->phase = "confirming the repro";
-    if (!gnaw_file_make_folder(folder, error) || !gnaw_session_write_repro(session, folder, true, error))
-        return false;
-    int status = -1;
-    g_autoptr(GnawProcess) eager = start(session, folder, log, error);
-    bool side_by_side = has_room(session);
-    if (!eager || (!side_by_side && !wait_for(session, eager, &status, error)) ||
-        !run_compiled(session, holds, error) || (side_by_side && !wait_for(session, eager, &status, error)))
-        return false;
-    *holds &= status == 0;
-    return true;
+    return gnaw_file_make_folder(folder, error) && gnaw_session_write_repro(session, folder, true, error) &&
+           confirm_in_waiting_python(session, holds, error) &&
+           (*holds || confirm_in_new_pythons(session, folder, holds, error));
 }

@@ -207,12 +207,12 @@ json_t *gnaw_session_reduce_other(const GnawSession *outer, guint failure, const
 }
 
 GnawVerdict *gnaw_session_check(const GnawSessionOptions *options, bool thorough, GError **error) {
-    g_autoptr(GnawJournal) journal = gnaw_journal_open(NULL, error);
+    g_autoptr(GnawJournal) own = options->checked ? NULL : gnaw_journal_open(NULL, error);
     g_auto(GnawSession) session = {.options = options,
-                                   .journal = options->checked ? options->checked : journal,
+                                   .journal = options->checked ? options->checked : own,
                                    .phase = "starting",
                                    .started = gnaw_now()};
-    bool examined = journal && find_versions(&session, error) &&
+    bool examined = session.journal && find_versions(&session, error) &&
                     gnaw_session_set_up(&session, options->folder, error) &&
                     gnaw_session_examine(&session, options->input, thorough ? ATTEMPTS : 1, error);
     return examined ? gnaw_verdict_copy(session.search->best.verdict) : NULL;

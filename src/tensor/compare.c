@@ -8,6 +8,10 @@ enum {
     LANES = 16,       /* independent sums, so that the compiler may put them in vectors */
     EAGER_MARGIN = 8, /* times eager mode's own worst error */
     PROBE_MARGIN = 2, /* times the furthest that a nudged run is from the float64 run */
+    /* A gross difference is this many times the bound. Its tensor has enough numbers for the first nudged run
+     * to show the noise. */
+    GROSS_MARGIN = 100,
+    GROSS_NUMBERS = 64,
 };
 
 double gnaw_dtype_tolerance(const GnawDtype *dtype) {
@@ -219,6 +223,9 @@ GnawDifference gnaw_tensor_compare(const GnawTensor *actual, const GnawTensor *e
             }
         }
     difference.outcome = difference.wrong ? GNAW_OTHER_VALUES : GNAW_SAME;
+    double bound = tolerance.atol + tolerance.rtol * fabs(difference.expected);
+    difference.is_gross = runs->n_runs > FIRST_PROBE && runs->count >= GROSS_NUMBERS && isfinite(worst) &&
+                          bound > 0 && worst > GROSS_MARGIN * bound;
     return difference;
 }
 

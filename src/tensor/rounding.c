@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "tensor/dtype.h"
 
 static bool is_one_of(const char *target, const char *names) {
@@ -24,4 +25,15 @@ GnawRounding gnaw_gpu_rounding(const char *target, const GnawDtype *dtype, const
     bool reduced =
         half ? flags->float16_reduction : g_str_equal(dtype->name, "bfloat16") && flags->bfloat16_reduction;
     return (GnawRounding){NULL, matmul && reduced ? 2 : 1};
+}
+
+bool gnaw_is_continuous(const char *target) {
+    const GRegex *pattern = gnaw_text_pattern(
+        "^((torch|_?operator)(\\.(_C\\._nn|nn\\.functional|ops\\.aten))?)?\\.(i?(add|sub|mul|truediv)|neg|"
+        "abs|square|"
+        "matmul|b?mm|addmm|linear|einsum|conv[123]d|convolution|scaled_dot_product_attention|embedding|"
+        "relu|gelu|silu|sigmoid|tanh|sin|cos|exp|erf|pow|r?sqrt|(log_)?softmax|(layer|batch|group|rms)_norm|"
+        "sum|mean|dropout|(adaptive_)?(avg|max)_pool[123]d|to|float|clone|contiguous|detach|view|reshape|"
+        "flatten|(un)?squeeze|expand|t|transpose|permute|split|chunk|cat|stack|getitem|size)_?(\\.\\w+)?$");
+    return g_regex_match(pattern, target, 0, NULL);
 }

@@ -17,7 +17,7 @@ from gnaw.capture.graph import Graph
 from gnaw.capture.process import Process
 from gnaw.case import Case, randomness, settings, tensors
 from gnaw.errors import CANNOT, GnawError, raise_if_moved
-from gnaw.internals import cudagraphs, dynamo, gpu
+from gnaw.internals import cudagraphs, dynamo, gpu, kernels
 from gnaw.native import Json
 from gnaw.run import observe
 from gnaw.run.findings import Found, describe_failure
@@ -135,7 +135,7 @@ class CheckedGraph:
             self.first = None if gpu.is_capturing() else self.save(request.inputs)
         with self.checking(compiles=True):
             try:
-                with self.process.job_dir.during("compile"):
+                with self.process.job_dir.during("compile"), self._batching(self.first):
                     self.compiled = self.compiled if self.bypassed else request.compile()
             except Exception as error:
                 raised = error
@@ -147,6 +147,19 @@ class CheckedGraph:
                     raise Found(describe_failure(error, True)) from None
         if raised:
             raise raised
+
+    def _batching(self, case: Case | None) -> contextlib.AbstractContextManager[None]:
+        """A block in which kernels are built together, if that gets to a failure sooner."""
+        ops = len(case.graph["ops"]) if case and not (self.graph.is_indirect or self.bypassed) else 0
+        return self.process.kernels.batching(native.gnaw_checks_may_batch(ops, kernels.count_threads()))
+
+    def _check_without_batches(self, case: Case | None) -> None:
+        """A bug may show only in kernels that Inductor has built itself. The program goes on with those."""
+        if self.process.kernels.has_batch and self.process.may_check():
+            with self.checking():
+                self.process.trial.guarded("compile", self.process.kernels.replace_batches)
+                if case and not self.checks.is_closed and self.checks.status == native.GNAW_CHECKED:
+                    self.check_on_copies(case)
 
     def process_here(self) -> Process:
         if self.process.pid != os.getpid():
@@ -177,8 +190,9 @@ class CheckedGraph:
     def call(self, inputs: Sequence[Any], is_due: bool) -> Any:
         process = self.process
         outcome: list[Any] = []
+        case = None
         if is_due:
-            with self.checking():
+            with self.checking(prunes=not process.kernels.has_batch):
                 case = self.save(inputs)
                 if case and self.graph.is_indirect:
                     self._call_and_replay(case, inputs, outcome)
@@ -186,6 +200,7 @@ class CheckedGraph:
                     with self._beside_threads(case) as can_check:
                         if can_check:
                             self._call_checked(case, inputs, outcome)
+        self._check_without_batches(case)
         process.failures_met += self.has_failed
         process.graphs_were_judged &= not self.graph.is_indirect and self.checks.status in (
             native.GNAW_CHECKED,
@@ -314,8 +329,10 @@ class CheckedGraph:
                 self.publish(case)
                 self.process.saved.keep(self.number)
             return
-        with self.process.in_call(call_number), self.checking():
-            self.check_on_copies(case)
+        with self.process.in_call(call_number):
+            with self.checking(), self._batching(case):
+                self.check_on_copies(case)
+            self._check_without_batches(case)
 
     def check_on_copies(self, case: Case) -> None:
         with self._beside_threads(case) as can_check, self.process.aside(), cudagraphs.bypassed():

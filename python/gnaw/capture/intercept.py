@@ -15,6 +15,7 @@ from gnaw.capture.whole_call import CheckedFunction
 from gnaw.errors import GnawError
 from gnaw.internals import cudagraphs, dynamo, frames, gpu, inductor, uncompiled_code
 from gnaw.internals.canaries import Canaries
+from gnaw.internals.kernels import Kernels
 from gnaw.native import Json
 from gnaw.source import effects
 
@@ -51,7 +52,7 @@ def _watch_uncompiled_code(process_of: Callable[[], Process]) -> None:
 
 
 def install(plan: Json) -> None:
-    process_of = functools.cache(lambda pid: Process(plan, canaries))
+    process_of = functools.cache(lambda pid: Process(plan, canaries, kernels))
 
     def compile(request: dynamo.CompileRequest) -> Callable[..., Any]:
         process, checked = this_process(), None
@@ -115,7 +116,7 @@ def install(plan: Json) -> None:
     ending.hide_interrupt(plan)
     inductor.prepare()
     cudagraphs.install()
-    canaries = Canaries()
+    canaries, kernels = Canaries(), Kernels()
     dynamo.intercept(compile)
     dynamo.intercept_backward(backward)
     aoti.intercept(this_process)

@@ -21,6 +21,7 @@ from gnaw.case import Case, settings
 from gnaw.errors import CANNOT, GnawError, private_api
 from gnaw.internals import dynamo, gpu
 from gnaw.internals.canaries import Canaries
+from gnaw.internals.kernels import Kernels
 from gnaw.native import Json
 from gnaw.run.findings import Found
 from gnaw.run.job_dir import JobDir
@@ -44,8 +45,8 @@ class WaitingCall(NamedTuple):
 
 
 class Process:
-    def __init__(self, plan: Json, canaries: Canaries) -> None:
-        self.plan, self.pid = plan, os.getpid()
+    def __init__(self, plan: Json, canaries: Canaries, kernels: Kernels) -> None:
+        self.plan, self.kernels, self.pid = plan, kernels, os.getpid()
         self.job_dir = JobDir(os.path.join(plan["folder"], str(self.pid)), by_thread=True)
         self.trial = Trial(self.job_dir, canaries, plan["rules"])
         self.coverage, self.saved = Coverage(self.job_dir), SavedCases(self.job_dir)

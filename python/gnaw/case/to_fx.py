@@ -18,7 +18,7 @@ Hook = Callable[[Json, Callable[..., Any], list[Any], dict[str, Any]], Any]
 # Small objects split the holes that freed tensors leave in glibc's heap, so that the next tensor does not fit
 # there. Each time this many bytes have been freed, the holes go back to the system.
 _TRIM_BYTES = 16 << 20
-_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
+_libc = ctypes.CDLL(None)
 
 
 class Deferred(functools.partial[Any]):
@@ -121,5 +121,5 @@ def run(graph: Json, inputs: Sequence[Any], hook: Hook = plain, inner_hook: Hook
                 freed += _bytes_in_heap(values.pop(name, None))
         if freed >= _TRIM_BYTES:
             freed = 0
-            _trim_heap(0)
+            _libc.malloc_trim(0)
     return _returned(graph, look_up)

@@ -3,8 +3,11 @@
 import contextlib
 import functools
 import importlib
+import inspect
+import itertools
 import os
 import pkgutil
+import platform
 import shlex
 import shutil
 from collections.abc import Callable
@@ -55,6 +58,22 @@ def _name_sources(call: Callable[..., None], group: Any, wrapper: Any, *args: An
     call(group, wrapper, *args, **kwargs)
 
 
+@functools.cache
+def _probe_up_to_the_best() -> list[Any]:
+    isa = internals.find("torch._inductor.cpu_vec_isa:")
+    flags = set(isa.x86_isa_checker())
+    candidates = (each for each in isa.supported_vec_isa_list if flags.issuperset(str(each).split()))
+    return list(itertools.islice(filter(None, candidates), 1))
+
+
+def _list_best_isa(list_all: Callable[[], list[Any]]) -> list[Any]:
+    """Inductor probes each instruction set with a build of seconds, and takes the first unless it is told."""
+    is_told = internals.find("torch._inductor.config:").cpp.simdlen is not None
+    if is_told or os.getenv("ATEN_CPU_CAPABILITY") or platform.machine() != "x86_64":
+        return list_all()
+    return _probe_up_to_the_best()
+
+
 def turn_off_graph_caches() -> None:
     inductor, autograd = internals.find("torch._inductor.config:"), internals.find("torch._functorch.config:")
     inductor.fx_graph_cache = inductor.fx_graph_remote_cache = False
@@ -66,6 +85,7 @@ def prepare() -> None:
     turn_off_graph_caches()
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", _build_atomically)
     internals.wrap("torch._inductor.cpp_builder:run_compile_cmd", _reuse_objects)
+    internals.wrap("torch._inductor.cpu_vec_isa:valid_vec_isa_list", _list_best_isa)
     with contextlib.suppress(GnawError):  # only a hint is lost
         internals.wrap("torch._inductor.codegen.cpp:KernelGroup.call_kernel", _name_sources)
 
@@ -131,3 +151,9 @@ def build_headers() -> None:
     """Precompiles the headers of C++ kernels. Errors are ignored here; a query will report them."""
     with contextlib.suppress(Exception):
         internals.find("torch._inductor.codecache:CppPythonBindingsCodeCache").load_pybinding_async([], "")
+
+
+def build_probes() -> None:
+    """Caches the probes of the other instruction sets, which a repro's own Python will ask for."""
+    with contextlib.suppress(Exception):
+        inspect.unwrap(internals.find("torch._inductor.cpu_vec_isa:valid_vec_isa_list"))()

@@ -1,11 +1,13 @@
-"""Quicker ways for a query to get Inductor's C++ kernels than to build each by itself."""
+"""Quicker ways to get Inductor's C++ kernels than to build each by itself."""
 
 import contextlib
+import functools
 import os
 import re
 import shlex
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,22 @@ def _codecache() -> Any:
     return internals.find_once("torch._inductor.codecache:")
 
 
+def count_threads() -> int:
+    """How many runs of the C++ compiler Inductor makes at once."""
+    return max(1, internals.find("torch._inductor.async_compile:get_compile_threads")())
+
+
+def _side_by_side(build: Callable[[Any], Any], things: Iterable[Any]) -> None:
+    with ThreadPoolExecutor(count_threads()) as pool:
+        list(pool.map(build, things))
+
+
 class _Kernel:
     """One that is not in Inductor's cache."""
 
-    def __init__(self, builder: Any, build_singly: Callable[[], Callable[..., Any]]) -> None:
-        self.build_singly = build_singly
+    def __init__(self, build: functools.partial[None], load_singly: Callable[[], Callable[..., Any]]) -> None:
+        """`load_singly` builds it by itself, unless `build` has."""
+        self.build, self.load_singly, builder = build, load_singly, build.args[1][0]
         self.command, self.target = builder.get_command_line(), Path(builder.get_target_file_path())
         self.source = self.target.with_suffix(".cpp")
         self.name = f"kernel_{self.target.name.partition('.')[0]}"
@@ -35,7 +48,7 @@ class _Kernel:
 
     def load(self) -> Callable[..., Any]:
         if not (library := self.find_library()):
-            return self.build_singly()
+            return self.load_singly()
         cache = type("Batch", (_codecache().CppPythonBindingsCodeCache,), {"entry_function": self.name})
         return cache._load_library_inner(library, "gnaw").kernel  # type: ignore[attr-defined]
 
@@ -67,11 +80,13 @@ def _build_together(kernels: list[_Kernel]) -> None:
 
 class Kernels:
     """While `skipped`, C++ kernels are not built, and do nothing. While `batched`, those of a graph are built
-    in one run of the compiler."""
+    in one run of the compiler for each of Inductor's threads."""
 
     def __init__(self) -> None:
         self.skipped = self.batched = False
         self._missing: dict[str, _Kernel] = {}  # by their source
+        # The globals of each generated module that has kernels from a batch, and those by name.
+        self._with_batch: list[tuple[dict[str, Any], dict[str, _Kernel]]] = []
         internals.wrap("torch._inductor.async_compile:AsyncCompile.cpp_pybinding", self._bind)
         internals.wrap("torch._inductor.async_compile:AsyncCompile.wait", self._wait)
 
@@ -85,7 +100,7 @@ class Kernels:
         cache = _codecache().CppPythonBindingsCodeCache
         load = cache.load_pybinding_async(types, source, submit_fn=builds.append)
         if builds:
-            self._missing[source] = _Kernel(builds[0].args[1][0], load)
+            self._missing[source] = _Kernel(builds[0], load)
         return self._missing.get(source) or load()
 
     def _wait(self, wait: Callable[..., None], compiler: Any, scope: dict[str, Any]) -> None:
@@ -95,7 +110,28 @@ class Kernels:
             for kernel in dict.fromkeys(kernels.values())
             if not kernel.target.exists() and not kernel.find_library()
         ]
-        if len(unbuilt) > 1:
-            _build_together(unbuilt)
+        if len(unbuilt) > (threads := count_threads()):
+            _side_by_side(_build_together, (unbuilt[first::threads] for first in range(threads)))
+        if any(kernel.find_library() for kernel in kernels.values()):
+            self._with_batch.append((scope, kernels))
         scope |= {name: kernel.load() for name, kernel in kernels.items()}
         wait(compiler, scope)
+
+    @contextlib.contextmanager
+    def batching(self, wanted: bool) -> Iterator[None]:
+        before, self.batched = self.batched, wanted
+        try:
+            yield
+        finally:
+            self.batched = before
+
+    @property
+    def has_batch(self) -> bool:
+        return bool(self._with_batch)
+
+    def replace_batches(self) -> None:
+        """Gives the compiled code the kernels that Inductor itself would have built."""
+        modules, self._with_batch, self._missing = self._with_batch, [], {}
+        _side_by_side(lambda kernel: kernel.build(), {k for _, kernels in modules for k in kernels.values()})
+        for scope, kernels in modules:
+            scope |= {name: kernel.load_singly() for name, kernel in kernels.items()}

@@ -83,12 +83,13 @@ def first_difference(
         got, wanted = _comparable(got, wanted), _comparable(wanted, got)
         if got is not None and wanted is not None:
             doubtful[place] = got, wanted, []
+    is_continuous = False
     while True:
         for place, (got, wanted, others) in list(doubtful.items()):
             found = _compare_one(got, wanted, others, tolerance)
             if not found.outcome:
                 del doubtful[place]
-            elif found.final:
+            elif found.final or (found.is_gross and is_continuous):
                 return _describe(place, got, wanted, found)
         if not doubtful:
             return None
@@ -96,4 +97,5 @@ def first_difference(
         for place, (_, wanted, others) in doubtful.items():
             other = _comparable(witness.values.get(place), wanted)
             others.append(wanted if other is None else other)
+        is_continuous = witness.is_continuous
         del witness

@@ -22,6 +22,7 @@ class Place(NamedTuple):
 class Observation:
     values: dict[Place, Any]
     drawn: list[str] | None = None  # the state of the random generators afterwards, if numbers were drawn
+    is_continuous: bool = False  # for a witness: no value jumps if those before it are nudged
 
 
 def _flatten(thing: Any, path: tuple[int, ...]) -> Iterator[tuple[Place, Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
+from gnaw import native
 from gnaw.case import Case, randomness, retrace, to_fx, triton_kernels
 from gnaw.errors import CANNOT, GnawError
 from gnaw.internals import gpu
@@ -32,6 +33,7 @@ class _Survey:
         self.ops: dict[int, _UsualRun] = {}
         # Whether it rounds floats to integers. As indices those could land out of range in another run.
         self.truncates = False
+        self.is_continuous = True
 
     def __call__(self, op: Json, function: Callable[..., Any], args: list[Any], kwargs: Json) -> Any:
         state, operands = randomness.state(), wide.tensors_in(args, kwargs)
@@ -42,6 +44,10 @@ class _Survey:
         )
         if operands and len(results) == 1 and results[0].dtype in (torch.int32, torch.int64):
             self.truncates |= operands[0].is_floating_point() and operands[0].shape == results[0].shape
+        if any(tensor.is_floating_point() or tensor.is_complex() for tensor in operands):
+            rounds = not all(tensor.is_floating_point() for tensor in results)
+            self.is_continuous &= not rounds and native.gnaw_is_continuous(op["target"])
+        self.is_continuous &= not wide.leaves_unset(op["target"])
         return result
 
 
@@ -177,5 +183,7 @@ def witnesses(case: Case, deferred: Collection[int], folder: str) -> Iterator[ob
                     raise
                 witness = plain  # the nudge has made the graph's inputs unfit for one of its ops
             plain = plain or witness
+            # The gradient of a continuous op may jump.
+            witness.is_continuous = survey.is_continuous and not case.settings.get("backward")
             yield witness
             probe = 0 if probe is None else probe + 1

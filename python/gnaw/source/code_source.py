@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import enum
 import functools
+import keyword
 import logging
 import types
 from typing import Any
@@ -16,7 +17,9 @@ from gnaw.source.lookup import CannotWrite
 from gnaw.source.statements import Known, Statements, is_atom
 
 
-def resolve(script: Statements, names: Any, cells: Any, name: str, attribute: str | None) -> str | None:
+def resolve(
+    script: Statements, names: Any, cells: Any, name: str, attribute: str | None, is_declared: bool = False
+) -> str | None:
     if name in cells:
         return None if attribute else _cell(script, name, cells[name])
     held = names.get(name, state.ABSENT)
@@ -32,7 +35,11 @@ def resolve(script: Statements, names: Any, cells: Any, name: str, attribute: st
         return script.globals[id(names), name][0]
     if held is state.ABSENT:
         return None
-    return set_global(script, names, name, False) if is_variable(script, held) else script.source(held, name)
+    if not is_variable(script, held):
+        text = script.source(held, name)
+        if not is_declared or (text.isidentifier() and not keyword.iskeyword(text)):
+            return text
+    return set_global(script, names, name, False)
 
 
 def is_variable(script: Statements, thing: Any) -> bool:
@@ -155,12 +162,12 @@ def set_class_attributes(script: Statements, kind: type) -> None:
         return
     known = script.known.setdefault(~id(kind), Known(script.source(kind), type, None))
     if known.turn != script.turn:
-        known.turn = script.turn
+        known.turn, written = script.turn, lookup.written_methods(kind)
         for name, held in list(vars(kind).items()):
             if visible.is_data(held) and not name.startswith(("__", "_abc")):
                 script.set_part(known, name, f"{known.name}.{name} = {script.source(held, name)}")
             elif type(held) is types.FunctionType and lookup.owner_of(held) == "user":
-                set_function(script, f"{known.name}.{name}", held, lookup.is_written_in(kind, name))
+                set_function(script, f"{known.name}.{name}", held, name in written)
 
 
 def _register(script: Statements, names: dict[str, Any]) -> None:

@@ -63,13 +63,15 @@ def free_names(node: ast.AST) -> set[str]:
 
 
 class _Renamer(ast.NodeTransformer):
-    """`resolve` gives the new text for a name and the attribute after it, and whether that covers both."""
+    """`resolve` gives the new text for a name and the attribute after it, and whether that covers both. It is
+    told whether the name `is_declared` global, so that it has to stay a name."""
 
-    def __init__(self, free: set[str], resolve: Callable[[str, str | None], str | None]) -> None:
-        self.free, self.resolve = free, resolve
+    def __init__(self, node: ast.AST, resolve: Callable[..., str | None]) -> None:
+        self.free, self.resolve = free_names(node), resolve
+        self.declared = {name for n in ast.walk(node) if isinstance(n, ast.Global) for name in n.names}
 
     def _new(self, name: str) -> str:
-        return (self.resolve(name, None) if name in self.free else None) or name
+        return (self.resolve(name, None, name in self.declared) if name in self.free else None) or name
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return ast.Name(self._new(node.id), node.ctx)
@@ -264,8 +266,8 @@ class Definitions:
         vars(twin).update({key: copy.copy(held) for key, held in vars(self).items()})
         return twin
 
-    def rename(self, node: ast.AST, resolve: Callable[[str, str | None], str | None]) -> Any:
-        return _Renamer(free_names(ast.fix_missing_locations(node)), resolve).visit(node)
+    def rename(self, node: ast.AST, resolve: Callable[..., str | None]) -> Any:
+        return _Renamer(ast.fix_missing_locations(node), resolve).visit(node)
 
 
 def _walk(start: Any, path: list[str]) -> Any:

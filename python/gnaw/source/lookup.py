@@ -2,11 +2,12 @@
 
 import ast
 import builtins
-import copy
+import collections
 import dis
 import functools
 import inspect
 import linecache
+import pickle
 import re
 import sys
 import types
@@ -36,16 +37,28 @@ class CannotWrite(Exception):
     """No source is known that gives this object."""
 
 
-@functools.lru_cache(maxsize=64)
-def _parse(text: str) -> ast.Module:
-    return ast.parse(text)
+class _File:
+    def __init__(self, text: str) -> None:
+        self.tree = ast.parse(text)
+        self.definitions = collections.defaultdict[str, list[Any]](list)  # by name
+        for node in ast.walk(self.tree):
+            if isinstance(node, (*FUNCTIONS, ast.Lambda, ast.ClassDef)):
+                self.definitions[getattr(node, "name", "<lambda>")].append(node)
 
 
-def _tree(file: str, names: dict[str, Any]) -> ast.Module:
+_parse = functools.lru_cache(maxsize=256)(_File)
+
+
+def _read(file: str, names: dict[str, Any]) -> _File:
     try:
         return _parse("".join(linecache.getlines(file, names)))
     except SyntaxError:
         raise CannotWrite(file) from None
+
+
+def _copy(node: Any) -> Any:
+    """Several times as fast as deepcopy."""
+    return pickle.loads(pickle.dumps(node))
 
 
 def first_line(node: Any) -> int:
@@ -56,16 +69,15 @@ def find_function(function: types.FunctionType) -> Any:
     code = function.__code__
     nodes = [
         node
-        for node in ast.walk(_tree(code.co_filename, function.__globals__))
-        if isinstance(node, (*FUNCTIONS, ast.Lambda))
-        and (getattr(node, "name", "<lambda>"), first_line(node)) == (code.co_name, code.co_firstlineno)
+        for node in _read(code.co_filename, function.__globals__).definitions[code.co_name]
+        if not isinstance(node, ast.ClassDef) and first_line(node) == code.co_firstlineno
     ]
     columns = [column for _, _, column, end in getattr(code, "co_positions", list)() if end]
     # Of several lambdas on one line, it is the last that starts before its code does.
     before = [node for node in nodes if node.col_offset <= min(columns, default=0)]
     if not nodes:
         raise CannotWrite(function.__qualname__)
-    return copy.deepcopy(max(before, key=lambda node: node.col_offset) if before else nodes[0])
+    return _copy(max(before, key=lambda node: node.col_offset) if before else nodes[0])
 
 
 def _inner(thing: Any) -> Any:
@@ -125,19 +137,23 @@ def globals_of(kind: type) -> dict[str, Any]:
     return next(defining, places[0])
 
 
-def find_class(kind: type) -> ast.ClassDef:
+def _class_node(kind: type) -> ast.ClassDef:
     names = globals_of(kind)
     codes = [
         method.__code__ for method in _methods(kind) if not method.__code__.co_filename.startswith("<string")
     ]
-    tree = _tree(names.get("__file__") or next((code.co_filename for code in codes), ""), names)
-    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef) and node.name == kind.__name__]
+    file = _read(names.get("__file__") or next((code.co_filename for code in codes), ""), names)
+    nodes = [node for node in file.definitions[kind.__name__] if isinstance(node, ast.ClassDef)]
     holding = [
         n for n in nodes if any(n.lineno <= code.co_firstlineno <= (n.end_lineno or 0) for code in codes)
     ]
     if not nodes:
         raise CannotWrite(kind.__qualname__)
-    return copy.deepcopy((holding or nodes)[-1])
+    return (holding or nodes)[-1]
+
+
+def find_class(kind: type) -> ast.ClassDef:
+    return _copy(_class_node(kind))
 
 
 def cells_of(thing: Any) -> dict[str, types.CellType]:
@@ -187,14 +203,14 @@ def owner_of(thing: Any) -> str:
 
 def registrations(names: dict[str, Any], anywhere: bool = False) -> list[ast.stmt]:
     """The statements that register something with torch, at the top of a module or else `anywhere` in it."""
-    found, tree = [], _tree(names.get("__file__") or "", names)
-    inner = sorted((node for node in ast.walk(tree) if isinstance(node, ast.stmt)), key=first_line)
-    for statement in inner if anywhere else tree.body:
+    found, tree = [], _read(names.get("__file__") or "", names).tree
+    inner = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+    for statement in sorted(inner, key=first_line) if anywhere else tree.body:
         head = getattr(
             statement, "decorator_list", [statement] * isinstance(statement, (ast.Expr, ast.Assign))
         )
         if any(_REGISTERS.search(ast.unparse(part)) for part in head):
-            found.append(copy.deepcopy(statement))
+            found.append(_copy(statement))
     return found
 
 
@@ -218,13 +234,15 @@ def globals_in(code: types.CodeType) -> set[str]:
     )
 
 
-def is_written_in(kind: type, name: str) -> bool:
-    """Whether a method is the one that the source of its class defines, rather than a later patch."""
-    code = (unwrapped(vars(kind)[name]) or vars(kind)[name]).__code__
+def written_methods(kind: type) -> set[str]:
+    """The names of the methods that are those in the source of the class, rather than later patches."""
     try:
-        found = [node for node in find_class(kind).body if getattr(node, "name", None) == name]
+        nodes = [node for node in _class_node(kind).body if isinstance(node, FUNCTIONS)]
     except CannotWrite:
-        return False
-    return any(
-        getattr(node, "decorator_list", None) or first_line(node) == code.co_firstlineno for node in found
-    )
+        return set()
+    return {
+        node.name
+        for node in nodes
+        if (method := unwrapped(vars(kind).get(node.name)))
+        and (node.decorator_list or first_line(node) == method.__code__.co_firstlineno)
+    }

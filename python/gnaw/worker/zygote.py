@@ -75,11 +75,13 @@ class Zygote:
 
     def build_headers(self, when: str) -> None:
         if when == "now":
-            inductor.build_headers()
-        elif os.fork() == 0:
+            return inductor.build_headers()
+        gc.freeze()  # or else a collection would write to all the pages that the fork shares
+        if os.fork() == 0:
             try:
                 os.close(forking.CHANNEL)
                 inductor.build_headers()
+                inductor.build_probes()
             finally:
                 os._exit(0)
 
