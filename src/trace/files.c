@@ -35,6 +35,18 @@ static bool link_to(const GnawTraceFiles *files, const json_t *earlier, const ch
     return link(from, to) == 0;
 }
 
+typedef struct {
+    const char *path;
+    const GnawTensor *tensor;
+    GError **error;
+    bool is_done;
+} Write;
+
+static void write_file(void *data) {
+    Write *write = data;
+    write->is_done = gnaw_pt_write(write->path, write->tensor, write->error);
+}
+
 static json_t *save_dense(GnawTraceFiles *files, const char *path, const GnawTensor *tensor, GError **error) {
     enum { WRAPPING = 1024 }; /* an upper bound on the overhead of a .pt file */
     char hash[GNAW_HASH_SIZE];
@@ -51,10 +63,12 @@ static json_t *save_dense(GnawTraceFiles *files, const char *path, const GnawTen
     if (files->room && earlier && link_to(files, earlier, to))
         return gnaw_json_with(earlier, "file", json_string(path));
 
-    g_autoptr(json_t) record = gnaw_trace_measure(tensor);
+    Write write = {to, tensor, error, false};
+    GnawTraceTask task = {write_file, &write};
+    g_autoptr(json_t) record = gnaw_trace_measure_beside(tensor, size <= files->room ? &task : NULL);
     json_object_set_new(record, "hash", json_string(hash));
     if (size <= files->room) {
-        if (!gnaw_pt_write(to, tensor, error))
+        if (!write.is_done)
             return NULL;
         files->room -= size;
         json_object_set_new(record, "file", json_string(path));

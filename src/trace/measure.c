@@ -14,6 +14,7 @@ typedef struct Work {
     const GnawDtype *dtype;
     void (*on_piece)(const struct Work *work, int64_t piece, const char *data, int64_t size);
     void *results;
+    _Atomic(const GnawTraceTask *) task; /* for the first thread that comes; may be NULL */
     _Atomic int64_t next;
 } Work;
 
@@ -21,8 +22,14 @@ static int64_t count_pieces(const Work *work) {
     return (work->size + PIECE - 1) / PIECE;
 }
 
+static void run_task(const GnawTraceTask *task) {
+    if (task)
+        task->run(task->data);
+}
+
 static void take_pieces(void *data) {
     Work *work = data;
+    run_task(atomic_exchange(&work->task, NULL));
     for (int64_t piece; (piece = work->next++) < count_pieces(work);)
         work->on_piece(work, piece, work->data + piece * PIECE, MIN(PIECE, work->size - piece * PIECE));
 }
@@ -62,11 +69,14 @@ static void measure_piece(const Work *work, int64_t piece, const char *data, int
     ((GnawStats *)work->results)[piece] = gnaw_tensor_stats(&flat);
 }
 
-static GnawStats measure(const GnawTensor *tensor) {
+static GnawStats measure(const GnawTensor *tensor, const GnawTraceTask *task) {
     GnawTensor real = gnaw_tensor_as_real(tensor), sorted = gnaw_tensor_in_order_of(&real, &real);
-    Work work = {sorted.data, gnaw_tensor_span(&sorted), sorted.dtype, .on_piece = measure_piece};
-    if (count_pieces(&work) <= 1 || !gnaw_tensor_is_packed(&sorted))
+    Work work = {sorted.data, gnaw_tensor_span(&sorted), sorted.dtype, .on_piece = measure_piece,
+                 .task = task};
+    if (count_pieces(&work) <= 1 || !gnaw_tensor_is_packed(&sorted)) {
+        run_task(task);
         return gnaw_tensor_stats(tensor);
+    }
     g_autofree GnawStats *pieces = work.results = g_new(GnawStats, count_pieces(&work));
     share(&work);
     GnawStats whole = pieces[0];
@@ -76,7 +86,11 @@ static GnawStats measure(const GnawTensor *tensor) {
 }
 
 json_t *gnaw_trace_measure(const GnawTensor *tensor) {
-    GnawStats stats = measure(tensor);
+    return gnaw_trace_measure_beside(tensor, NULL);
+}
+
+json_t *gnaw_trace_measure_beside(const GnawTensor *tensor, const GnawTraceTask *task) {
+    GnawStats stats = measure(tensor, task);
     json_t *record = gnaw_trace_type(tensor);
     /* json_real gives NULL for NaN, which "o?" turns into null. */
     json_object_update_new(record, json_pack("{so? so? so? sI sI}", "min", json_real(stats.min), "max",

@@ -16,3 +16,11 @@ json_t *gnaw_trace_measure(const GnawTensor *tensor);
 
 /* A hash of everything that determines the contents of the tensor's .pt file. */
 void gnaw_trace_hash(const GnawTensor *tensor, char hash[GNAW_HASH_SIZE]);
+
+typedef struct {
+    void (*run)(void *data);
+    void *data;
+} GnawTraceTask;
+
+/* gnaw_trace_measure, while one of its threads runs the task. That may be NULL. */
+json_t *gnaw_trace_measure_beside(const GnawTensor *tensor, const GnawTraceTask *task);
