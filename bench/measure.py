@@ -76,10 +76,18 @@ class Place:
         return json.loads(path.read_text()) if path.exists() else {}
 
     def minifier(
-        self, program: Words, stage: str, accuracy: bool, *flags: str, limit: float, weigh: bool = False
+        self,
+        program: Words,
+        stage: str,
+        accuracy: bool,
+        *flags: str,
+        limit: float,
+        weigh: bool = False,
+        given: dict[str, str] | None = None,
     ) -> tuple[Run, str]:
-        """Both of its steps as one run, and "finished" or why it did not."""
+        """Both of its steps as one run, and "finished" or why it did not. `given` are variables to set."""
         variables = {"TORCHDYNAMO_REPRO_AFTER": stage, "TORCHDYNAMO_REPRO_LEVEL": "4" if accuracy else "2"}
+        variables |= given or {}
         # It would not get to see a graph that an earlier run has cached.
         variables |= {"TORCHINDUCTOR_FX_GRAPH_CACHE": "0", "TORCHINDUCTOR_AUTOGRAD_CACHE": "0"}
         shutil.rmtree(self.folder / "torch_compile_debug", ignore_errors=True)

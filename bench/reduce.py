@@ -97,8 +97,9 @@ def measure(options: argparse.Namespace, name: str) -> Row:
         stage, outcome = pick_stage(place, name, kind == "wrong-result", SCREENING * options.minifier)
     if stage:
         with fresh() as place:
-            program = plant(place, name, options)[0]
-            run, outcome = place.minifier(program, stage, kind == "wrong-result", limit=options.minifier)
+            program, variables = plant(place, name, options)
+            accuracy = kind == "wrong-result"
+            run, outcome = place.minifier(program, stage, accuracy, limit=options.minifier, given=variables)
         row.peer = run.seconds if outcome == "finished" else None
         outcome = f"{stage}: {outcome} at {run.seconds:.0f} s"
     row.cells.append(outcome)
