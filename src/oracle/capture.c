@@ -249,28 +249,75 @@ static void let_end(GnawProgram *program, GnawProcess *process) {
              !(program->hung && is_stuck(program, interrupted)));
 }
 
+struct GnawWatcher {
+    GnawProgram *program;
+    GnawProcess *process;
+    int status;
+    bool running, is_sound;
+    GError **error;
+    const char *job_dir; /* of the graph that `meanwhile` has */
+    int n_offered;       /* the number of the last graph that it got, plus 1 */
+};
+
+static bool is_on(const GnawWatcher *watcher) {
+    return watcher->running && watcher->is_sound && !watcher->program->is_over;
+}
+
+static void look(GnawWatcher *watcher) {
+    watcher->running = !gnaw_process_ended(watcher->process, &watcher->status);
+    watcher->is_sound =
+        gnaw_process_go_on(watcher->error) && look_at_all(watcher->program, watcher->running, watcher->error);
+    gnaw_program_show_progress(watcher->program);
+}
+
+bool gnaw_watcher_go_on(GnawWatcher *watcher) {
+    if (is_on(watcher))
+        look(watcher);
+    /* The runs of a check use all cores, and wait long for one that is busy. */
+    GnawJobState state = gnaw_job_state(watcher->job_dir);
+    return is_on(watcher) && gnaw_job_is_in(&state, "compile");
+}
+
+/* A program of several processes leaves no core to spare. */
+static void offer_graph(GnawWatcher *watcher) {
+    const GnawProgram *program = watcher->program;
+    g_auto(GStrv) job_dirs = gnaw_program_list_job_dirs(program);
+    if (!program->options->meanwhile || !program->workers_warm || g_strv_length(job_dirs) != 1)
+        return;
+    GnawJobState state = gnaw_job_state(*job_dirs);
+    if (!gnaw_job_is_in(&state, "compile") || state.graph < watcher->n_offered)
+        return;
+    watcher->job_dir = *job_dirs;
+    watcher->n_offered = state.graph + 1;
+    g_autoptr(json_t) graph = gnaw_program_read_graph(*job_dirs, state.graph);
+    g_autoptr(GnawCase) kase =
+        json_object_get(graph, "case") ? gnaw_program_case_of(*job_dirs, graph, NULL) : NULL;
+    if (kase)
+        program->options->meanwhile(program->options->data, kase, watcher);
+    watcher->job_dir = NULL;
+}
+
 static bool watch_program(GnawProgram *program, GError **error) {
     const GnawWorkerOptions *setup = program->setup;
     g_autoptr(GnawProcess) process = gnaw_program_start(program, NULL, error);
     if (!process || (gnaw_workers_may_start_early(program->setup) &&
                      !gnaw_workers_expect(program->workers, program->options->settings, error)))
         return false;
-    int status = 0;
-    bool running = true, is_sound = true;
-    while (running && is_sound && !program->is_over) {
+    GnawWatcher watcher = {program, process, .running = true, .is_sound = true, .error = error};
+    while (is_on(&watcher)) {
         g_usleep(20000);
-        running = !gnaw_process_ended(process, &status);
-        is_sound = gnaw_process_go_on(error) && look_at_all(program, running, error) &&
-                   (!setup->tick || setup->tick(setup->data, error));
-        gnaw_program_show_progress(program);
+        look(&watcher);
+        watcher.is_sound = watcher.is_sound && (!setup->tick || setup->tick(setup->data, error));
+        if (is_on(&watcher) && gnaw_workers_may_start_early(setup))
+            offer_graph(&watcher);
     }
-    if (running && gnaw_process_go_on(NULL))
+    if (watcher.running && gnaw_process_go_on(NULL))
         let_end(program, process);
     g_clear_pointer(&process, gnaw_process_free);
-    if (!is_sound || !gnaw_process_go_on(error))
+    if (!watcher.is_sound || !gnaw_process_go_on(error))
         return false;
     gnaw_program_count_coverage(program);
-    bool is_explained = program->is_over || gnaw_program_diagnose_exit(program, status, error);
+    bool is_explained = program->is_over || gnaw_program_diagnose_exit(program, watcher.status, error);
     gnaw_program_count_coverage(program);
     return is_explained;
 }

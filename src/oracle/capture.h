@@ -3,6 +3,11 @@
 
 #include "oracle/workers.h"
 
+typedef struct GnawWatcher GnawWatcher;
+
+/* Looks after the program once. False when it is no longer compiling. */
+bool gnaw_watcher_go_on(GnawWatcher *watcher);
+
 typedef struct {
     char **program;               /* as oracle/launch.h takes it */
     const char *folder;           /* for temporary files, the inputs of each graph among them */
@@ -16,6 +21,10 @@ typedef struct {
     bool may_compile_nothing;
     double limit; /* in seconds, for one compile or one call */
     void (*note)(const char *text);
+    /* May be NULL. Gets each graph that is being compiled while there is a core to spare. It has to call
+     * gnaw_watcher_go_on many times a second, and to return when that says so. */
+    void (*meanwhile)(void *data, const GnawCase *kase, GnawWatcher *watcher);
+    void *data;
 } GnawCaptureOptions;
 
 typedef struct {

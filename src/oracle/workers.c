@@ -82,16 +82,15 @@ bool gnaw_workers_expect(GnawOracle *oracle, const GnawSettings *settings, GErro
     return true;
 }
 
-/* The user's own code may reach for a GPU that the case does not name. */
-static bool may_use_gpu(const GnawCase *kase) {
+bool gnaw_workers_may_use_gpu(const GnawCase *kase) {
     return gnaw_case_gpus(kase) || kase->settings.imports.count ||
            strchr(gnaw_settings_backend(&kase->settings), ':');
 }
 
 /* What Inductor has cached while it saw no GPU does not hold for a job that sees one. */
 static bool start_zygote_for(Workers *workers, const GnawCase *kase, GError **error) {
-    workers->needs_gpus |= may_use_gpu(kase);
-    if (workers->zygote && gnaw_zygote_hides_gpus(workers->zygote) && may_use_gpu(kase))
+    workers->needs_gpus |= gnaw_workers_may_use_gpu(kase);
+    if (workers->zygote && gnaw_zygote_hides_gpus(workers->zygote) && gnaw_workers_may_use_gpu(kase))
         gnaw_workers_rest(&workers->base.oracle);
     return start_zygote(workers, error);
 }
@@ -104,8 +103,14 @@ bool gnaw_workers_prepare(GnawOracle *oracle, const GnawCase *kase, GError **err
     bool lowers = rules->test && g_str_equal(rules->test_format, "stablehlo");
     const char *warm_up = lowers ? "stablehlo" : gnaw_backend_for(&kase->settings, rules->test)->warm_up;
     if (warm_up)
-        gnaw_zygote_warm(workers->zygote, warm_up, may_use_gpu(kase));
+        gnaw_zygote_warm(workers->zygote, warm_up, gnaw_workers_may_use_gpu(kase));
     return true;
+}
+
+void gnaw_workers_build_probes(GnawOracle *oracle, const GnawCase *kase) {
+    Workers *workers = (Workers *)oracle;
+    if (workers->zygote && !kase->module && uses_inductor(workers, &kase->settings) && !gnaw_case_gpus(kase))
+        gnaw_zygote_build_probes(workers->zygote);
 }
 
 bool gnaw_workers_must_offload(const GnawOracle *oracle, const GnawCase *kase) {
@@ -118,7 +123,7 @@ bool gnaw_workers_must_offload(const GnawOracle *oracle, const GnawCase *kase) {
 static void place_job(Workers *workers, Job *job, const GnawCase *kase, guint n_jobs, json_t *request) {
     GnawGpuNeed need = {gnaw_case_gpus(kase), job->input_bytes};
     if (!need.used) {
-        if (!may_use_gpu(kase) && !json_object_get(request, "gpus"))
+        if (!gnaw_workers_may_use_gpu(kase) && !json_object_get(request, "gpus"))
             json_object_set_new(request, "gpus", json_pack("{s[]}", "order"));
         return;
     }
@@ -389,11 +394,16 @@ GnawOracle *gnaw_workers_new(const GnawWorkerOptions *options) {
     return &workers->base.oracle;
 }
 
-void gnaw_workers_rest(GnawOracle *oracle) {
+void gnaw_workers_drop_jobs(GnawOracle *oracle) {
     Workers *workers = (Workers *)oracle;
     while (workers->jobs->len)
         drop_job(workers, 0);
-    g_clear_pointer(&workers->zygote, gnaw_zygote_free);
+    g_hash_table_remove_all(workers->finished);
+}
+
+void gnaw_workers_rest(GnawOracle *oracle) {
+    gnaw_workers_drop_jobs(oracle);
+    g_clear_pointer(&((Workers *)oracle)->zygote, gnaw_zygote_free);
 }
 
 void gnaw_workers_free(GnawOracle *oracle) {

@@ -59,3 +59,13 @@ json_t *gnaw_workers_call(GnawOracle *workers, const char *function, const GnawC
  */
 #define GNAW_NOT_FOR_QUERIES "^(TORCH(INDUCTOR|DYNAMO)_(?!CACHE_DIR=)|TORCH_COMPILE_|GNAW_HOOK=)"
 GStrv gnaw_workers_environment(char **environment);
+
+/* Ends the queries that are running ahead of need. */
+void gnaw_workers_drop_jobs(GnawOracle *workers);
+
+/* The user's own code may reach for a GPU that the case does not name. */
+bool gnaw_workers_may_use_gpu(const GnawCase *kase);
+
+/* Has Inductor's probes of all instruction sets cached in the background, for a new Python that is to compile
+ * the case. Queries probe only the set that is picked. */
+void gnaw_workers_build_probes(GnawOracle *workers, const GnawCase *kase);

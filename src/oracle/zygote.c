@@ -21,7 +21,7 @@ struct GnawZygote {
     GHashTable *released; /* the set of released children that may still be running */
     guint n_forks;
     GString *warm; /* the backends that it has warmed up, each between spaces */
-    bool hides_gpus, headers[2];
+    bool hides_gpus, headers[2], probes;
 };
 
 static void free_child(gpointer data) {
@@ -167,6 +167,12 @@ void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background) {
     if (!zygote->headers[in_background])
         send_request(zygote, "headers", in_background ? "meanwhile" : "now");
     zygote->headers[in_background] = true;
+}
+
+void gnaw_zygote_build_probes(GnawZygote *zygote) {
+    if (!zygote->probes)
+        send_request(zygote, "probes", "meanwhile");
+    zygote->probes = true;
 }
 
 GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **error) {

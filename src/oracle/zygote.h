@@ -36,6 +36,7 @@ bool gnaw_zygote_hides_gpus(const GnawZygote *zygote);
 /* Has it precompile Inductor's C++ headers, either in the background or before it forks another child.
  * Repeating a call with the same `in_background` does nothing. */
 void gnaw_zygote_build_headers(GnawZygote *zygote, bool in_background);
+void gnaw_zygote_build_probes(GnawZygote *zygote);
 
 /* The zygote owns the result, which is valid until gnaw_zygote_release. */
 GnawChild *gnaw_zygote_fork(GnawZygote *zygote, const json_t *request, GError **error);

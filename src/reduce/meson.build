@@ -1,2 +1,2 @@
-sources += files('cause.c', 'explain.c', 'op_names.c', 'rank.c', 'recorded.c', 'subject.c')
+sources += files('cause.c', 'explain.c', 'layer.c', 'op_names.c', 'rank.c', 'recorded.c', 'subject.c')
 subdir('passes')

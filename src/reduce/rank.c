@@ -94,9 +94,7 @@ static guint flag_suspects(const GnawGraph *graph, const GnawVerdict *verdict, b
     return count;
 }
 
-/* An installed library has been through the compiler in many programs; the user's own lines only in this one.
- */
-static bool is_users_own(const GnawNode *op) {
+bool gnaw_rank_is_users_own(const GnawNode *op) {
     const char *file = op->origin->user_frame.file;
     return file && !strstr(file, "-packages/");
 }
@@ -113,7 +111,7 @@ static void assign_tiers(GArray *ranks, const GnawRecording *recording, guint n_
         }
         bool is_new = !repeats_last || g_hash_table_add(kinds, gnaw_rank_kind(op));
         /* What is slow is most often a repetition. */
-        bool is_own = repeats_last && (is_new || hangs) && is_users_own(op);
+        bool is_own = repeats_last && (is_new || hangs) && gnaw_rank_is_users_own(op);
         rank->tier = i < n_near ? NEAR : is_own ? OWN : is_new ? NEW : REPEATED;
     }
 }

@@ -113,6 +113,7 @@ const GnawSubjectType gnaw_graph_subject = {
     .slice = slice,
     .is_bulky = is_bulky,
     .decompose = decompose,
+    .begin = gnaw_search_drop_repeats,
     .make_judgeable = make_judgeable,
     .refresh = refresh,
     .make_quicker = make_quicker,

@@ -36,3 +36,16 @@ GnawCase *gnaw_search_cut(GnawSearch *search, GnawRecording *recording, const bo
 double gnaw_rank(const GnawSearch *search, const GnawParts *parts, GArray *ranks, const bool *known);
 bool *gnaw_rank_slice(const GnawRecording *recording, const GnawCase *failing, const GnawVerdict *verdict);
 char *gnaw_rank_kind(const GnawNode *op);
+/* An installed library has been through the compiler in many programs; the user's own lines only in this one.
+ */
+bool gnaw_rank_is_users_own(const GnawNode *op);
+
+/* layer.c */
+
+/* Whether it is a large graph for Inductor, most of whose ops repeat earlier ones. */
+bool gnaw_case_repeats_a_layer(const GnawCase *kase);
+/* The `begin` of search/subject.h. */
+void gnaw_search_drop_repeats(GnawSearch *search);
+/* For a search that has no verdict, on a case that repeats a layer. If that fails without the repeats, the
+ * search takes this failure for the whole case's, and can be run. */
+bool gnaw_search_predict_failure(GnawSearch *search);

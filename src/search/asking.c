@@ -11,21 +11,45 @@ static double limit_for(const GnawSearch *search, const void *subject, bool shal
     return MIN(search->options.limit, (shallow ? 5 : 12) + size * MAX(3 * pace, shallow ? 0.04 : 0.25));
 }
 
+static void make_key(const GnawSearch *search, GnawQuery *query, guint attempt) {
+    search->options.type->key(query->subject, query->key);
+    g_autofree char *question = g_strdup_printf("%s %u %.0f %d%s", query->key, attempt, query->limit,
+                                                query->shallow, search->distrusts_batches ? " singly" : "");
+    gnaw_store_hash(question, strlen(question), query->key);
+}
+
 static GnawQuery query_for(const GnawSearch *search, const void *subject, guint attempt) {
     bool shallow = search->best.verdict && search->best.verdict->early;
     GnawQuery query = {.subject = subject,
                        .limit = limit_for(search, subject, shallow),
                        .shallow = shallow,
                        .may_batch = search->may_batch};
-    search->options.type->key(subject, query.key);
-    g_autofree char *question = g_strdup_printf("%s %u %.0f %d%s", query.key, attempt, query.limit, shallow,
-                                                search->distrusts_batches ? " singly" : "");
-    gnaw_store_hash(question, strlen(question), query.key);
+    make_key(search, &query, attempt);
     return query;
 }
 
-static void add_if_open(GnawSearch *search, GArray *queries, GnawQuery query) {
-    g_autoptr(json_t) known = gnaw_journal_get(search->options.journal, GNAW_VERDICTS, query.key);
+/* The verdict, or NULL if the query is still open. */
+static json_t *look_up(GnawSearch *search, const GnawQuery *query, guint attempt) {
+    const GnawSearchOptions *options = &search->options;
+    json_t *known = gnaw_journal_get(options->journal, GNAW_VERDICTS, query->key);
+    if (known || !options->ahead || query->limit < options->ahead_limit)
+        return known;
+    GnawQuery earlier = *query;
+    earlier.limit = options->ahead_limit;
+    make_key(search, &earlier, attempt);
+    g_autoptr(json_t) json = gnaw_journal_get(options->ahead, GNAW_VERDICTS, earlier.key);
+    g_autoptr(GnawVerdict) verdict = gnaw_verdict_from_json(json);
+    /* It had less time, and less memory. */
+    if (!verdict || verdict->kind == GNAW_HANG || verdict->memory ||
+        !gnaw_journal_put(options->journal, GNAW_VERDICTS, query->key, json,
+                          search->error ? NULL : &search->error))
+        return NULL;
+    return g_steal_pointer(&json);
+}
+
+static void add_if_open(GnawSearch *search, GArray *queries, const void *subject, guint attempt) {
+    GnawQuery query = query_for(search, subject, attempt);
+    g_autoptr(json_t) known = look_up(search, &query, attempt);
     if (!known)
         g_array_append_val(queries, query);
 }
@@ -44,8 +68,7 @@ GnawVerdict *gnaw_search_ask(GnawSearch *search, void *const *subjects, guint co
     if (!search->error)
         gnaw_process_go_on(&search->error);
     GnawQuery first = query_for(search, subjects[0], attempt);
-    g_autoptr(json_t) known =
-        search->error ? NULL : gnaw_journal_get(search->options.journal, GNAW_VERDICTS, first.key);
+    g_autoptr(json_t) known = search->error ? NULL : look_up(search, &first, attempt);
     if (!known)
         gnaw_search_report(search);
     if (known || search->error)
@@ -54,10 +77,10 @@ GnawVerdict *gnaw_search_ask(GnawSearch *search, void *const *subjects, guint co
     g_autoptr(GArray) queries = g_array_new(FALSE, FALSE, sizeof(GnawQuery));
     g_array_append_val(queries, first);
     for (guint more = 1; oracle->width > 1 && more <= MIN(n_more, oracle->width); more++)
-        add_if_open(search, queries, query_for(search, subjects[0], attempt + more));
+        add_if_open(search, queries, subjects[0], attempt + more);
     for (guint i = 1; oracle->width > 1 && i < count; i++)
         if (subjects[i])
-            add_if_open(search, queries, query_for(search, subjects[i], 0));
+            add_if_open(search, queries, subjects[i], 0);
     oracle->ask(oracle, (GnawQuery *)queries->data, queries->len, &search->error);
     for (guint i = 0; i < queries->len; i++) {
         const GnawQuery *query = &g_array_index(queries, GnawQuery, i);

@@ -162,6 +162,12 @@ static bool run_rounds(Bisection *bisection, guint too_many) {
         /* The few that are left look needed. The passes will ask about each anyway, at less cost. */
         if ((guint)length == before && n_known + length <= GNAW_FEW_PARTS && too_many == G_MAXUINT)
             break;
+        /* Where several of a few ops are needed, one query for each costs less than a search for each. */
+        search->has_loose_parts = search->options.oracle->part_cost > 0 && !search->short_timeout &&
+                                  n_known > 1 && n_known + length <= 2 * GNAW_FEW_PARTS &&
+                                  too_many == G_MAXUINT;
+        if (search->has_loose_parts)
+            break;
         /* Where a hang needs a long run of parts, each of them would cost several waits for the time limit.
          */
         if (search->short_timeout && n_known > 1 && length > 8 && 4 * (guint)length > 3 * before)

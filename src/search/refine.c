@@ -93,7 +93,10 @@ bool gnaw_search_refine(GnawSearch *search) {
     const GnawSubjectType *type = search->options.type;
     guint at_first = gnaw_search_size(search), size = at_first;
     /* The first cutting pass is the cheapest, and spares the shrinking passes work. */
-    if (type->cutting[0])
+    if (search->has_loose_parts) {
+        search->has_loose_parts = false;
+        cut_to_the_end(search);
+    } else if (type->cutting[0])
         run_pass(search, type->cutting[0]);
     for (guint before = G_MAXUINT; size < before; size = gnaw_search_size(search)) {
         before = gnaw_search_size(search);

@@ -10,7 +10,10 @@ typedef struct {
     const GnawSubjectType *type;
     GnawOracle *oracle;
     GnawJournal *journal;
-    double limit;        /* the seconds after which a query is a hang */
+    double limit; /* the seconds after which a query is a hang */
+    /* NULL, or the journal of an earlier search, with that search's limit. Its verdicts spare queries. */
+    GnawJournal *ahead;
+    double ahead_limit;
     uint64_t disk_limit; /* for the data that subjects keep on disk; 0 for none */
     bool cutting_only;   /* parts may go, but those that stay must stay as they are */
     /* Called when `best` has changed and is about to be worked on, so not for each step of a replayed
@@ -48,6 +51,7 @@ struct GnawSearch {
     bool tentative;         /* `best` is not to be reported */
     bool may_batch;         /* for the queries that are being asked */
     bool distrusts_batches; /* so what was asked before is asked again */
+    bool has_loose_parts;   /* a bisection has left some to the passes */
     bool unreported;
     bool is_saved; /* the owner's mark on `best`, which is cleared when that changes */
 };

@@ -8,23 +8,29 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Loads what torch.compile would. Once it can read descriptor 3, it runs the second script in a fork, and the
- * first if that passes. Nothing of gnaw's is in it. */
-static const char run_later[] = "import sys; del sys.argv[0], sys.path[0]\n"
-                                "import contextlib, gc, os, runpy\n"
-                                "gc.disable()\n"
-                                "import torch\n"
-                                "with contextlib.suppress(Exception):\n"
-                                "    import torch._dynamo, torch._inductor.compile_fx\n"
-                                "    torch._inductor.cpu_vec_isa.pick_vec_isa()\n"
-                                "gc.freeze(); gc.enable()\n"
-                                "os.read(3, 1) or sys.exit()\n"
-                                "eager = os.fork()\n"
-                                "if eager and os.waitpid(eager, 0)[1]: sys.exit()\n"
-                                "del sys.argv[1 if eager else 0]\n"
-                                "sys.path.insert(0, os.path.dirname(sys.argv[0]))\n"
-                                "runpy.run_path(sys.argv[0], run_name='__main__')\n"
-                                "os._exit(0)\n";
+/* Loads what torch.compile would, and probes only the instruction set that Inductor picks. Once it can read
+ * descriptor 3, it runs the second script in a fork, and the first if that passes. Nothing of gnaw's is in
+ * it. */
+static const char run_later[] =
+    "import sys; del sys.argv[0], sys.path[0]\n"
+    "import contextlib, gc, os, runpy\n"
+    "gc.disable()\n"
+    "import torch\n"
+    "with contextlib.suppress(Exception):\n"
+    "    import torch._dynamo, torch._inductor.compile_fx\n"
+    "    isa = torch._inductor.cpu_vec_isa\n"
+    "    if not os.getenv('ATEN_CPU_CAPABILITY'):\n"
+    "        sets, flags = isa.supported_vec_isa_list, {*isa.x86_isa_checker()}\n"
+    "        sets[:] = [next(one for one in sets if {*str(one).split()} <= flags and one)]\n"
+    "    isa.pick_vec_isa()\n"
+    "gc.freeze(); gc.enable()\n"
+    "os.read(3, 1) or sys.exit()\n"
+    "eager = os.fork()\n"
+    "if eager and os.waitpid(eager, 0)[1]: sys.exit()\n"
+    "del sys.argv[1 if eager else 0]\n"
+    "sys.path.insert(0, os.path.dirname(sys.argv[0]))\n"
+    "runpy.run_path(sys.argv[0], run_name='__main__')\n"
+    "os._exit(0)\n";
 
 /* A script can fail for other reasons than the bug. */
 static bool fails_rightly(const GnawSession *session, int status, const char *log) {
@@ -54,17 +60,15 @@ static GStrv make_environment(void) {
     return g_environ_setenv(environment, "TORCHINDUCTOR_AUTOGRAD_CACHE", "0", TRUE);
 }
 
-static bool has_room(const GnawSession *session) {
-    const GnawCase *kase = gnaw_best_case(session->search);
+static bool has_room(const GnawSession *session, const GnawCase *kase) {
     return session->setup.jobs > 1 && !gnaw_case_gpus(kase) &&
            !gnaw_workers_must_offload(session->workers, kase);
 }
 
 /* A crash may depend on all that the process has done. */
-static bool may_start_early(const GnawSession *session) {
-    const GnawFinding *best = &session->search->best;
+static bool may_start_early(const GnawSession *session, const GnawFinding *best) {
     const GnawCase *kase = best->subject;
-    return session->workers && has_room(session) && !session->options->test && !kase->source &&
+    return session->workers && has_room(session, kase) && !session->options->test && !kase->source &&
            !kase->module && gnaw_backend_for(&kase->settings, false)->has_kernels &&
            !gnaw_verdict_is(best->verdict, GNAW_CRASH) && !gnaw_verdict_is(best->verdict, GNAW_HANG) &&
            gnaw_workers_may_start_early(&session->setup);
@@ -72,8 +76,8 @@ static bool may_start_early(const GnawSession *session) {
 
 /* Whether it could matter that the compiler is loaded before the script's first lines. */
 static bool sets_compiler_up(const GnawSettings *settings) {
-    return settings->config.count || settings->imports.count || settings->definitions.count ||
-           settings->path.count;
+    return settings->config.count || settings->options.count || settings->imports.count ||
+           settings->definitions.count || settings->path.count;
 }
 
 static char *path_of_log(const GnawSession *session) {
@@ -85,9 +89,13 @@ static char *path_of_eager_folder(const GnawSession *session) {
     return g_build_filename(session->output->work, "eager", NULL);
 }
 
-void gnaw_session_prepare_confirmation(GnawSession *session) {
+void gnaw_session_prepare_confirmation(GnawSession *session, const GnawFinding *best) {
     int ends[2];
-    if (session->waiting || !may_start_early(session) ||
+    const GnawCase *kase = best->subject;
+    if (session->workers && gnaw_workers_may_start_early(&session->setup) &&
+        (!may_start_early(session, best) || sets_compiler_up(&kase->settings)))
+        gnaw_workers_build_probes(session->workers, kase);
+    if (session->waiting || !may_start_early(session, best) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return;
     g_autofree char *script = gnaw_output_path(session->output, "repro.py"), *log = path_of_log(session);
@@ -140,7 +148,7 @@ static bool wait_for(GnawSession *session, GnawProcess *process, int *status, GE
 static bool confirm_in_waiting_python(GnawSession *session, bool *holds, GError **error) {
     g_autofree char *log = path_of_log(session);
     int status = 0;
-    if (session->waiting && may_start_early(session) &&
+    if (session->waiting && may_start_early(session, &session->search->best) &&
         !sets_compiler_up(&gnaw_best_case(session->search)->settings) &&
         send(session->waiting_input, "", 1, MSG_NOSIGNAL) == 1 &&
         !wait_for(session, session->waiting, &status, error))
@@ -154,7 +162,7 @@ static bool confirm_in_new_pythons(GnawSession *session, const char *folder, boo
     g_autofree char *log = path_of_log(session), *eager_log = g_build_filename(folder, "log", NULL);
     int status = 0, eager_status = -1;
     g_autoptr(GnawProcess) eager = start(session, folder, eager_log, error);
-    bool side_by_side = has_room(session);
+    bool side_by_side = has_room(session, gnaw_best_case(session->search));
     if (!eager || (!side_by_side && !wait_for(session, eager, &eager_status, error)))
         return false;
     g_autoptr(GnawProcess) compiled = start(session, session->output->folder, log, error);

@@ -76,6 +76,8 @@ GnawCaptureOptions gnaw_session_plan(const GnawSession *session, const char *sou
 static bool run_program(GnawSession *session, const char *source_store, GError **error) {
     const GnawSessionOptions *options = session->options;
     GnawCaptureOptions plan = gnaw_session_plan(session, source_store);
+    plan.meanwhile = gnaw_session_search_ahead;
+    plan.data = session;
     session->phase = "running the program";
     session->program = g_new0(GnawCapture, 1);
     if (!verify_backend(session, error) ||
@@ -137,6 +139,8 @@ bool gnaw_session_start_from_program(GnawSession *session, GError **error) {
     GnawSearchOptions options = {.type = gnaw_subject_type_of(kase),
                                  .oracle = session->oracle,
                                  .journal = session->journal,
+                                 .ahead = session->ahead,
+                                 .ahead_limit = gnaw_session_query_limit(session, kase, 0),
                                  .disk_limit = session->setup.disk_limit};
     g_autoptr(GnawVerdict) verdict = gnaw_verdict_from_json(json_object_get(session->capture, "verdict"));
     session->search = gnaw_search_new(&options, kase, verdict);

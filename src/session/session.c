@@ -83,7 +83,7 @@ static json_t *search_and_finish(GnawSession *session, GError **error) {
     const char *known = gnaw_session_find_known(session, &cause);
     if (known)
         return end_as_duplicate(session, known, error);
-    gnaw_session_prepare_confirmation(session);
+    gnaw_session_prepare_confirmation(session, &search->best);
     search->options.improved = save_step;
     search->options.data = session;
     session->phase = NULL;

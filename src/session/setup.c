@@ -21,6 +21,8 @@ void gnaw_session_note(const GnawSession *session, const char *format, ...) {
 bool gnaw_session_tick(void *data, GError **error) {
     const GnawSession *session = data;
     const GnawSearch *search = session->search;
+    if (session->watcher && !gnaw_watcher_go_on(session->watcher))
+        return gnaw_cannot(error, "the program has ended its compile");
     GnawProgress progress = {session->phase ? session->phase : search->phase,
                              search ? gnaw_case_size(gnaw_best_case(search)) : 0,
                              gnaw_journal_count_verdicts(session->journal), gnaw_now() - session->started,
@@ -113,6 +115,7 @@ void gnaw_session_clear(GnawSession *session) {
     gnaw_session_end_waiting(session);
     g_clear_pointer(&session->workers, gnaw_workers_free);
     g_clear_pointer(&session->search, gnaw_search_free);
+    g_clear_pointer(&session->ahead, gnaw_journal_free);
     g_clear_pointer(&session->output, gnaw_output_free);
     if (session->local)
         gnaw_file_remove_tree(session->local);
@@ -178,14 +181,17 @@ bool gnaw_session_start_search(GnawSession *session, const GnawCase *input, GErr
     return true;
 }
 
-void gnaw_session_limit_queries(GnawSession *session, double seconds) {
+double gnaw_session_query_limit(const GnawSession *session, const GnawCase *kase, double seconds) {
     /* A query is about a part of what took `seconds` as a whole. */
-    bool is_hang = gnaw_verdict_is(session->search->best.verdict, GNAW_HANG);
     double timeout = gnaw_session_timeout(session);
-    session->search->options.limit =
-        session->options->timeout || is_hang
-            ? timeout
-            : MIN(timeout, MAX(gnaw_best_case(session->search)->source ? 60 : 300, 10 * seconds));
+    return session->options->timeout ? timeout : MIN(timeout, MAX(kase->source ? 60 : 300, 10 * seconds));
+}
+
+void gnaw_session_limit_queries(GnawSession *session, double seconds) {
+    GnawSearch *search = session->search;
+    search->options.limit = gnaw_verdict_is(search->best.verdict, GNAW_HANG)
+                                ? gnaw_session_timeout(session)
+                                : gnaw_session_query_limit(session, gnaw_best_case(search), seconds);
 }
 
 bool gnaw_session_examine(GnawSession *session, const GnawCase *input, guint attempts, GError **error) {

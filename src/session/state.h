@@ -34,6 +34,8 @@ typedef struct {
     char *module;         /* the best case as MLIR prints it, while it is being confirmed; or NULL */
     GnawProcess *waiting; /* a Python that has loaded the compiler, and is to run the repro; or NULL */
     int waiting_input;    /* a byte there lets it go on */
+    GnawJournal *ahead;   /* the verdicts that were found while the program ran, or NULL */
+    GnawWatcher *watcher; /* while they are being found */
     bool is_refuted;      /* no repro of the present case has held */
     bool is_behind;       /* a resumed search has yet to get to the case that is saved */
 } GnawSession;
@@ -76,6 +78,12 @@ bool gnaw_session_refuse_unconfirmed(GnawSession *session, GError **error);
 
 /* Sets the time limit of the search's queries, for a failure that took `seconds` to show. */
 void gnaw_session_limit_queries(GnawSession *session, double seconds);
+
+/* That limit, for a failure that is no hang. */
+double gnaw_session_query_limit(const GnawSession *session, const GnawCase *kase, double seconds);
+
+/* ahead.c: the `meanwhile` of oracle/capture.h. */
+void gnaw_session_search_ahead(void *session, const GnawCase *kase, GnawWatcher *watcher);
 
 /* fingerprint.c */
 
@@ -169,7 +177,7 @@ bool gnaw_session_try_on_cpu(GnawSession *session, json_t *result, GError **erro
 /* confirm.c */
 
 /* Starts the Python of the confirmation while the search goes on, where there is room for it. */
-void gnaw_session_prepare_confirmation(GnawSession *session);
+void gnaw_session_prepare_confirmation(GnawSession *session, const GnawFinding *best);
 void gnaw_session_end_waiting(GnawSession *session);
 
 /* Runs repro.py in a fresh Python, and in another with the compiler off. `holds` says whether the first

@@ -303,6 +303,31 @@ static void test_a_hang_grows_back_to_its_loop_alone(void) {
     g_assert_cmpint(gnaw_graph_find(graph, "first"), <, (int)graph->n_inputs);
 }
 
+/* The second search has another time limit, so its queries have other keys. */
+static void test_a_search_ahead_spares_all_queries(void) {
+    g_autoptr(GnawCase) kase = toy_case(1, 500, false, test_folder());
+    g_autoptr(Toy) toy = seeded_toy(1);
+    toy_plant(toy, 0);
+    g_autoptr(GnawJournal) ahead = gnaw_journal_open(NULL, NULL);
+    GnawSearchOptions options = {
+        .type = &gnaw_graph_subject, .oracle = &toy->base.oracle, .journal = ahead, .limit = 30};
+    g_autoptr(GnawSearch) first = gnaw_search_new(&options, kase, NULL);
+    g_assert_true(gnaw_case_repeats_a_layer(kase) && gnaw_search_predict_failure(first));
+    g_assert_true(gnaw_search_run(first, NULL));
+    guint asked = g_hash_table_size(toy->answered);
+    g_autoptr(GnawSearch) second =
+        reduce_with((GnawSearchOptions){.oracle = options.oracle, .ahead = ahead, .ahead_limit = 30}, kase);
+    toy_expect_minimal(toy, gnaw_best_case(second));
+    g_assert_cmpuint(g_hash_table_size(toy->answered), ==, asked);
+}
+
+static void test_a_bug_in_a_repeated_op(void) {
+    g_autoptr(GnawCase) kase = toy_case(1, 500, false, test_folder());
+    g_autoptr(Toy) toy = seeded_toy(1);
+    toy_plant(toy, 400);
+    expect_culprits(toy, kase);
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/search/one-op", test_one_op);
@@ -318,5 +343,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/search/disk-limit", test_disk_limit);
     g_test_add_func("/search/a-hang-on-a-slow-machine", test_a_hang_on_a_slow_machine);
     g_test_add_func("/search/a-hang-grows-back-to-its-loop-alone", test_a_hang_grows_back_to_its_loop_alone);
+    g_test_add_func("/search/a-search-ahead-spares-all-queries", test_a_search_ahead_spares_all_queries);
+    g_test_add_func("/search/a-bug-in-a-repeated-op", test_a_bug_in_a_repeated_op);
     return g_test_run();
 }

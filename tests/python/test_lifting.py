@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import functools
 import json
+import logging
 import math as maths
 import types
 from pathlib import Path
@@ -102,6 +103,16 @@ def aliases(a, b):
     return b * 1
 
 
+HANDLER = logging.NullHandler()
+
+
+def may_reset_handler(x):
+    global HANDLER
+    if x is None:
+        HANDLER = None
+    return x + 1
+
+
 def write(tmp_path, calls, lifts_libraries=False):
     """Makes the calls, and gives the last one's result, the source, and what two runs of that return."""
     script = Script({}, False, lifts_libraries)
@@ -143,6 +154,7 @@ CALLS = {
         np.arange(20.0),
         types.SimpleNamespace(scale=np.float32(2)),
     ),
+    "a global without source": (may_reset_handler, torch.ones(2)),
     "partial": (functools.partial(helper), torch.ones(2, dtype=torch.bfloat16)),
     "jagged": (
         lambda x: x.sin().values(),

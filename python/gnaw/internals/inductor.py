@@ -154,6 +154,6 @@ def build_headers() -> None:
 
 
 def build_probes() -> None:
-    """Caches the probes of the other instruction sets, which a repro's own Python will ask for."""
+    """Caches the probes of the other instruction sets, which a Python without gnaw asks for."""
     with contextlib.suppress(Exception):
         inspect.unwrap(internals.find("torch._inductor.cpu_vec_isa:valid_vec_isa_list"))()

@@ -7,6 +7,7 @@ import pkgutil
 import sys
 import threading
 import warnings
+from collections.abc import Callable
 
 import torch
 
@@ -31,6 +32,16 @@ def _tame_tqdm() -> None:
     if tqdm := sys.modules.get("tqdm"):
         tqdm.tqdm.monitor_interval = 0
         tqdm.tqdm.set_lock(threading.RLock())
+
+
+def _in_background(build: Callable[[], None]) -> None:
+    gc.freeze()  # or else a collection would write to all the pages that the fork shares
+    if os.fork() == 0:
+        try:
+            os.close(forking.CHANNEL)
+            build()
+        finally:
+            os._exit(0)
 
 
 class Zygote:
@@ -73,23 +84,13 @@ class Zygote:
         self.kernels.skipped = False
         torch.compiler.reset()
 
-    def build_headers(self, when: str) -> None:
-        if when == "now":
-            return inductor.build_headers()
-        gc.freeze()  # or else a collection would write to all the pages that the fork shares
-        if os.fork() == 0:
-            try:
-                os.close(forking.CHANNEL)
-                inductor.build_headers()
-                inductor.build_probes()
-            finally:
-                os._exit(0)
-
     def obey(self, order: Json) -> None:
         if backend := order.get("warm") or order.get("warm_for_gpus"):
             self.warm_up(backend, "warm_for_gpus" in order)
+        elif order.get("headers") == "now":
+            inductor.build_headers()
         else:
-            self.build_headers(order["headers"])
+            _in_background(inductor.build_headers if "headers" in order else inductor.build_probes)
 
     def _work(self, job_dir: JobDir, request: Json) -> None:
         case = Case(request["case"], request["store"], request.get("offload", False))
@@ -135,7 +136,7 @@ def share() -> None:
     os.setpgid(0, 0)
     zygote = Zygote()
     zygote.warm_up("inductor", for_gpus=False)
-    zygote.build_headers("now")
+    inductor.build_headers()
 
     def serve(folders: dict[int, str]) -> None:
         zygote.preloader = Preloader()
