@@ -112,6 +112,8 @@ class Kernels:
         ]
         if len(unbuilt) > (threads := count_threads()):
             _side_by_side(_build_together, (unbuilt[first::threads] for first in range(threads)))
+        elif len(unbuilt) > 1:
+            _side_by_side(lambda kernel: kernel.build(), unbuilt)
         if any(kernel.find_library() for kernel in kernels.values()):
             self._with_batch.append((scope, kernels))
         scope |= {name: kernel.load() for name, kernel in kernels.items()}
