@@ -94,7 +94,7 @@ def test_killed_and_interrupted_runs_resume_in_an_odd_folder(gnaw, tmp_path):
     script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
     words = ["run", script.name]
 
-    process, _ = run_until(folder, words, "cutting: 2 ops")
+    process, _ = run_until(folder, words, "cutting: 5 ops")
     assert "another gnaw" in gnaw("run", "-o", folder / "gnaw-out", script, status=2).stderr
     process.kill()
     process.wait()
