@@ -94,11 +94,12 @@ def measure(options: argparse.Namespace, name: str) -> Row:
         row.cells += [f"{row.cold:.0f} s", f"{row.seconds / row.cold:.2f}"]
         if not options.minifier:
             return row
-        stage, outcome = pick_stage(place, name, kind == "wrong-result", SCREENING * options.minifier)
+        stage, accuracy = options.stage, kind == "wrong-result"
+        if not stage:
+            stage, outcome = pick_stage(place, name, accuracy, SCREENING * options.minifier)
     if stage:
         with fresh() as place:
             program, variables = plant(place, name, options)
-            accuracy = kind == "wrong-result"
             run, outcome = place.minifier(program, stage, accuracy, limit=options.minifier, given=variables)
         row.peer = run.seconds if outcome == "finished" else None
         outcome = f"{stage}: {outcome} at {run.seconds:.0f} s"
@@ -116,6 +117,9 @@ def main() -> None:
     )
     parser.add_argument("--warm", action="store_true", help="gnaw gets the cache that a failing run has left")
     parser.add_argument("--minifier", type=float, metavar="SECONDS", help="run it too, with this time limit")
+    parser.add_argument(
+        "--stage", choices=["aot", "dynamo"], help="of the minifier; by default its faster one"
+    )
     parser.add_argument("--cores", type=int, help="for each case; the rest serve others")
     options = parser.parse_args()
 
