@@ -40,8 +40,9 @@ static char *signature_of(const json_t *exception, const json_t *frame) {
     const char *function = gnaw_json_get_string(frame, "function");
     g_autofree char *file = g_path_get_basename(gnaw_json_get_string(frame, "file"));
     /* Generated code is another in each graph, and the rest only pass on what something else raised. */
-    if (g_regex_match_simple("^(c[a-z0-9]{51}\\.py|<.*|_ops\\.py|xla\\.py|cpp_builder\\.py)$", file, 0, 0) ||
-        g_str_equal(function, "_engine_run_backward")) {
+    bool calls_package = g_str_equal(file, "_package.py") && g_str_equal(function, "__call__");
+    if (g_regex_match_simple("^((c[a-z0-9]{51}|_ops|xla|aoti|cpp_builder)\\.py|<.*)$", file, 0, 0) ||
+        calls_package || g_str_equal(function, "_engine_run_backward")) {
         g_autofree char *gist = gist_of(gnaw_json_get_string(exception, "message"));
         return g_strdup_printf("%s: %s", type, gist);
     }

@@ -35,6 +35,9 @@ json_t *gnaw_session_save_others(GnawSession *session, GError **error) {
         g_list_sort(g_hash_table_get_keys(session->search->others), (GCompareFunc)strcmp);
     for (const GList *signature = signatures; signature; signature = signature->next) {
         const GnawFinding *other = g_hash_table_lookup(session->search->others, signature->data);
+        /* The search may have gone on with this failure, if the program's own did not show again. */
+        if (gnaw_verdict_may_be_same_bug(other->verdict, session->search->best.verdict))
+            continue;
         /* An edit of source, or other arguments for a custom op, can break what the compiler may rely on. */
         if (((const GnawCase *)other->subject)->source || gnaw_session_has_custom_op(other->subject))
             continue;

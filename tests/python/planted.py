@@ -134,6 +134,12 @@ def two_bugs(module, _):
     return compile_error(module, _)
 
 
+def other_error_in_the_program(module, _):
+    if os.path.basename(sys.argv[0]) == "train.py":
+        raise ZeroDivisionError("only in the program")
+    return compile_error(module, _)
+
+
 def _raise(_):
     raise IndexError("a planted fault")
 

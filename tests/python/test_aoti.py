@@ -13,7 +13,8 @@ def refuse(x):
     raise LookupError("planted")
 
 if fault := os.environ.get("FAULT"):
-    planted = {"refuse": refuse, "square": lambda x: f"{x} * {x}"}[fault]
+    throw = lambda x: f'{x}; throw std::runtime_error("planted")'
+    planted = {"refuse": refuse, "square": lambda x: f"{x} * {x}", "throw": throw}[fault]
     cpp.CppOverrides.relu = cpp.CppVecOverrides.relu = staticmethod(planted)
 """
 
@@ -85,6 +86,13 @@ def test_a_wrong_result_in_a_later_call_of_the_package(gnaw, tmp_path):
     blame = result["blame"]
     assert blame["kernel"] == "cpp_fused_relu_0" and "tmp0 * tmp0" in blame["source"]
     assert [(op["op"], op["code"]) for op in blame["output"]["ops"]] == [("relu", "return x.relu()")]
+
+
+@pytest.mark.slow
+def test_an_error_in_a_package_is_one_bug_in_the_program_and_in_queries(gnaw, tmp_path):
+    result, _ = reduce(gnaw, tmp_path, STATEFUL, "throw")
+    assert result["failure"]["signature"] == "RuntimeError: planted"
+    assert result["other_failures"] == []
 
 
 FORGETS = """

@@ -41,6 +41,13 @@ def test_repro_passes_once_the_bug_is_fixed_and_another_bug_is_kept(gnaw, tmp_pa
     assert "ZeroDivisionError" in gnaw("check", f"gnaw-out/{other['case']}", status=1).stdout
 
 
+def test_the_failure_that_is_reduced_is_not_another_bug_too(gnaw, tmp_path):
+    gnaw("run", programs.simple(tmp_path, "other_error_in_the_program"))
+    result = programs.result(tmp_path)
+    assert result["failure"]["signature"].startswith("KeyError in compile_error")
+    assert result["other_failures"] == []
+
+
 @pytest.mark.slow
 def test_flaky_failure_gets_its_rate(gnaw, tmp_path):
     source = """
