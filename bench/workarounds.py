@@ -54,6 +54,8 @@ def main() -> None:
     parser.add_argument("--cores", type=int, help="for each program; the rest serve others")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save what gnaw prints there")
     options = parser.parse_args()
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
     print_head("Program", "The patch", "Tries", "`--check`", "Compiled", "Step (ms)", "Before", "Eager")
     with tempfile.TemporaryDirectory() as shared:
         cache = {"TMPDIR": shared, "TORCHINDUCTOR_CACHE_DIR": f"{shared}/cache"}
