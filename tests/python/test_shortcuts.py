@@ -10,6 +10,7 @@ from pathlib import Path
 
 import programs
 import pytest
+import torch
 from conftest import write_case
 from gnaw.case import Case
 from gnaw.run import compare, observe, reference
@@ -99,6 +100,29 @@ def test_a_search_while_the_program_compiles_gives_the_same_repro(gnaw, tmp_path
         repros.append((tmp_path / "gnaw-out/repro.py").read_text())
         shutil.rmtree(tmp_path / "gnaw-out")
     assert repros[0] == repros[1]
+
+
+LOG_CONFIRMATIONS = """
+import os, sys
+
+if sys.orig_argv[-1].endswith("repro.py"):
+    kind = "waiting" if "-c" in sys.orig_argv else "new"
+    with open({log!r}, "a") as log:
+        print(kind, file=log)
+    if kind == {dying!r}:
+        os._exit(1)
+"""
+
+
+@pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="the bug is this version's")
+@pytest.mark.parametrize(("dying", "started"), [(None, ["waiting"]), ("waiting", ["waiting", "new", "new"])])
+def test_a_waiting_python_confirms_the_repro_and_new_ones_do_if_it_dies(gnaw, tmp_path, dying, started):
+    log = tmp_path / "started"
+    (tmp_path / "sitecustomize.py").write_text(LOG_CONFIRMATIONS.format(log=str(log), dying=dying))
+    program = programs.write(tmp_path, "torch.compile(lambda x: x * 0)(torch.full((1,), torch.inf))")
+    gnaw("run", "-j", 2, "--memory-limit", "8G", program, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert programs.targets(tmp_path) == ["operator.mul"]
+    assert log.read_text().split() == started
 
 
 @pytest.mark.parametrize(
