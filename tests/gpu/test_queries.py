@@ -20,11 +20,12 @@ def calling(backend, device="cuda"):
 @pytest.mark.parametrize("for_gpus", [True, False])
 def test_the_parent_never_initialises_cuda(project, for_gpus):
     source = f"""
-    import os
+    import gc, os
     from gnaw.internals import cuda, inductor
     from gnaw.worker.zygote import Zygote
 
     parent = Zygote()
+    gc.freeze()  # as any fork before the warm-up does
     parent.warm_up("inductor", {for_gpus})
     if not {for_gpus}:
         inductor.build_headers()

@@ -1,5 +1,7 @@
 """What gnaw does to save time changes no result."""
 
+import functools
+import gc
 import itertools
 import os
 import shutil
@@ -13,6 +15,7 @@ import pytest
 import torch
 from conftest import write_case
 from gnaw.case import Case
+from gnaw.internals import cuda
 from gnaw.run import compare, observe, reference
 from torch._inductor.runtime.cache_dir_utils import cache_dir
 
@@ -37,6 +40,21 @@ assert ours == list(picks())
 
 def test_the_instruction_set_is_the_one_that_inductor_picks():
     subprocess.run([sys.executable, "-c", ISA], check=True)
+
+
+def test_what_a_warm_up_has_cached_about_gpus_is_forgotten_though_it_is_frozen():
+    guard = cuda.Guard()
+    guard.lift()
+    guard.count = 1
+
+    @functools.cache
+    def has_gpu():
+        return guard._answer_count() > 0
+
+    gc.freeze()
+    with guard.hiding_gpus(forget=True):
+        assert not has_gpu()
+    assert has_gpu()
 
 
 FAULT = """

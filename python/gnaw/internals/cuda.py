@@ -77,7 +77,10 @@ class Guard:
                 yield
         finally:
             self._told_no_gpu = None
-        for cached in gc.get_objects() if forget and self.count else ():
+        if not forget or not self.count:
+            return
+        gc.unfreeze()  # frozen objects are not listed
+        for cached in gc.get_objects():
             is_cache = type(cached) is functools._lru_cache_wrapper
             if is_cache and getattr(inspect.unwrap(cached), "__code__", None) in told_no_gpu:
                 cached.cache_clear()
