@@ -60,7 +60,7 @@ class Guard:
     def _answer_count(self) -> int:
         if self._told_no_gpu is None:
             return self.count
-        askers = [frame.f_code for frame, _ in traceback.walk_stack(None)]
+        askers = [frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe())]
         # Tell the truth during an import, since a module may keep the answer in a global.
         if any(code.co_name == "exec_module" for code in askers):
             return self.count
