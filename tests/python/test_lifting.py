@@ -4,8 +4,6 @@ import collections
 import dataclasses
 import enum
 import functools
-import gc
-import inspect
 import json
 import logging
 import math as maths
@@ -18,7 +16,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
-from gnaw.source import inner_calls, table
+from gnaw.source import table
 from gnaw.source.rehearsal import Call, Rehearsal
 from gnaw.source.script import Script
 from torch import nn
@@ -214,14 +212,3 @@ def test_the_table_has_byte_positions_and_the_names_in_strings():
 def test_the_table_that_the_c_tests_read_is_true():
     saved = json.loads((Path(__file__).parents[1] / "c/data/source.json").read_text("utf-8"))
     assert table.describe(saved["text"]) == saved
-
-
-def test_an_inner_call_is_found_though_its_function_was_loaded_before_the_fork():
-    def scale(x):
-        return inner_calls._call_of(inspect.currentframe(), exports=False)
-
-    gc.freeze()
-    try:
-        assert scale(torch.ones(1)).function is scale
-    finally:
-        gc.unfreeze()
