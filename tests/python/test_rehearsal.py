@@ -178,3 +178,16 @@ def test_state_that_is_reached_in_unusual_ways(rehearse, tmp_path, monkeypatch):
         assert rehearse(function, module, key).eagerly().error is None
     assert (module.log, module.registry, module.level, meter.n, vars(local)) == ([], {"a": 1}, 0, 0, {})
     assert (cached(), list(weights.values()), sparse.to_dense().sum()) == ({"n": 0}, [1, 1], 2)
+
+
+WEIGHTS = torch.tensor([2.0, 3.0])
+
+
+def weigh(x):
+    return (x * WEIGHTS).sum()
+
+
+def test_a_global_tensor_that_is_first_reached_under_a_transform_is_saved(rehearse):
+    seen = rehearse(lambda x: torch.func.vmap(torch.func.grad(weigh))(x), torch.ones(1, 2)).eagerly()
+    assert seen.error is None
+    assert [[2, 3]] in [part.tolist() for part in seen.parts.values() if torch.is_tensor(part)]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 from gnaw.internals import config
 from gnaw.run import wide
 
@@ -33,3 +34,9 @@ def test_text_about_nul_stays_text(tmp_path):
     source = r"import sys, gnaw.run.job_dir as j; j.JobDir(sys.argv[1]).write('x', ['a\0b', r'a\u0000b'])"
     subprocess.run([sys.executable, "-c", source, tmp_path], check=True)
     assert json.loads((tmp_path / "x").read_text()) == ["a b", r"a\u0000b"]
+
+
+def test_a_run_in_float64_does_not_wrap_what_is_wide_already():
+    outer, kept = torch.ones(2, dtype=torch.float64), []
+    torch.func.grad(lambda x: kept.append(wide.widen(outer) is outer) or x.sum())(torch.ones(2))
+    assert kept == [True]

@@ -26,7 +26,9 @@ def dtype_for(dtype: torch.dtype) -> torch.dtype:
 def widen(thing: Any) -> Any:
     if isinstance(thing, torch.dtype):
         return dtype_for(thing)
-    return thing.to(dtype_for(thing.dtype)) if isinstance(thing, torch.Tensor) else thing
+    # Inside torch.func.grad, even a cast that changes nothing would wrap the tensor.
+    is_narrow = isinstance(thing, torch.Tensor) and thing.dtype != dtype_for(thing.dtype)
+    return thing.to(dtype_for(thing.dtype)) if is_narrow else thing
 
 
 def rounding_of(target: str, dtype: torch.dtype, device: torch.device) -> Any:

@@ -157,7 +157,8 @@ class Watcher:
         elif owners.of_globals(frame.f_globals) != "platform":
             self._known.add(code)
             self.codes[code] = frame.f_globals
-            self.snapshot.add_globals(frame.f_globals, code)
+            with torch._C._DisableFuncTorch():  # inside torch.func.grad the copies would have no storage
+                self.snapshot.add_globals(frame.f_globals, code)
             if not self._sees_writes and self._needs_to_see_writes():
                 raise _Restart
         elif _LASTING.match(f"{module}:{code.co_name}"):
