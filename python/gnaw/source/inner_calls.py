@@ -44,6 +44,7 @@ def _arguments(frame: types.FrameType) -> tuple[list[Any], Json]:
 
 
 def _function_of(frame: types.FrameType) -> types.FunctionType | None:
+    """None for a function of a preloaded library, which is frozen. Its wrappers make larger repros."""
     for thing in gc.get_referrers(frame.f_code):
         if type(thing) is types.FunctionType and thing.__code__ is frame.f_code:
             cells = zip(frame.f_code.co_freevars, thing.__closure__ or (), strict=True)
