@@ -23,6 +23,39 @@ def repro(folder):
     return (folder / "gnaw-out/repro.py").read_text()
 
 
+def write_source(folder, lines):
+    case = {
+        "format": 2,
+        "settings": {"backend": "eager"},
+        "source": {"check": "results", "lines": lines},
+        "graph": {"inputs": [], "ops": [], "outputs": []},
+    }
+    (folder / "case").mkdir()
+    (folder / "case/case.json").write_text(json.dumps(case))
+
+
+@pytest.mark.parametrize("draw", ["torch.rand(())", "random.random()"])
+@pytest.mark.parametrize(
+    ("result", "status", "says"),
+    [
+        ("[coin.clone() for coin in coins]", 0, ""),
+        ("[coin ^ (zlib.adler32(b'', 3) == 3) for coin in coins]", 0, "values are not checked"),
+        ("[~coin for coin in coins], zlib.adler32(b'', 3)", 1, "is 4, where eager mode has 3"),
+    ],
+    ids=["healthy", "needs its seed", "needs no seed"],
+)
+def test_runs_without_a_seed_may_agree_by_chance(gnaw, tmp_path, draw, result, status, says):
+    text = f"""import random, torch{WRONG_IN_DYNAMO}
+def model(coins):
+    return {result}
+def run(compile):
+    return compile(model)([torch.as_tensor({draw} < 0.5) for _ in range(40)])
+"""
+    write_source(tmp_path, text.splitlines())
+    ran = gnaw("check", "case", status=status)
+    assert says in ran.stdout + ran.stderr
+
+
 def test_a_bug_of_dynamo_in_a_later_call_of_a_method(gnaw, tmp_path):
     (tmp_path / "patch.py").write_text(f"import torch\n{WRONG_IN_DYNAMO}")
     source = """
@@ -174,14 +207,7 @@ def test_source_that_was_stopped_resumes(gnaw, tmp_path):
         "def run(compile):",
         "    compile(model, fullgraph=True)(torch.ones(2))",
     ]
-    case = {
-        "format": 2,
-        "settings": {"backend": "eager"},
-        "source": {"check": "results", "lines": lines},
-        "graph": {"inputs": [], "ops": [], "outputs": []},
-    }
-    (tmp_path / "case").mkdir()
-    (tmp_path / "case/case.json").write_text(json.dumps(case))
+    write_source(tmp_path, lines)
     with subprocess.Popen([GNAW, "reduce", "case"], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as first:
         next(line for line in first.stderr if "deleting statements" in line)
         first.terminate()

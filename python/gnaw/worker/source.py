@@ -6,6 +6,7 @@ import json
 import linecache
 import os
 import pathlib
+import re
 import sys
 import traceback
 import types
@@ -20,11 +21,14 @@ from gnaw.internals import frames, gpu
 from gnaw.native import Json
 from gnaw.run import harness
 from gnaw.run.findings import Found, invalid
-from gnaw.source import errors, inner_calls, table
+from gnaw.source import draws, errors, inner_calls, table
 from gnaw.source.difference import Judge
 from gnaw.source.visible import Observer, Visible
 from gnaw.worker import confinement, start
 from gnaw.worker.jobs import Job
+
+# How many more runs in eager mode must agree on a value, if the script has no seed.
+_UNSEEDED_RUNS = 8
 
 
 def _print(job: Job) -> Json:
@@ -108,7 +112,8 @@ def _compare_errors(job: Job, parts: Json, names: Json, error: BaseException) ->
 def _compare_calls(job: Job, parts: Json) -> Json:
     names = _execute(job, parts["text"])
     eager = functools.partial(names["run"], eval(parts["eager"], names))
-    expected, drawn = _observe(job, eager), randomness.state()
+    draws.restart(parts["draws_as_eager"])
+    expected, drawn, all_drawn = _observe(job, eager), randomness.state(), draws.state()
     if expected.error and parts["check"] == "raises":
         return _compare_errors(job, parts, names, expected.error)
     if expected.error:
@@ -118,17 +123,22 @@ def _compare_calls(job: Job, parts: Json) -> Json:
         seen = _observe(job, eager, frames.PretendingToCompile())
         return _observe(job, eager) if seen.error else seen
 
+    draws.restart(parts["draws_as_eager"])
     actual = _describe(job, _guarded(job, functools.partial(names["run"], eval(parts["compiled"], names))))
     if randomness.state() != drawn and not parts["draws_as_eager"]:
         return {"unjudged": True}
-    judge = Judge(
-        expected, job.request["rules"]["tolerance"], repeat, functools.partial(_observe, job, eager)
-    )
+    tolerance = job.request["rules"]["tolerance"]
+    judge = Judge(expected, tolerance, repeat, functools.partial(_observe, job, eager))
     with job.dir.during("judge"):
         found = (
             judge.strides(actual) if parts["check"] == "strides" else judge.values(actual, parts["judged"])
         )
         found = found or (parts["keeps_aliasing"] and judge.aliasing(actual))
+        if found and draws.state() != all_drawn:
+            # In repro.py the two runs would get other numbers, and two runs may agree by chance.
+            exact, place = Judge(expected, tolerance), f"^{re.escape(found['expression'])}$"
+            if any(exact.values(_observe(job, eager), place) for _ in range(_UNSEEDED_RUNS)):
+                return {"unjudged": True}
     return (
         {"difference": found | {"what": "gradient"} if ".grad" in found["expression"] else found}
         if found
