@@ -75,8 +75,7 @@ bench-gpu: install-torch-$(GPU_TORCH)
 bench: install .venv/ready
 	python bench/reduce.py
 	python bench/reduce.py --layers 24 --minifier 900
-	for variant in '--own none' '--own all' '--model resnet' --warm; do python bench/reduce.py --layers 24 $$variant || exit; done
-	for name in cores reports workarounds triage healthy overhead training queries memory offload pretrained store graph inputs compare lowering architectures xla_speed modules blame aoti tracing; do \
+	for name in variants reports workarounds triage healthy overhead training queries memory offload pretrained store graph inputs compare lowering architectures xla_speed modules blame aoti tracing; do \
 	  python bench/$$name.py || exit; \
 	done
 	python bench/architectures.py --iree

@@ -64,13 +64,20 @@ class Row:
     seconds: float
     cold: float | None = None
     peer: float | None = None
+    repro: str = ""  # its ops, bytes and lines, if gnaw made one
+
+
+def cold_run(place: Place, name: str, options: argparse.Namespace) -> float:
+    program, variables = plant(place, name, options)
+    return place.run(sys.executable, *program, **variables).seconds
 
 
 def run_gnaw(name: str, kind: str, trigger: int, options: argparse.Namespace) -> Row:
     with fresh() as place:
         program, variables = plant(place, name, options)
+        cold = None
         if options.warm and kind != "hang":
-            place.run(sys.executable, *program, **variables)
+            cold = place.run(sys.executable, *program, **variables).seconds
         run, result = place.gnaw(*["--timeout", HANG_SECONDS] * (kind == "hang"), *program, **variables)
         if run.status != 0:
             return Row(["nothing fails" if run.status == 1 else f"exit status {run.status}"], run.seconds)
@@ -80,7 +87,8 @@ def run_gnaw(name: str, kind: str, trigger: int, options: argparse.Namespace) ->
         files = " and files" * (place.folder / "gnaw-out/inputs").exists()
     cells = [result["failure"]["kind"], f"{result['ops_before']} → {result['ops_after']}", trigger]
     cells += [result["input_bytes_after"], f"{lines}{files}", "true" if true else "FALSE", result["queries"]]
-    return Row([*cells, f"{run.seconds:.0f} s"], run.seconds)
+    size = f"{result['ops_after']}, {result['input_bytes_after']}, {lines}{files}"
+    return Row([*cells, f"{run.seconds:.0f} s"], run.seconds, cold, repro=size if true else "FALSE")
 
 
 def measure(options: argparse.Namespace, name: str) -> Row:
@@ -89,8 +97,7 @@ def measure(options: argparse.Namespace, name: str) -> Row:
     if kind == "hang" or len(row.cells) == 1:
         return row
     with fresh() as place:
-        program, variables = plant(place, name, options)
-        row.cold = place.run(sys.executable, *program, **variables).seconds
+        row.cold = cold_run(place, name, options)
         row.cells += [f"{row.cold:.0f} s", f"{row.seconds / row.cold:.2f}"]
         if not options.minifier:
             return row
