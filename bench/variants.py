@@ -1,6 +1,6 @@
 """gnaw's time on the corpus with other owners of the code, another model, a warm cache and one core.
 
-Each time is given over one cold run of the same program, and that on one core over that on all.
+Each time is given over one cold run of the same program, and that on all cores over that on one.
 """
 
 import argparse
